@@ -1,0 +1,103 @@
+// Package iamsync brings IAM roles, managed policies and attachments in line
+// with a declaration.
+//
+// IAM is global, has no conditional writes, and serves reads from replicas that
+// lag. What makes concurrent changes safe here is one assumption: a read that
+// shows a write to a role or policy also shows the earlier writes to it. So a
+// writer announces itself, reads until it sees its own announcement, and then
+// knows of everyone who announced before.
+package iamsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/retry"
+)
+
+// IAM's error codes.
+const (
+	noSuchEntity   = "NoSuchEntity"
+	alreadyExists  = "EntityAlreadyExists"
+	limitExceeded  = "LimitExceeded"
+	deleteConflict = "DeleteConflict"
+)
+
+// Client works on the IAM of the account that a request runs in.
+type Client struct {
+	api             *iam.Client
+	req             *provider.Request
+	defaultBoundary string
+}
+
+// New returns a client for one request.
+func New(env provider.Env, req *provider.Request) *Client {
+	return &Client{api: iam.NewFromConfig(env.AWS), req: req, defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY")}
+}
+
+// ARNOfPolicy is where a policy of this path and name would be.
+func ARNOfPolicy(req *provider.Request, path, name string) string {
+	return fmt.Sprintf("arn:%s:iam::%s:policy%s%s", req.Partition, req.Account, path, name)
+}
+
+// boundaryARN resolves a boundary given by ARN or by name. Empty stands for the
+// function's default, if it has one.
+func (c *Client) boundaryARN(given string) string {
+	if given == "" {
+		given = c.defaultBoundary
+	}
+	if given == "" || strings.HasPrefix(given, "arn:") {
+		return given
+	}
+	return ARNOfPolicy(c.req, "/", strings.TrimPrefix(given, "/"))
+}
+
+// pager is an SDK paginator.
+type pager[P any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*iam.Options)) (P, error)
+}
+
+// all follows a paginator to its end.
+func all[P, T any](ctx context.Context, pages pager[P], items func(P) []T) ([]T, error) {
+	var found []T
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, items(page)...)
+	}
+	return found, nil
+}
+
+// againOn marks the errors that mean a read was stale or a rival was quicker.
+func againOn(err error, codes ...string) error {
+	if retry.HasCode(err, codes...) {
+		return retry.Again(err)
+	}
+	return err
+}
+
+var errNotVisible = errors.New("waiting for IAM to show a change that it has accepted")
+
+// optional is nil for the empty string, which IAM tells from an absent member.
+func optional(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+// wrap adds what was being done to an error, if there is one.
+func wrap(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
+}

@@ -1,0 +1,162 @@
+package iamsync
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// IAM's limits on a document, in characters other than white space.
+const (
+	MaxPolicySize = 6144
+	// maxTrustSize is the most that the quota can be raised to. Below it IAM
+	// judges, and does so on the first write.
+	maxTrustSize = 8192
+)
+
+// Formats of names in IAM.
+var (
+	AccountID  = props.NewFormat(`\d{12}`, "a 12-digit account id")
+	RoleName   = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-")
+	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-")
+	RoleARN    = props.NewFormat(`arn:aws[a-z-]*:iam::\d{12}:role/(\S*/)?[\w+=,.@-]+`, "the ARN of an IAM role")
+	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`, "the ARN of a managed policy")
+	Boundary   = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`, "the ARN or name of a managed policy")
+
+	sid = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits")
+)
+
+// DecodePolicy reads a permissions policy that must leave reserve characters
+// of the size limit free. It is nil when unset.
+func DecodePolicy(v props.Value, reserve int) *Document {
+	return decodeDocument(v, MaxPolicySize, reserve, func(o *props.Object, s *Statement) {
+		o.OneOf("Resource", "NotResource")
+		s.Sid = o.Get("Sid").Match(sid)
+		s.Resource, s.NotResource = decodeList(o.Get("Resource")), decodeList(o.Get("NotResource"))
+	})
+}
+
+// DecodeTrust reads a role's trust policy. It is nil when unset.
+func DecodeTrust(v props.Value) *Document {
+	return decodeDocument(v, maxTrustSize, 0, func(o *props.Object, s *Statement) {
+		o.OneOf("Principal", "NotPrincipal")
+		s.Sid = o.Get("Sid").Text()
+		s.Principal, s.NotPrincipal = decodePrincipals(o.Get("Principal")), decodePrincipals(o.Get("NotPrincipal"))
+	})
+}
+
+func decodeDocument(v props.Value, limit, reserve int, rest func(*props.Object, *Statement)) *Document {
+	if !v.IsSet() {
+		return nil
+	}
+	var d Document
+	v.Embedded().Object(func(o *props.Object) {
+		d.Version, d.ID = decodeLanguage(o.Get("Version")), o.Get("Id").Text()
+		for _, item := range o.Require("Statement").List() {
+			item.Object(func(o *props.Object) {
+				s := Statement{Effect: o.Require("Effect").Enum("Allow", "Deny")}
+				o.OneOf("Action", "NotAction")
+				s.Action, s.NotAction = decodeList(o.Get("Action")), decodeList(o.Get("NotAction"))
+				rest(o, &s)
+				s.Condition = decodeConditions(o.Get("Condition"))
+				d.Statement = append(d.Statement, s)
+			})
+		}
+		if len(o.Get("Statement").List()) == 0 {
+			o.Get("Statement").Failf("must have at least one statement")
+		}
+	})
+	if size := d.Size(); size > limit-reserve {
+		note := ""
+		if reserve > 0 {
+			note = fmt.Sprintf(", of which the version stamp takes %d", reserve)
+		}
+		v.Failf("is %d characters without white space; IAM allows %d%s", size, limit, note)
+	}
+	return &d
+}
+
+// decodeLanguage also takes the timestamp that a YAML tool makes of an unquoted date.
+func decodeLanguage(v props.Value) string {
+	for _, language := range []string{CurrentLanguage, defaultLanguage} {
+		if rest, ok := strings.CutPrefix(v.Trimmed(), language); ok && (rest == "" || strings.HasPrefix(rest[1:], "00:00:00")) {
+			return language
+		}
+	}
+	if v.IsSet() {
+		v.Failf("%s is not a version of the policy language; write %s", props.Quote(v.Text()), CurrentLanguage)
+	}
+	return ""
+}
+
+func decodeList(v props.Value) List {
+	var list List
+	for _, item := range v.List() {
+		list = append(list, item.Trimmed())
+	}
+	if v.IsSet() && len(list) == 0 {
+		v.Failf("must not be an empty list")
+	}
+	return list
+}
+
+func decodePrincipals(v props.Value) map[string]List {
+	byKind := map[string]List{}
+	v.Object(func(o *props.Object) {
+		for _, kind := range []string{"AWS", "Service", "Federated", "CanonicalUser"} {
+			if names := decodeList(o.Get(kind)); names != nil {
+				byKind[kind] = names
+			}
+		}
+		if len(byKind) == 0 {
+			v.Failf("must name a principal under AWS, Service or Federated")
+		}
+	})
+	return byKind
+}
+
+// decodeConditions keeps every value as written, empty ones too: to drop a
+// condition would be to grant more.
+func decodeConditions(v props.Value) map[string]map[string]List {
+	conditions := map[string]map[string]List{}
+	for operator, tests := range v.Members() {
+		conditions[operator] = map[string]List{}
+		seen := map[string]bool{}
+		for key, values := range tests.Members() {
+			if seen[strings.ToLower(key)] {
+				values.Failf("is given twice, in different letter case")
+			}
+			seen[strings.ToLower(key)] = true
+			conditions[operator][key] = values.Texts()
+		}
+	}
+	return conditions
+}
+
+// parseStored reads a document as IAM returns it, percent-encoded. Faults are
+// passed over, since IAM has accepted it; lossless says that there were none.
+func parseStored(encoded *string, decode func(props.Value) *Document) (d Document, lossless bool) {
+	if encoded == nil {
+		return d, false
+	}
+	text, err := url.PathUnescape(*encoded) // unlike QueryUnescape, it keeps a plus sign
+	if err != nil {
+		text = *encoded
+	}
+	parsed, faults := props.DecodeValue([]byte(text), decode)
+	if parsed == nil {
+		return d, false
+	}
+	if len(faults) > 0 {
+		parsed.ID += " (with elements that Stackhand cannot read)" // so that it equals no declared document
+	}
+	return *parsed, len(faults) == 0
+}
+
+func parsePolicy(encoded *string) Document {
+	const noSizeLimit = -MaxPolicySize
+	d, _ := parseStored(encoded, func(v props.Value) *Document { return DecodePolicy(v, noSizeLimit) })
+	return d
+}

@@ -1,0 +1,156 @@
+package iamsync
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+)
+
+// Document is an IAM policy document.
+type Document struct {
+	Version   string `json:",omitempty"`
+	ID        string `json:"Id,omitempty"`
+	Statement []Statement
+}
+
+// Statement is one statement of a Document.
+type Statement struct {
+	Sid          string `json:",omitempty"`
+	Effect       string
+	Principal    map[string]List            `json:",omitempty"`
+	NotPrincipal map[string]List            `json:",omitempty"`
+	Action       List                       `json:",omitempty"`
+	NotAction    List                       `json:",omitempty"`
+	Resource     List                       `json:",omitempty"`
+	NotResource  List                       `json:",omitempty"`
+	Condition    map[string]map[string]List `json:",omitempty"`
+}
+
+// List is a set of strings in a document.
+type List []string
+
+// MarshalJSON writes a list of one as a string, which spares the size limit.
+func (l List) MarshalJSON() ([]byte, error) {
+	if len(l) == 1 {
+		return compact(l[0]), nil
+	}
+	return compact(append([]string{}, l...)), nil
+}
+
+// The versions of the policy language.
+const (
+	CurrentLanguage = "2012-10-17"
+	defaultLanguage = "2008-10-17"
+)
+
+func compact(v any) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // strings always encode
+	return bytes.TrimSpace(b.Bytes())
+}
+
+// String is the document as it is sent. IAM takes no character past U+00FF,
+// so those are escaped.
+func (d Document) String() string {
+	var b strings.Builder
+	for _, r := range string(compact(d)) {
+		if r <= unicode.MaxLatin1 {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
+
+// Size is the length that IAM holds against its limits: white space is free.
+func (d Document) Size() int {
+	size := 0
+	for _, r := range d.String() {
+		if !unicode.IsSpace(r) {
+			size++
+		}
+	}
+	return size
+}
+
+// Equal reports whether two documents mean the same in a partition.
+func (d Document) Equal(other Document, partition string) bool {
+	return slices.Equal(d.meaning(partition), other.meaning(partition))
+}
+
+// Difference describes how the declared document d differs from found, or is
+// empty if they mean the same.
+func (d Document) Difference(found Document, partition string) string {
+	declared, there := d.meaning(partition), found.meaning(partition)
+	var parts []string
+	if only := except(declared, there); len(only) > 0 {
+		parts = append(parts, "only declared: "+strings.Join(only, " "))
+	}
+	if only := except(there, declared); len(only) > 0 {
+		parts = append(parts, "only in IAM: "+strings.Join(only, " "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// meaning is the document as a sorted set of parts, each in one spelling. IAM
+// reorders lists, unwraps lists of one and turns an account id into its root
+// ARN, and it ignores the case of actions and condition keys.
+func (d Document) meaning(partition string) []string {
+	parts := []string{"Version " + cmp.Or(d.Version, defaultLanguage)}
+	if d.ID != "" {
+		parts = append(parts, "Id "+d.ID)
+	}
+	same := func(s string) string { return s }
+	for _, s := range d.Statement {
+		s.Action, s.NotAction = set(s.Action, strings.ToLower), set(s.NotAction, strings.ToLower)
+		s.Resource, s.NotResource = set(s.Resource, same), set(s.NotResource, same)
+		s.Principal, s.NotPrincipal = principals(s.Principal, partition), principals(s.NotPrincipal, partition)
+		conditions := map[string]map[string]List{}
+		for operator, tests := range s.Condition {
+			conditions[operator] = map[string]List{}
+			for key, values := range tests {
+				conditions[operator][strings.ToLower(key)] = set(values, same)
+			}
+		}
+		s.Condition = conditions
+		parts = append(parts, string(compact(s)))
+	}
+	return set(parts, same)
+}
+
+func principals(byKind map[string]List, partition string) map[string]List {
+	spelled := map[string]List{}
+	for kind, names := range byKind {
+		spelled[kind] = set(names, func(name string) string {
+			if kind == "AWS" && AccountID.Matches(name) {
+				return "arn:" + partition + ":iam::" + name + ":root"
+			}
+			return name
+		})
+	}
+	return spelled
+}
+
+func set(items []string, spell func(string) string) List {
+	spelled := make(List, len(items))
+	for i, item := range items {
+		spelled[i] = spell(item)
+	}
+	slices.Sort(spelled)
+	return slices.Compact(spelled)
+}
+
+// except returns the items of a that b lacks.
+func except(a, b []string) []string {
+	return slices.DeleteFunc(slices.Clone(a), func(s string) bool { return slices.Contains(b, s) })
+}

@@ -1,0 +1,163 @@
+// Package props reads a custom resource's properties into typed values.
+//
+// A resource describes its properties by reading them: each name it asks for
+// becomes a known one, each conversion that fails records a fault and yields
+// the zero value, and whatever nobody asked for is reported as unknown. So one
+// pass finds every fault, and a Delete can still use the parts that were valid.
+package props
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Fault is one thing wrong with one property.
+type Fault struct {
+	Path    string // such as Mappings[2].Arn
+	Message string
+}
+
+func (f Fault) String() string {
+	if f.Path == "" {
+		return "the properties " + f.Message
+	}
+	return f.Path + ": " + f.Message
+}
+
+// Faults is everything wrong with a set of properties.
+type Faults []Fault
+
+func (fs Faults) Error() string {
+	lines := make([]string, len(fs))
+	for i, f := range fs {
+		lines[i] = f.String()
+	}
+	return "invalid properties: " + strings.Join(lines, "; ")
+}
+
+// Decode hands the JSON object in raw to read, and returns its result together
+// with the faults. The result is partial when there are any.
+func Decode[P any](raw json.RawMessage, read func(*Object) P) (P, Faults) {
+	return DecodeValue(raw, func(v Value) P {
+		o := v.open()
+		defer o.reportUnknown()
+		return read(o)
+	})
+}
+
+// DecodeValue is Decode for JSON of any shape.
+func DecodeValue[P any](raw json.RawMessage, read func(Value) P) (P, Faults) {
+	var faults Faults
+	p := read(Value{raw: raw, faults: &faults})
+	return p, faults
+}
+
+// Names lists the top-level properties that read knows.
+func Names[P any](read func(*Object) P) []string {
+	o := Value{faults: new(Faults)}.open()
+	read(o)
+	return o.known
+}
+
+// Object is a JSON object whose members are being read.
+type Object struct {
+	self    Value
+	members map[string]json.RawMessage
+	known   []string
+}
+
+// Get returns an optional member.
+func (o *Object) Get(name string) Value {
+	if !slices.Contains(o.known, name) {
+		o.known = append(o.known, name)
+	}
+	return o.member(name)
+}
+
+// Require returns a member that must be set.
+func (o *Object) Require(name string) Value {
+	v := o.Get(name)
+	if !v.IsSet() {
+		v.Failf("is required")
+	}
+	return v
+}
+
+// OneOf records a fault unless exactly one of the named members is set.
+func (o *Object) OneOf(names ...string) {
+	if set := o.set(names); len(set) == 0 {
+		o.self.Failf("must have one of %s", strings.Join(names, ", "))
+	}
+	o.AtMostOneOf(names...)
+}
+
+// AtMostOneOf records a fault if several of the named members are set.
+func (o *Object) AtMostOneOf(names ...string) {
+	if set := o.set(names); len(set) > 1 {
+		o.Get(set[1]).Failf("cannot be used together with %s", set[0])
+	}
+}
+
+func (o *Object) set(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !o.Get(name).IsSet() })
+}
+
+func (o *Object) member(name string) Value {
+	path := name
+	if o.self.path != "" {
+		path = o.self.path + "." + name
+	}
+	return Value{path: path, raw: o.members[name], faults: o.self.faults}
+}
+
+func (o *Object) reportUnknown() {
+	for _, name := range slices.Sorted(maps.Keys(o.members)) {
+		if !slices.Contains(o.known, name) {
+			o.member(name).Failf("is not a known property; %s", Suggest(name, o.known))
+		}
+	}
+}
+
+// Suggest names the choice nearest to a mistyped word, or all of them when
+// none is near.
+func Suggest(word string, choices []string) string {
+	const longest = 64 // bounds the work on absurd input
+	word = strings.ToLower(word[:min(len(word), longest)])
+	best, bestDistance := "", len(word)/2+1
+	for _, choice := range choices {
+		lower := strings.ToLower(choice)
+		d := distance(word, lower)
+		if len(word) > 3 && (strings.Contains(lower, word) || strings.Contains(word, lower)) {
+			d = min(d, 2)
+		}
+		if d < bestDistance {
+			best, bestDistance = choice, d
+		}
+	}
+	if best == "" {
+		return "choose from " + strings.Join(choices, ", ")
+	}
+	return fmt.Sprintf("did you mean %s?", best)
+}
+
+// distance is the Levenshtein distance between a and b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

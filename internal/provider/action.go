@@ -1,0 +1,68 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/together"
+)
+
+// Action serves the events {"Action": name, ...} that come from a schedule or
+// a person rather than from CloudFormation.
+type Action struct {
+	name string
+	run  func(context.Context, Env, json.RawMessage) ([]byte, error)
+}
+
+// NewAction describes an action whose event decodes into P and whose result is R.
+func NewAction[P, R any](name string, decode func(*props.Object) P, run func(context.Context, Env, P) (R, error)) Action {
+	return Action{name, func(ctx context.Context, env Env, payload json.RawMessage) ([]byte, error) {
+		p, faults := props.Decode(payload, func(o *props.Object) P {
+			o.Get("Action")
+			return decode(o)
+		})
+		if len(faults) > 0 {
+			return nil, faults
+		}
+		result, err := run(ctx, env, p)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result)
+	}}
+}
+
+// Name is the value of the event's Action member.
+func (a Action) Name() string { return a.name }
+
+func (a Action) join(p *Provider) { p.actions[a.name] = a }
+
+func (p *Provider) act(ctx context.Context, name string, payload []byte) (result []byte, err error) {
+	action, known := p.actions[name]
+	if !known {
+		return nil, fmt.Errorf("this function has no action %s; it has %q", props.Quote(name), slices.Sorted(maps.Keys(p.actions)))
+	}
+	if end, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, ahead(time.Now(), end))
+		defer cancel()
+	}
+	if err = p.env.Broken; err == nil {
+		err = together.Guard(ctx, func() (err error) {
+			result, err = action.run(ctx, p.env, payload)
+			return err
+		})
+	}
+	if err != nil {
+		err = errors.New(logs.Scrub(ctx, Explain(err)))
+		logs.From(ctx).Error("action failed", "error", err)
+	}
+	return result, err
+}

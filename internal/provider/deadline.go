@@ -1,0 +1,108 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/together"
+)
+
+const (
+	// longestMargin is the time kept back from a deadline for replying.
+	longestMargin = 30 * time.Second
+	// mostHops stays below the 16 invocations after which Lambda takes a chain
+	// for a runaway loop and drops the next one.
+	mostHops = 14
+)
+
+var errHandedOver = errors.New("the request goes on in another invocation")
+
+// ahead is when work must stop to leave time for replying before end.
+func ahead(start, end time.Time) time.Time {
+	return end.Add(-min(longestMargin, end.Sub(start)/5))
+}
+
+// run serves the request within two deadlines. At the invocation's it hands
+// the request to a new invocation, and at the stack's it fails.
+func (p *Provider) run(ctx context.Context, e Event, req *Request, timeout time.Duration) (Result, error) {
+	now := time.Now()
+	issued := e.issued(now)
+	past := cmp.Or(e.Continued, &Continuation{})
+
+	end := issued.Add(timeout)
+	stop, final := ahead(issued, end), true
+	if !now.Before(stop) {
+		step := cmp.Or(past.Step, "the request arrived too late, and nothing was changed")
+		return Result{}, outOfTime(step, timeout)
+	}
+	if invocationEnd, ok := ctx.Deadline(); ok && ahead(now, invocationEnd).Before(stop) {
+		end, stop, final = invocationEnd, ahead(now, invocationEnd), false
+	}
+
+	work, cancel := context.WithDeadline(ctx, stop)
+	defer cancel()
+	result, err := watch(work, end.Sub(stop)/4, func() (Result, error) { return p.dispatch(work, e, req) })
+	if err == nil || work.Err() == nil {
+		return result, err
+	}
+
+	step := logs.Scrub(ctx, strings.TrimSuffix(condense(err), ": "+work.Err().Error()))
+	switch {
+	case final:
+		return Result{}, outOfTime(step, timeout)
+	case e.ResponseURL == "" || past.Hops >= mostHops:
+		return Result{}, fmt.Errorf("the function ran out of time at this step: %s. Give it a longer timeout and try again", step)
+	}
+	claimed, memo := req.progress()
+	e.Continued = &Continuation{Format: 1, Received: issued, Hops: past.Hops + 1, Step: step, Claimed: claimed, Memo: memo}
+	return Result{}, p.handOver(ctx, e, end.Sub(stop)/3)
+}
+
+func outOfTime(step string, timeout time.Duration) error {
+	return fmt.Errorf("gave up ahead of the ServiceTimeout of %.0f s: %s. Deploy again to go on from there, with a longer ServiceTimeout if need be",
+		timeout.Seconds(), step)
+}
+
+// watch returns work's outcome, or gives up on work that has ignored the end
+// of its context for longer than grace.
+func watch(ctx context.Context, grace time.Duration, work func() (Result, error)) (Result, error) {
+	var result Result
+	done := make(chan error, 1)
+	go func() {
+		done <- together.Guard(ctx, func() (err error) {
+			result, err = work()
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return result, err
+	case <-time.After(grace):
+		return Result{}, errors.New("a step did not stop when told to; the last line of the log names it")
+	}
+}
+
+func (p *Provider) handOver(ctx context.Context, e Event, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	payload, err := json.Marshal(e)
+	if err == nil {
+		err = p.env.InvokeSelf(ctx, payload)
+	}
+	if err != nil {
+		return fmt.Errorf("%s, and the wait could not go on in a new invocation: %w", e.Continued.Step, err)
+	}
+	logs.From(ctx).Info("going on in a new invocation", "step", e.Continued.Step)
+	return errHandedOver
+}

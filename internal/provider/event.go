@@ -1,0 +1,111 @@
+package provider
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// RequestType is what CloudFormation asks of a resource.
+type RequestType string
+
+// The three requests.
+const (
+	Create RequestType = "Create"
+	Update RequestType = "Update"
+	Delete RequestType = "Delete"
+)
+
+// Event is a custom-resource request as CloudFormation sends it.
+type Event struct {
+	RequestType           RequestType
+	ServiceToken          string `json:",omitempty"`
+	ResponseURL           string
+	StackID               string `json:"StackId"`
+	RequestID             string `json:"RequestId"`
+	LogicalResourceID     string `json:"LogicalResourceId"`
+	PhysicalResourceID    string `json:"PhysicalResourceId,omitempty"`
+	ResourceType          string
+	ResourceProperties    json.RawMessage `json:",omitempty"`
+	OldResourceProperties json.RawMessage `json:",omitempty"`
+
+	// Continued is set on the events that a function sends to itself.
+	Continued *Continuation `json:"Stackhand,omitempty"`
+}
+
+// Continuation is what one invocation tells the next about a request.
+type Continuation struct {
+	Format   int
+	Received time.Time         // by the first invocation
+	Hops     int               // invocations so far
+	Step     string            `json:",omitempty"` // what the last one was waiting for
+	Claimed  string            `json:",omitempty"` // see Request.Claim
+	Memo     map[string]string `json:",omitempty"` // see Request.Remember
+}
+
+// ParseEvent decodes a request, delivered directly or through SNS. With an
+// error it still returns all that could be read, which may be enough to reply.
+func ParseEvent(payload []byte) (Event, error) {
+	var sns struct {
+		Records []struct{ Sns struct{ Message string } }
+	}
+	if json.Unmarshal(payload, &sns) == nil && len(sns.Records) > 0 {
+		payload = []byte(sns.Records[0].Sns.Message)
+	}
+	var e Event
+	if err := json.Unmarshal(payload, &e); err != nil {
+		return e, fmt.Errorf("the event is not a CloudFormation request: %w", err)
+	}
+	switch {
+	case e.RequestType != Create && e.RequestType != Update && e.RequestType != Delete:
+		return e, fmt.Errorf("the event's RequestType is %s, not Create, Update or Delete", props.Quote(string(e.RequestType)))
+	case e.StackID == "" || e.RequestID == "" || e.LogicalResourceID == "":
+		return e, errors.New("the event needs a StackId, a RequestId and a LogicalResourceId")
+	case e.RequestType != Create && e.PhysicalResourceID == "":
+		return e, fmt.Errorf("the event needs a PhysicalResourceId, since it is for %s", e.RequestType)
+	}
+	return e, nil
+}
+
+// issued is when CloudFormation's clock for the request started: the reply
+// URL's signing time or, failing that, the first receipt.
+func (e Event) issued(now time.Time) time.Time {
+	if u, err := url.Parse(e.ResponseURL); err == nil {
+		if signed, err := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date")); err == nil {
+			return signed
+		}
+	}
+	if e.Continued != nil && !e.Continued.Received.IsZero() {
+		return e.Continued.Received
+	}
+	return now
+}
+
+// common holds the properties that every type accepts.
+type common struct {
+	timeout time.Duration
+	level   slog.Level
+}
+
+const longestServiceTimeout = 3600
+
+var logLevels = map[string]slog.Level{
+	"NOTSET": slog.LevelDebug, "DEBUG": slog.LevelDebug, "WARN": slog.LevelWarn, "WARNING": slog.LevelWarn,
+	"ERROR": slog.LevelError, "CRITICAL": slog.LevelError, "FATAL": slog.LevelError,
+}
+
+func readCommon(o *props.Object) common {
+	o.Get("ServiceToken")
+	o.Get("RandomStr")
+	seconds := o.Get("ServiceTimeout").Int(1, longestServiceTimeout)
+	if seconds == 0 {
+		seconds = longestServiceTimeout
+	}
+	level := o.Get("LogLevel").Enum("INFO", "DEBUG", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL", "NOTSET")
+	return common{timeout: time.Duration(seconds) * time.Second, level: logLevels[level]}
+}

@@ -1,0 +1,86 @@
+// Package provider speaks CloudFormation's custom-resource protocol: it decodes
+// an event, hands it to its type, watches the deadlines, and always replies.
+// It knows no resource, and a resource knows nothing of replies.
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// Part is something that a function serves: a Type or an Action.
+type Part interface{ join(*Provider) }
+
+// Provider is the handler of one Lambda function.
+type Provider struct {
+	env     Env
+	types   map[string]Type
+	actions map[string]Action
+}
+
+// New returns a handler for the given parts.
+func New(env Env, parts ...Part) *Provider {
+	p := &Provider{env: env, types: map[string]Type{}, actions: map[string]Action{}}
+	for _, part := range parts {
+		part.join(p)
+	}
+	return p
+}
+
+// Invoke implements lambda.Handler. Its result is the reply. It returns an
+// error only when the reply could not be delivered, so that Lambda tries again
+// and in the end turns to the responder.
+func (p *Provider) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	e, err := ParseEvent(payload)
+	if name := actionName(payload); e.RequestType == "" && name != "" {
+		return p.act(logs.Start(ctx, p.env.Log, slog.LevelInfo, "action", name), name, payload)
+	}
+
+	settings, _ := props.Decode(e.ResourceProperties, readCommon)
+	ctx = startLog(ctx, p.env, e, settings.level)
+	logs.From(ctx).Info("request", "physicalId", e.PhysicalResourceID, "continued", e.Continued != nil)
+
+	req := newRequest(e)
+	var result Result
+	if err == nil {
+		result, err = p.run(ctx, e, req, settings.timeout)
+	}
+	if errors.Is(err, errHandedOver) {
+		return []byte(`{"Status":"IN_PROGRESS"}`), nil
+	}
+	claimed, _ := req.progress()
+	return deliver(ctx, p.env, e, compose(ctx, p.env, e, result, claimed, err))
+}
+
+func startLog(ctx context.Context, env Env, e Event, level slog.Level) context.Context {
+	return logs.Start(ctx, env.Log, level, "requestType", e.RequestType, "resourceType", e.ResourceType,
+		"stackId", e.StackID, "logicalId", e.LogicalResourceID, "requestId", e.RequestID)
+}
+
+func (p *Provider) dispatch(ctx context.Context, e Event, req *Request) (Result, error) {
+	t, known := p.types[e.ResourceType]
+	switch {
+	case e.RequestType == Delete && (!known || req.PhysicalID == UntouchedID):
+		return Result{ID: req.PhysicalID}, nil // its Create made nothing
+	case !known:
+		return Result{}, fmt.Errorf("the ServiceToken names a function that does not serve the type %s; %s",
+			props.Quote(e.ResourceType), props.Suggest(e.ResourceType, slices.Sorted(maps.Keys(p.types))))
+	case p.env.Broken != nil:
+		return Result{}, fmt.Errorf("the function failed to start: %w", p.env.Broken)
+	}
+	return t.serve(ctx, p.env, e, req)
+}
+
+func actionName(payload []byte) string {
+	var event struct{ Action string }
+	_ = json.Unmarshal(payload, &event) // whatever is not an action is answered as a request
+	return event.Action
+}

@@ -1,0 +1,115 @@
+package registertype
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// Properties of a Custom::RegisterType.
+type Properties struct {
+	TypeName             string
+	SchemaHandlerPackage string
+	Version              *semver.Version // nil: register on every request
+	Kind                 types.RegistryType
+	IamPolicy            *iamsync.Document
+	ExecutionRoleARN     string
+	LogRoleARN           string
+	PermissionsBoundary  string
+	Configuration        json.RawMessage
+	AllowDowngrade       bool
+}
+
+const (
+	longestVersion       = 64
+	longestConfiguration = 204800
+)
+
+var (
+	typeName = props.NewFormat(`([A-Za-z0-9]{2,64}::){2}[A-Za-z0-9]{2,64}(::MODULE)?`,
+		"a type name such as Acme::Db::User: three parts of 2 to 64 letters and digits")
+	packageURL = props.NewFormat(`(s3|https)://[^/\s]+/.+`, "an address such as s3://bucket/key.zip")
+)
+
+func decode(o *props.Object) Properties {
+	p := Properties{
+		TypeName:             o.Require("TypeName").Match(typeName),
+		SchemaHandlerPackage: o.Require("SchemaHandlerPackage").Match(packageURL),
+		Version:              decodeVersion(o.Get("Version")),
+		Kind:                 types.RegistryType(o.Get("Kind").Enum("RESOURCE", "HOOK", "MODULE")),
+		ExecutionRoleARN:     o.Get("ExecutionRoleArn").Match(iamsync.RoleARN),
+		LogRoleARN:           o.Get("LogRoleArn").Match(iamsync.RoleARN),
+		PermissionsBoundary:  o.Get("PermissionsBoundary").Match(iamsync.Boundary),
+		Configuration:        o.Get("Configuration").JSON(),
+		AllowDowngrade:       o.Get("AllowDowngrade").Bool(),
+	}
+	p.IamPolicy = iamsync.DecodePolicy(o.Get("IamPolicy"), iamsync.StampSize(p.Version))
+
+	if size := utf8.RuneCount(p.Configuration); size > longestConfiguration {
+		o.Get("Configuration").Failf("is %d characters; CloudFormation allows %d", size, longestConfiguration)
+	}
+	switch organization, _, _ := strings.Cut(p.TypeName, "::"); strings.ToLower(organization) {
+	case "alexa", "amzn", "amazon", "aws", "custom", "dev":
+		o.Get("TypeName").Failf("cannot begin with %s, which AWS reserves", organization)
+	}
+	namedAsModule := strings.Count(p.TypeName, "::") == 3
+	switch {
+	case p.Kind == types.RegistryTypeModule:
+		if p.TypeName != "" && !namedAsModule {
+			o.Get("TypeName").Failf("must end in ::MODULE, since Kind is MODULE")
+		}
+		for _, name := range []string{"IamPolicy", "ExecutionRoleArn", "LogRoleArn", "Configuration"} {
+			if o.Get(name).IsSet() {
+				o.Get(name).Failf("does not apply to a module, which runs no code")
+			}
+		}
+	case namedAsModule:
+		o.Get("Kind").Failf("must be MODULE, since TypeName ends in ::MODULE")
+	default:
+		o.OneOf("IamPolicy", "ExecutionRoleArn")
+	}
+	return p
+}
+
+func decodeVersion(v props.Value) *semver.Version {
+	if !v.IsSet() {
+		return nil
+	}
+	version, err := parseVersion(v.Trimmed())
+	if err != nil {
+		v.Failf("%s is not a semantic version such as 1.2.0", props.Quote(v.Text()))
+	}
+	return version
+}
+
+// parseVersion reads 0.0.0 as no version.
+func parseVersion(text string) (*semver.Version, error) {
+	if len(text) > longestVersion {
+		return nil, semver.ErrInvalidSemVer
+	}
+	version, err := semver.NewVersion(strings.TrimPrefix(text, "V"))
+	if err != nil || version.Equal(&semver.Version{}) {
+		return nil, err
+	}
+	return version, nil
+}
+
+func (p Properties) slug() string { return strings.ToLower(strings.ReplaceAll(p.TypeName, "::", "-")) }
+
+// roleName is the slug, shortened with a hash if IAM would refuse it.
+func (p Properties) roleName() string {
+	const longest = 64
+	slug := p.slug()
+	if len(slug) <= longest {
+		return slug
+	}
+	return fmt.Sprintf("%s-%.4x", slug[:longest-9], sha256.Sum256([]byte(slug)))
+}

@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
+)
+
+// Function is a Lambda function.
+type Function struct {
+	Handler   func(ctx context.Context, payload []byte) ([]byte, error)
+	Timeout   time.Duration
+	OnFailure string // name of the destination for events that Lambda gives up on
+}
+
+const (
+	asyncPayloadLimit = 1 << 20
+	asyncAttempts     = 3
+	longestChain      = 16 // Lambda's recursive-loop detection
+)
+
+// Deploy installs a function and returns its ARN.
+func (a *Account) Deploy(region, name string, f Function) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.region(region).functions[name] = f
+	return a.ARN("lambda", region, "function:"+name)
+}
+
+// process is one invocation, which dies when it is stopped or out of time.
+type process struct {
+	cancel  context.CancelFunc
+	stopped atomic.Bool
+	chain   int // invocations that led to this one
+}
+
+type processKey struct{}
+
+func processOf(ctx context.Context) *process {
+	p, _ := ctx.Value(processKey{}).(*process)
+	return p
+}
+
+func (p *process) dead() bool { return p != nil && p.stopped.Load() }
+
+func (p *process) kill() {
+	if p != nil {
+		p.stopped.Store(true)
+		p.cancel()
+	}
+}
+
+// function looks up a name or an ARN. The account must be locked.
+func (a *Account) function(region, name string) (string, Function, error) {
+	arn := a.ARN("lambda", region, "function:")
+	name = strings.TrimPrefix(name, arn)
+	f, deployed := a.region(region).functions[name]
+	if !deployed {
+		return "", f, refuse(http.StatusNotFound, "ResourceNotFoundException", "Function not found: %s", name)
+	}
+	return arn + name, f, nil
+}
+
+// Invoke runs a function once and returns its result.
+func (a *Account) Invoke(ctx context.Context, region, name string, payload []byte) ([]byte, error) {
+	a.mu.Lock()
+	arn, f, err := a.function(region, name)
+	a.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return a.run(ctx, arn, f, payload, 0)
+}
+
+func (a *Account) run(ctx context.Context, arn string, f Function, payload []byte, chain int) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	p := &process{cancel: cancel, chain: chain}
+	defer p.kill() // Lambda freezes whatever the handler left running
+	ctx = lambdacontext.NewContext(context.WithValue(ctx, processKey{}, p), &lambdacontext.LambdaContext{InvokedFunctionArn: arn})
+
+	var result []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = f.Handler(ctx, payload)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if !p.dead() {
+			return result, err
+		}
+	case <-a.closed:
+	case <-ctx.Done():
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("task timed out after %.2f seconds", f.Timeout.Seconds())
+	}
+	return nil, errors.New("runtime exited with error: signal: killed")
+}
+
+// InvokeAsync queues an event as CloudFormation does. Lambda tries it three
+// times, and then tells the function's on-failure destination.
+func (a *Account) InvokeAsync(region, name string, payload []byte) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.enqueue(region, name, payload, 0)
+}
+
+func (a *Account) enqueue(region, name string, payload []byte, chain int) error {
+	arn, f, err := a.function(region, name)
+	if err != nil {
+		return err
+	}
+	if len(payload) > asyncPayloadLimit {
+		return refuse(http.StatusRequestEntityTooLarge, "RequestEntityTooLargeException", "Request must be smaller than %d bytes", asyncPayloadLimit)
+	}
+	a.invocations.Go(func() {
+		attempts, err := 0, errors.New("recursive invocation detected")
+		for ; err != nil && attempts < asyncAttempts && chain < longestChain; attempts++ {
+			select {
+			case <-time.After(time.Duration(attempts) * a.opts.RetryPause):
+			case <-a.closed:
+				return
+			}
+			_, err = a.run(context.Background(), arn, f, payload, chain)
+		}
+		if err != nil && f.OnFailure != "" {
+			_ = a.InvokeAsync(region, f.OnFailure, failureRecord(arn, payload, attempts, err))
+		}
+	})
+	return nil
+}
+
+func failureRecord(arn string, payload []byte, attempts int, cause error) []byte {
+	message, _ := json.Marshal(cause.Error())
+	return fmt.Appendf(nil, `{"version":"1.0","requestContext":{"functionArn":%q,"condition":"RetriesExhausted","approximateInvokeCount":%d},`+
+		`"requestPayload":%s,"responseContext":{"statusCode":200,"functionError":"Unhandled"},"responsePayload":{"errorMessage":%s}}`,
+		arn, attempts, payload, message)
+}
+
+// Idle returns when no asynchronous invocation is running or waiting to.
+func (a *Account) Idle() { a.invocations.Wait() }
+
+// lambdaAPI serves asynchronous Invoke.
+type lambdaAPI struct{ jsonRPC }
+
+func init() { services["lambda"] = lambdaAPI{} }
+
+func (lambdaAPI) decode(r *http.Request, body []byte) (operation, any, *Error) {
+	name, ok := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/2015-03-31/functions/"), "/invocations")
+	kind := types.InvocationType(r.Header.Get("X-Amz-Invocation-Type"))
+	if !ok || r.Method != http.MethodPost || kind != types.InvocationTypeEvent {
+		return operation{}, nil, unknownOperation(r.Method + " " + r.URL.Path)
+	}
+	chain := 0
+	if caller := processOf(r.Context()); caller != nil {
+		chain = caller.chain + 1
+	}
+	invoke := op(func(c *call, in *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
+		return &lambda.InvokeOutput{}, c.enqueue(c.in.name, name, in.Payload, chain)
+	})
+	invoke.name = "InvokeFunction" // as IAM knows it
+	return invoke, &lambda.InvokeInput{FunctionName: &name, InvocationType: kind, Payload: body}, nil
+}
+
+func (lambdaAPI) encode(string, any) response {
+	return newResponse(http.StatusAccepted, "application/json", nil)
+}

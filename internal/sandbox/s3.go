@@ -1,0 +1,10 @@
+package sandbox
+
+type object struct{ body []byte }
+
+// PutObject stores an object at bucket/key.
+func (a *Account) PutObject(path string, body []byte) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.objects[path] = object{body: body}
+}
