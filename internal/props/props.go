@@ -27,6 +27,9 @@ func (f Fault) String() string {
 	return f.Path + ": " + f.Message
 }
 
+// Unknown begins the message of a fault about a name that nobody asked for.
+const Unknown = "is not a known property"
+
 // Faults is everything wrong with a set of properties.
 type Faults []Fault
 
@@ -116,7 +119,7 @@ func (o *Object) member(name string) Value {
 func (o *Object) reportUnknown() {
 	for _, name := range slices.Sorted(maps.Keys(o.members)) {
 		if !slices.Contains(o.known, name) {
-			o.member(name).Failf("is not a known property; %s", Suggest(name, o.known))
+			o.member(name).Failf("%s; %s", Unknown, Suggest(name, o.known))
 		}
 	}
 }

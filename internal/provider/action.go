@@ -39,8 +39,8 @@ func NewAction[P, R any](name string, decode func(*props.Object) P, run func(con
 	}}
 }
 
-// Name is the value of the event's Action member.
-func (a Action) Name() string { return a.name }
+// Serves implements Part.
+func (a Action) Serves() string { return a.name }
 
 func (a Action) join(p *Provider) { p.actions[a.name] = a }
 

@@ -92,6 +92,12 @@ type common struct {
 	level   slog.Level
 }
 
+// ServiceTimeout is how long CloudFormation waits for the reply.
+func (e Event) ServiceTimeout() time.Duration {
+	settings, _ := props.Decode(e.ResourceProperties, readCommon)
+	return settings.timeout
+}
+
 const longestServiceTimeout = 3600
 
 var logLevels = map[string]slog.Level{

@@ -45,7 +45,6 @@ type Definition[P any] struct {
 // Type is a Definition with its property type hidden.
 type Type interface {
 	Part
-	TypeName() string
 	// Validate checks properties exactly as a Create would.
 	Validate(json.RawMessage) props.Faults
 	// Properties names the type's own top-level properties.
@@ -54,8 +53,8 @@ type Type interface {
 	serve(context.Context, Env, Event, *Request) (Result, error)
 }
 
-// TypeName implements Type.
-func (d Definition[P]) TypeName() string { return d.Name }
+// Serves implements Part.
+func (d Definition[P]) Serves() string { return d.Name }
 
 // Validate implements Type.
 func (d Definition[P]) Validate(raw json.RawMessage) props.Faults {

@@ -17,7 +17,11 @@ import (
 )
 
 // Part is something that a function serves: a Type or an Action.
-type Part interface{ join(*Provider) }
+type Part interface {
+	// Serves is the name of the resource type or the action.
+	Serves() string
+	join(*Provider)
+}
 
 // Provider is the handler of one Lambda function.
 type Provider struct {
@@ -40,7 +44,7 @@ func New(env Env, parts ...Part) *Provider {
 // and in the end turns to the responder.
 func (p *Provider) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	e, err := ParseEvent(payload)
-	if name := actionName(payload); e.RequestType == "" && name != "" {
+	if name := ActionName(payload); e.RequestType == "" && name != "" {
 		return p.act(logs.Start(ctx, p.env.Log, slog.LevelInfo, "action", name), name, payload)
 	}
 
@@ -79,7 +83,8 @@ func (p *Provider) dispatch(ctx context.Context, e Event, req *Request) (Result,
 	return t.serve(ctx, p.env, e, req)
 }
 
-func actionName(payload []byte) string {
+// ActionName is the Action member of an event, if it has one.
+func ActionName(payload []byte) string {
 	var event struct{ Action string }
 	_ = json.Unmarshal(payload, &event) // whatever is not an action is answered as a request
 	return event.Action

@@ -8,3 +8,11 @@ func (a *Account) PutObject(path string, body []byte) {
 	defer a.mu.Unlock()
 	a.objects[path] = object{body: body}
 }
+
+// HasObject reports whether there is an object at bucket/key.
+func (a *Account) HasObject(path string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, found := a.objects[path]
+	return found
+}

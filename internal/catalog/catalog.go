@@ -1,0 +1,46 @@
+// Package catalog lists the functions and what each serves, for the command
+// line and the tests. No function imports it, so each links only its own types.
+package catalog
+
+import (
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/registertype"
+)
+
+// Responder is the function that answers for the others.
+const Responder = "responder"
+
+// Function mirrors one main package under functions/.
+type Function struct {
+	Name  string
+	Parts []provider.Part
+}
+
+// Functions are those that serve resource types.
+var Functions = []Function{
+	{"registry", []provider.Part{registertype.Type}},
+}
+
+// Types lists every resource type.
+func Types() (types []provider.Type) {
+	for _, f := range Functions {
+		for _, part := range f.Parts {
+			if t, ok := part.(provider.Type); ok {
+				types = append(types, t)
+			}
+		}
+	}
+	return types
+}
+
+// Serving finds the function that serves a resource type or an action, and that part of it.
+func Serving(name string) (Function, provider.Part, bool) {
+	for _, f := range Functions {
+		for _, part := range f.Parts {
+			if part.Serves() == name {
+				return f, part, true
+			}
+		}
+	}
+	return Function{}, nil, false
+}

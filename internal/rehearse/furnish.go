@@ -1,0 +1,82 @@
+package rehearse
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/template"
+)
+
+// furnisher puts stand-ins into the account for what a resource expects to find there.
+type furnisher struct {
+	*World
+	region string
+	iam    *iam.Client
+	note   func(format string, args ...any)
+	err    error
+}
+
+// Furnish adds stand-ins for whatever a resource's properties refer to and the
+// account lacks, so that a template written for a real account can be rehearsed.
+// It tells note of each.
+func (w *World) Furnish(ctx context.Context, region, resourceType string, p template.Value, note func(string, ...any)) error {
+	f := &furnisher{World: w, region: region, iam: iam.NewFromConfig(w.Config(region, "")), note: note}
+	f.policy(ctx, p.Get("PermissionsBoundary").Text)
+	switch resourceType {
+	case "Custom::RegisterType":
+		if object := sandbox.ObjectPath(strings.TrimSpace(p.Get("SchemaHandlerPackage").Text)); object != "" && !w.HasObject(object) {
+			w.PutObject(object, nil)
+			note("handler packages are taken to exist and be valid")
+		}
+		for _, name := range []string{"ExecutionRoleArn", "LogRoleArn"} {
+			f.role(ctx, p.Get(name).Text, "resources.cloudformation.amazonaws.com", "hooks.cloudformation.amazonaws.com")
+		}
+	}
+	return f.err
+}
+
+// local splits an ARN of this account, or a bare name, into path and name.
+func local(reference string) (entityPath, name string, ok bool) {
+	reference = strings.TrimSpace(reference)
+	if parsed, err := arn.Parse(reference); err == nil {
+		_, reference, _ = strings.Cut(parsed.Resource, "/")
+		if parsed.AccountID != sandbox.AccountID || parsed.Service != "iam" {
+			return "", "", false
+		}
+	}
+	entityPath, name = path.Split("/" + reference)
+	return entityPath, name, name != ""
+}
+
+// made notes a stand-in. One that exists, or that IAM refuses for its name, is
+// left for the resource to meet.
+func (f *furnisher) made(what string, err error) {
+	if err == nil {
+		f.note("%s is taken to exist", what)
+	} else if retry.Ignore(err, "EntityAlreadyExists", "ValidationError") != nil {
+		f.err = fmt.Errorf("make a stand-in for %s: %w", what, err)
+	}
+}
+
+func (f *furnisher) role(ctx context.Context, reference string, services ...string) {
+	if rolePath, name, ok := local(reference); ok {
+		trust := `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":["` + strings.Join(services, `","`) + `"]}}}`
+		_, err := f.iam.CreateRole(ctx, &iam.CreateRoleInput{RoleName: &name, Path: &rolePath, AssumeRolePolicyDocument: &trust})
+		f.made("the role "+name, err)
+	}
+}
+
+func (f *furnisher) policy(ctx context.Context, reference string) {
+	if policyPath, name, ok := local(reference); ok {
+		document := `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"*","Resource":"*"}}`
+		_, err := f.iam.CreatePolicy(ctx, &iam.CreatePolicyInput{PolicyName: &name, Path: &policyPath, PolicyDocument: &document})
+		f.made("the policy "+name, err)
+	}
+}

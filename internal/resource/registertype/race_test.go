@@ -1,0 +1,129 @@
+package registertype_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/scenario"
+)
+
+// race has the stacks create shuffled versions 1.1.0 to 1.n.0, at about the same time.
+func (w world) race(seed uint64, stacks []string) (versions []string) {
+	random := rand.New(rand.NewPCG(seed, 1))
+	starts := make([]time.Duration, len(stacks))
+	for i, minor := range random.Perm(len(stacks)) {
+		versions = append(versions, fmt.Sprintf("1.%d.0", minor+1))
+		starts[i] = time.Duration(random.Int64N(1 + int64(seed%3)*int64(5*time.Second)))
+	}
+	// Now and then a call is held up for long enough that others overtake it.
+	slow := rand.NewZipf(random, 3, 1, 8)
+	delays := make(chan time.Duration, 1<<14)
+	for range cap(delays) {
+		delays <- time.Duration(slow.Uint64()) * time.Second
+	}
+	w.Intercept(func(c sandbox.Call) (f sandbox.Fault) {
+		if c.Writes() {
+			f.Delay = <-delays
+		}
+		return f
+	})
+	scenario.Together(len(stacks), func(i int) {
+		w.Pass(starts[i])
+		w.create(stacks[i], versions[i]).Succeeds()
+	})
+	return versions
+}
+
+func racing(seed uint64) sandbox.Options {
+	opts := sandbox.Realistic(seed)
+	opts.Registration = 2 * time.Second
+	return opts
+}
+
+func TestTwentyStacksEndAtTheHighestVersion(t *testing.T) {
+	t.Parallel()
+	scenario.Seeds(t, 4, func(t *testing.T, seed uint64) {
+		runWith(t, racing(seed), func(w world) {
+			switch seed % 4 {
+			case 1:
+				w.quickStart(50)
+			case 2:
+				w.putRecord("9.0.0") // of a type that has since been deregistered
+			}
+			stacks := make([]string, 20)
+			for i := range stacks {
+				stacks[i] = fmt.Sprint("stack", i)
+			}
+			w.race(seed, stacks)
+			w.assertAllAt("1.20.0")
+		})
+	})
+}
+
+func TestTenRegionsEndWithTheHighestVersionsPolicy(t *testing.T) {
+	t.Parallel()
+	scenario.Seeds(t, 4, func(t *testing.T, seed uint64) {
+		runWith(t, racing(seed), func(w world) {
+			regions := scenario.Regions(10)
+			var stacks []string
+			for _, region := range regions {
+				stacks = append(stacks, "app@"+region)
+			}
+			for i, version := range w.race(seed, stacks) {
+				w.assertAt(regions[i], version)
+			}
+			w.assertPolicyOf("1.10.0")
+		})
+	})
+}
+
+func TestStacksWithOneVersionShareARegistration(t *testing.T) {
+	runWith(t, racing(0), func(w world) {
+		scenario.Together(4, func(i int) { w.create(fmt.Sprint("stack", i), "1.2.0").Succeeds() })
+		w.assertAllAt("1.2.0")
+		assert.Equal(w.T, "1", w.versions())
+	})
+}
+
+func TestLoserOfARegistrationWaitsAndLooksAgain(t *testing.T) {
+	for _, order := range [][]string{{"1.1.0", "1.2.0"}, {"1.2.0", "1.1.0"}} {
+		runWith(t, sandbox.Options{Registration: 10 * time.Second}, func(w world) {
+			scenario.Together(2, func(i int) {
+				w.Pass(time.Duration(i) * time.Second)
+				w.create(order[i], order[i]).Succeeds()
+			})
+			w.assertAllAt("1.2.0")
+		})
+	}
+}
+
+func TestSweep(t *testing.T) {
+	t.Parallel()
+	update := func(from, to string, more ...string) scenario.Scenario {
+		return func(sw *scenario.World) provider.Event {
+			w := world{sw}
+			r := w.Resource(kind, "app")
+			r.Create(w.at(from)).Succeeds()
+			return r.Event(provider.Update, w.at(to, more...))
+		}
+	}
+	scenario.Sweep(t, map[string]scenario.Scenario{
+		"first hook": func(w *scenario.World) provider.Event {
+			return w.Resource(kind, "app").Event(provider.Create,
+				world{w}.at("1.0.0", "Kind: HOOK", "Configuration: {CloudFormationConfiguration: {HookConfiguration: {}}}"))
+		},
+		"upgrade of a Quick Start account": func(w *scenario.World) provider.Event {
+			world{w}.quickStart(2)
+			return w.Resource(kind, "app").Event(provider.Create, world{w}.at("1.1.0"))
+		},
+		"downgrade":     update("2.0.0", "1.0.0", "AllowDowngrade: true"),
+		"unversioned":   update("1.0.0", ""),
+		"lower version": update("2.0.0", "1.0.0"),
+	})
+}
