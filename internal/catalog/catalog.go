@@ -3,6 +3,8 @@
 package catalog
 
 import (
+	"context"
+
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/registertype"
 )
@@ -21,6 +23,16 @@ var Functions = []Function{
 	{"registry", []provider.Part{registertype.Type}},
 }
 
+// Handler is the named function's code, as its main package wires it.
+func Handler(name string, env provider.Env) func(context.Context, []byte) ([]byte, error) {
+	for _, f := range Functions {
+		if f.Name == name {
+			return provider.New(env, f.Parts...).Invoke
+		}
+	}
+	return provider.Responder{Env: env}.Invoke
+}
+
 // Types lists every resource type.
 func Types() (types []provider.Type) {
 	for _, f := range Functions {
@@ -31,6 +43,16 @@ func Types() (types []provider.Type) {
 		}
 	}
 	return types
+}
+
+// Names lists every resource type and action.
+func Names() (names []string) {
+	for _, f := range Functions {
+		for _, part := range f.Parts {
+			names = append(names, part.Serves())
+		}
+	}
+	return names
 }
 
 // Serving finds the function that serves a resource type or an action, and that part of it.

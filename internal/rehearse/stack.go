@@ -130,9 +130,7 @@ func find(resources []Resource, logicalID string) (Resource, bool) {
 	return resources[i], true
 }
 
-// Notes tells what the rehearsal had to make up.
-func (s *Stack) Notes() []string { return s.notes }
-
+// note records something that the rehearsal had to make up.
 func (s *Stack) note(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

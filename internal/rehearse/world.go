@@ -67,15 +67,16 @@ func (w *World) Install(region string) {
 		return
 	}
 	w.installed[region] = true
-	deploy := func(name string, handler Handler, onFailure string) {
+	deploy := func(name, onFailure string) {
+		handler := catalog.Handler(name, w.Env(name, region))
 		if w.Handler != nil {
 			handler = w.Handler(name, region)
 		}
 		w.Deploy(region, FunctionName(name), sandbox.Function{Handler: handler, Timeout: w.Timeout, OnFailure: onFailure})
 	}
-	deploy(catalog.Responder, provider.Responder{Env: w.Env(catalog.Responder, region)}.Invoke, "")
+	deploy(catalog.Responder, "")
 	for _, f := range catalog.Functions {
-		deploy(f.Name, provider.New(w.Env(f.Name, region), f.Parts...).Invoke, FunctionName(catalog.Responder))
+		deploy(f.Name, FunctionName(catalog.Responder))
 	}
 }
 

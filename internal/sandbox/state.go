@@ -120,3 +120,11 @@ func keysOfBoth[M ~map[string]V, V any](a, b M) []string {
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
+
+// Bookkeeping reports whether the thing is one of Stackhand's own records.
+func (c Change) Bookkeeping() bool {
+	return strings.Contains(c.Thing, "/journal in ") || strings.HasPrefix(c.Thing, "parameter /stackhand/")
+}
+
+// Bookkeeping reports whether the trait is one of Stackhand's own records.
+func (t TraitChange) Bookkeeping() bool { return strings.HasPrefix(t.Name, "tag stackhand:") }

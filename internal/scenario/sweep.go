@@ -25,6 +25,8 @@ type Scenario func(*World) provider.Event
 // the event delivered again. It also delivers the event twice at once. Each time
 // every reply must be valid, and the last reply and the account must be as they
 // were after the undisturbed run.
+//
+// With -short it takes one call in ten, which is what the race detector has time for.
 func Sweep(t *testing.T, scenarios map[string]Scenario) {
 	t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
@@ -57,9 +59,12 @@ func sweep(t *testing.T, scenario Scenario) {
 	})
 
 	counts := map[string]int{}
-	for _, call := range calls {
+	for i, call := range calls {
 		counts[call.Action]++
 		nth := counts[call.Action]
+		if testing.Short() && i%10 != 5 {
+			continue
+		}
 		for kind, fault := range map[string]sandbox.Fault{"refused": {Refuse: sandbox.Denied(call)}, "lost": {Lose: true}, "killed": {Stop: true}} {
 			t.Run(fmt.Sprintf("%s %d %s", call.Action, nth, kind), func(t *testing.T) {
 				Run(t, sweepOptions(0), func(w *World) {

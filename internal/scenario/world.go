@@ -26,7 +26,7 @@ const Region = rehearse.DefaultRegion
 // World is a rehearsal's world in the hands of a test.
 type World struct {
 	*rehearse.World
-	T *testing.T
+	T testing.TB
 	// Admin reaches the account as its administrator, to set up and to inspect.
 	Admin aws.Config
 	IAM   *iam.Client
@@ -54,7 +54,7 @@ func Run(t *testing.T, opts sandbox.Options, test func(*World)) {
 }
 
 // New returns a world on the real clock, for tests that use real sockets.
-func New(t *testing.T, opts sandbox.Options) *World {
+func New(t testing.TB, opts sandbox.Options) *World {
 	t.Helper()
 	w := &World{World: rehearse.NewWorld(opts), T: t, stacks: map[string]*rehearse.Stack{}}
 	w.Log, w.Admin = &w.log, w.Config(Region, "")
@@ -68,11 +68,14 @@ func New(t *testing.T, opts sandbox.Options) *World {
 	return w
 }
 
-// Seeds runs test with as many seeds as quick, or as the variable SEEDS says.
+// Seeds runs test with as many seeds as quick, with one under -short, or with as
+// many as the variable SEEDS says.
 func Seeds(t *testing.T, quick int, test func(t *testing.T, seed uint64)) {
 	t.Helper()
 	if n, err := strconv.Atoi(os.Getenv("SEEDS")); err == nil {
 		quick = n
+	} else if testing.Short() {
+		quick = 1
 	}
 	for seed := range uint64(quick) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

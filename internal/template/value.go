@@ -46,6 +46,11 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
+// ErrorAt is an Error at a byte offset of source.
+func ErrorAt(source []byte, offset int, message string) error {
+	return &Error{Line: 1 + bytes.Count(source[:min(offset, len(source))], []byte("\n")), Message: message}
+}
+
 func (v Value) errorf(format string, args ...any) error {
 	return &Error{Line: v.Line, Message: fmt.Sprintf(format, args...)}
 }

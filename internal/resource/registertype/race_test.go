@@ -46,7 +46,7 @@ func racing(seed uint64) sandbox.Options {
 	return opts
 }
 
-func TestTwentyStacksEndAtTheHighestVersion(t *testing.T) {
+func TestRaceOfTwentyStacksEndsAtTheHighestVersion(t *testing.T) {
 	t.Parallel()
 	scenario.Seeds(t, 4, func(t *testing.T, seed uint64) {
 		runWith(t, racing(seed), func(w world) {
@@ -66,7 +66,7 @@ func TestTwentyStacksEndAtTheHighestVersion(t *testing.T) {
 	})
 }
 
-func TestTenRegionsEndWithTheHighestVersionsPolicy(t *testing.T) {
+func TestRaceOfTenRegionsEndsWithTheHighestVersionsPolicy(t *testing.T) {
 	t.Parallel()
 	scenario.Seeds(t, 4, func(t *testing.T, seed uint64) {
 		runWith(t, racing(seed), func(w world) {

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackhand/stackhand/internal/rehearse"
+	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/templates/examples"
+)
+
+// act is one example, with the parameters of each of its deployments.
+type act struct {
+	file, story string
+	regions     []string
+	steps       []map[string]string
+}
+
+var acts = []act{
+	{
+		file: "register-types.yaml", story: "Register two resource types, a hook and a module, then upgrade them.",
+		steps: []map[string]string{{"Version": "1.0.0"}, {"Version": "1.1.0", "RandomStr": "second"}},
+	},
+}
+
+func demoCommand(c *console) *cobra.Command {
+	return &cobra.Command{
+		Use:     "demo",
+		Short:   "Rehearse the built-in examples in the sandbox",
+		Example: "  stackhand demo\n  stackhand demo --output json",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			w := newWorld(rehearse.DefaultRegion)
+			defer w.Close()
+			result := struct {
+				Succeeded  bool
+				Rehearsals []rehearse.Rehearsal
+			}{Succeeded: true}
+			for i, a := range acts {
+				script, err := a.script()
+				if err != nil {
+					return err
+				}
+				c.printf("%s\n%s\n\n", c.paint(bold, fmt.Sprintf("== %d. %s", i+1, a.story)), c.paint(faint, "   templates/examples/"+a.file))
+				rehearsal := c.play(cmd.Context(), w, script, false)
+				result.Succeeded, result.Rehearsals = result.Succeeded && rehearsal.Succeeded, append(result.Rehearsals, rehearsal)
+				c.printf("\n")
+			}
+			c.printf("All of that ran in memory. Try your own template: stackhand rehearse TEMPLATE\n")
+			c.result(result)
+			return verdict(result.Succeeded)
+		},
+	}
+}
+
+func (a act) script() (rehearse.Script, error) {
+	script := rehearse.Script{StackName: strings.TrimSuffix(a.file, ".yaml"), Regions: append([]string{rehearse.DefaultRegion}, a.regions...)}
+	source, err := examples.Files.ReadFile(a.file)
+	if err != nil {
+		return script, err
+	}
+	t, err := template.Parse(source)
+	for _, parameters := range a.steps {
+		script.Steps = append(script.Steps, rehearse.Step{Template: t, Parameters: parameters})
+	}
+	return script, err
+}

@@ -1,0 +1,97 @@
+// Command stackhand checks and rehearses templates that use Stackhand's
+// resources, and runs its functions away from Lambda.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit codes.
+const (
+	exitOK     = 0
+	exitFailed = 1 // the command ran, and what it looked at is not in order
+	exitError  = 2 // the command could not do its job
+)
+
+// errFailed is returned by a command that has already shown what is wrong.
+var errFailed = errors.New("failed")
+
+// version is set by the linker in a release.
+var version string
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	c := &console{in: stdin, out: stdout, err: stderr}
+	root := newRoot(c)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errFailed):
+		return exitFailed
+	default:
+		c.fatal(err)
+		return exitError
+	}
+}
+
+func newRoot(c *console) *cobra.Command {
+	formats := []string{"text", "json"}
+	root := &cobra.Command{
+		Use:   "stackhand",
+		Short: "Check and rehearse templates that use Stackhand's custom resources",
+		Long: `Check and rehearse templates that use Stackhand's custom resources.
+
+Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
+2 if the command could not run.`,
+		Example:       "  stackhand demo\n  stackhand validate template.yaml\n  stackhand rehearse v1.yaml v2.yaml",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if !slices.Contains(formats, c.format) {
+				return fmt.Errorf("--output takes text or json, not %q", c.format)
+			}
+			return nil
+		},
+	}
+	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text", "text or json")
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	root.AddCommand(demoCommand(c), rehearseCommand(c), validateCommand(c), invokeCommand(c), sandboxCommand(c))
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+// takes checks the number of arguments, and shows the usage line if it is wrong.
+func takes(fewest, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < fewest || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

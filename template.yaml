@@ -1,0 +1,262 @@
+AWSTemplateFormatVersion: 2010-09-09
+Transform: AWS::Serverless-2016-10-31
+Description: Stackhand, a provider of CloudFormation custom resources.
+
+Parameters:
+  Prefix:
+    Type: String
+    Default: stackhand
+    AllowedPattern: "[a-z][a-z0-9-]{0,29}"
+    Description: Begins the names of the functions, their roles and the exports.
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: What the functions were built for.
+  EnableRegistry:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::RegisterType.
+  PermissionsBoundaryName:
+    Type: String
+    Default: ""
+    AllowedPattern: "[\\w+=,.@/-]*"
+    Description: A managed policy that bounds Stackhand's roles, and must bound every role that they make or empower.
+  RoleNamePrefixes:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Only roles and managed policies whose path and name begin with one of these can be changed. Empty allows all.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the functions' logs are kept.
+
+Conditions:
+  WithRegistry: !Equals [!Ref EnableRegistry, "true"]
+  WithIamWriters: !Equals [!Ref EnableRegistry, "true"]
+  WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 256
+    Timeout: 900
+    Environment:
+      Variables:
+        # Declared because sam local invoke passes on no variable that is not.
+        AWS_ENDPOINT_URL: ""
+        # Spares a cold start the collections that a small heap would cause.
+        GOGC: "400"
+
+Resources:
+  # The responder answers FAILED for a request that Lambda has given up on. It is
+  # never in a VPC, so it can reach the reply URL when the others cannot.
+  ResponderFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+      BuildProperties: {TrimGoPath: true}
+    Properties:
+      FunctionName: !Sub ${Prefix}-responder
+      Description: Answers CloudFormation when another function could not.
+      CodeUri: functions/responder
+      Role: !GetAtt ResponderRole.Arn
+      LoggingConfig: {LogGroup: !Ref ResponderLogs}
+      MemorySize: 128
+      Timeout: 90
+
+  ResponderLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-responder
+      RetentionInDays: !Ref LogRetentionDays
+
+  ResponderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub ${Prefix}-responder-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: responder
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt ResponderLogs.Arn
+
+  # What no function may do to IAM, whatever a template asks of it.
+  Guardrails:
+    Type: AWS::IAM::Policy
+    Condition: WithIamWriters
+    Properties:
+      PolicyName: guardrails
+      Roles:
+        - !If [WithRegistry, !Ref RegistryRole, !Ref AWS::NoValue]
+      PolicyDocument:
+        Version: 2012-10-17
+        Statement:
+          - Sid: OwnRolesInEveryRegion
+            Effect: Deny
+            NotAction: ["iam:Get*", "iam:List*"]
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-registry-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-iam-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-eks-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-stacksync-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-responder-*
+          - Sid: RolesOfOtherInstalls
+            Effect: Deny
+            NotAction: ["iam:Get*", "iam:List*"]
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+            Condition:
+              "Null": {"aws:ResourceTag/stackhand:provider": "false"}
+          - !If
+            - WithBoundary
+            - Sid: TheBoundaryItself
+              Effect: Deny
+              NotAction: ["iam:Get*", "iam:List*"]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}
+            - !Ref AWS::NoValue
+          - !If
+            - WithBoundary
+            - Sid: RolesWithoutTheBoundary
+              Effect: Deny
+              Action: ["iam:AttachRolePolicy", "iam:CreateRole", "iam:DetachRolePolicy", "iam:PutRolePermissionsBoundary", "iam:UpdateAssumeRolePolicy"]
+              Resource: "*"
+              Condition:
+                StringNotEquals:
+                  iam:PermissionsBoundary: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}
+            - !Ref AWS::NoValue
+          - !If
+            - WithBoundary
+            - Sid: RemovingTheBoundary
+              Effect: Deny
+              Action: iam:DeleteRolePermissionsBoundary
+              Resource: "*"
+            - !Ref AWS::NoValue
+
+  RegistryFunction:
+    Type: AWS::Serverless::Function
+    Condition: WithRegistry
+    DependsOn: Guardrails
+    Metadata:
+      BuildMethod: go1.x
+      BuildProperties: {TrimGoPath: true}
+    Properties:
+      FunctionName: !Sub ${Prefix}-registry
+      Description: Serves Custom::RegisterType.
+      CodeUri: functions/registry
+      Role: !GetAtt RegistryRole.Arn
+      LoggingConfig: {LogGroup: !Ref RegistryLogs}
+      Environment:
+        Variables:
+          PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
+
+  RegistryOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithRegistry
+    Properties:
+      FunctionName: !Ref RegistryFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+
+  RegistryLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithRegistry
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-registry
+      RetentionInDays: !Ref LogRetentionDays
+
+  RegistryRole:
+    Type: AWS::IAM::Role
+    Condition: WithRegistry
+    Properties:
+      RoleName: !Sub ${Prefix}-registry-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: registry
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt RegistryLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-registry
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: Types
+                Effect: Allow
+                Action:
+                  - cloudformation:BatchDescribeTypeConfigurations
+                  - cloudformation:DeregisterType
+                  - cloudformation:DescribeType
+                  - cloudformation:DescribeTypeRegistration
+                  - cloudformation:ListTypeRegistrations
+                  - cloudformation:ListTypeVersions
+                  - cloudformation:RegisterType
+                  - cloudformation:SetTypeConfiguration
+                  - cloudformation:SetTypeDefaultVersion
+                Resource: "*"
+              # CloudFormation reads a handler package with the caller's rights.
+              - Sid: Packages
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:ListBucket"]
+                Resource: "*"
+              - Sid: EncryptedPackages
+                Effect: Allow
+                Action: kms:Decrypt
+                Resource: "*"
+                Condition:
+                  StringLike: {"kms:ViaService": "s3.*"}
+              - Sid: Versions
+                Effect: Allow
+                Action: ["ssm:GetParameter", "ssm:GetParameterHistory", "ssm:PutParameter"]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/cfn-registry/*
+              - Sid: ReadIam
+                Effect: Allow
+                Action: ["iam:GetPolicyVersion", "iam:GetRole", "iam:ListAttachedRolePolicies", "iam:ListPolicyVersions"]
+                Resource: "*"
+              # Fn::Join takes only a literal separator, hence the wildcards. IAM
+              # lets a caller change its own account alone.
+              - Sid: Roles
+                Effect: Allow
+                Action: ["iam:AttachRolePolicy", "iam:CreateRole", "iam:PassRole", "iam:UpdateAssumeRolePolicy", "iam:UpdateRole"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:role/CloudFormationRegistryResourceLogRole,arn:*:iam::*:role/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+              - Sid: Policies
+                Effect: Allow
+                Action: ["iam:CreatePolicy", "iam:CreatePolicyVersion", "iam:DeletePolicyVersion"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:policy/CloudFormationRegistryResourceLogRole,arn:*:iam::*:policy/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:policy/", !Ref RoleNamePrefixes]
+
+Outputs:
+  RegistryServiceToken:
+    Condition: WithRegistry
+    Description: ServiceToken of Custom::RegisterType.
+    Value: !GetAtt RegistryFunction.Arn
+    Export: {Name: !Sub "${Prefix}-registry"}
