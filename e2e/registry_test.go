@@ -108,6 +108,6 @@ func TestResponderAnswersForAProcessThatKeepsDying(t *testing.T) {
 
 func TestFailedStartIsAnswered(t *testing.T) {
 	w := newWorld(t)
-	w.variables = []string{"AWS_USE_FIPS_ENDPOINT=perhaps"}
-	w.Resource("Custom::RegisterType", "app").Create(module).Fails("failed to start", "AWS_USE_FIPS_ENDPOINT")
+	w.variables = []string{"AWS_REGION="}
+	w.Resource("Custom::RegisterType", "app").Create(module).Fails("failed to start", "AWS_REGION")
 }

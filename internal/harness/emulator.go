@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/sandbox"
 )
 
 // Emulator is one function under AWS's Lambda Runtime Interface Emulator, which
@@ -34,7 +33,7 @@ func Emulate(t testing.TB, env []string, command ...string) *Emulator {
 
 // FunctionEnvironment is what a function is started with, against the sandbox at endpoint.
 func FunctionEnvironment(w *rehearse.World, endpoint, function, region string, more ...string) []string {
-	more = append(more, "AWS_LAMBDA_FUNCTION_NAME="+rehearse.FunctionName(function), "AWS_ACCOUNT_ID="+sandbox.AccountID, "GOGC=400")
+	more = append(more, "AWS_LAMBDA_FUNCTION_NAME="+rehearse.FunctionName(function), "GOGC=400")
 	for name, value := range w.Variables {
 		more = append(more, name+"="+value)
 	}

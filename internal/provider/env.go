@@ -8,11 +8,10 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
@@ -30,28 +29,37 @@ type Env struct {
 }
 
 // LambdaEnv reads the environment that Lambda sets. It opens no file and makes
-// no call: Lambda passes credentials in variables, so the SDK's search through
-// profiles and the metadata service would only slow a cold start.
+// no call. Lambda passes credentials in variables, so the SDK's config package,
+// with its profiles, SSO and metadata service, would only slow a cold start.
 func LambdaEnv() Env {
-	vars, err := config.NewEnvConfig()
-	switch {
-	case err != nil:
-	case vars.Region == "":
-		err = errors.New("AWS_REGION is not set")
-	case !vars.Credentials.HasKeys():
-		err = errors.New("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not set")
-	}
-	cfg := aws.Config{
-		Region:        vars.Region,
-		Credentials:   credentials.StaticCredentialsProvider{Value: vars.Credentials},
-		ConfigSources: []any{vars},
+	env := Env{Getenv: os.Getenv, Log: os.Stdout, AWS: aws.Config{
+		Region:        os.Getenv("AWS_REGION"),
+		Credentials:   credentials.NewStaticCredentialsProvider(os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")),
+		ConfigSources: []any{endpointVariables{}},
 		HTTPClient:    NewHTTPClient(),
 		Retryer:       retry.NewRetryer,
+	}}
+	if endpoint := os.Getenv("AWS_ENDPOINT_URL"); endpoint != "" {
+		env.AWS.BaseEndpoint = &endpoint
 	}
-	if vars.BaseEndpoint != "" {
-		cfg.BaseEndpoint = &vars.BaseEndpoint
+	for _, name := range []string{"AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"} {
+		if os.Getenv(name) == "" {
+			env.Broken = fmt.Errorf("%s is not set", name)
+		}
 	}
-	return Env{AWS: cfg, Getenv: os.Getenv, Log: os.Stdout, Broken: err}
+	return env
+}
+
+// endpointVariables answers the SDK's questions about endpoints from its usual variables.
+type endpointVariables struct{}
+
+func (endpointVariables) GetServiceBaseEndpoint(_ context.Context, service string) (string, bool, error) {
+	endpoint := os.Getenv("AWS_ENDPOINT_URL_" + strings.ToUpper(strings.ReplaceAll(service, " ", "_")))
+	return endpoint, endpoint != "", nil
+}
+
+func (endpointVariables) GetUseFIPSEndpoint(context.Context) (aws.FIPSEndpointState, bool, error) {
+	return aws.FIPSEndpointStateEnabled, strings.EqualFold(os.Getenv("AWS_USE_FIPS_ENDPOINT"), "true"), nil
 }
 
 // NewHTTPClient returns a client on which no attempt waits without end.
@@ -73,17 +81,17 @@ func NewHTTPClient() *http.Client {
 // InvokeSelf starts another invocation of the running function, and does not
 // wait for it.
 func (env Env) InvokeSelf(ctx context.Context, payload []byte) error {
-	invocation, ok := lambdacontext.FromContext(ctx)
-	if !ok {
+	name := env.Getenv("AWS_LAMBDA_FUNCTION_NAME")
+	if name == "" {
 		return errors.New("this is not running in Lambda")
 	}
 	_, err := lambda.NewFromConfig(env.AWS).Invoke(ctx, &lambda.InvokeInput{
-		FunctionName:   &invocation.InvokedFunctionArn,
+		FunctionName:   &name,
 		InvocationType: lambdatypes.InvocationTypeEvent,
 		Payload:        payload,
 	})
 	if err != nil {
-		return fmt.Errorf("invoke %s: %w", invocation.InvokedFunctionArn, err)
+		return fmt.Errorf("invoke %s: %w", name, err)
 	}
 	return nil
 }

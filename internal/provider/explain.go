@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,5 +48,7 @@ func condense(err error) string {
 }
 
 func actionOf(call *smithy.OperationError) string {
-	return strings.ToLower(strings.ReplaceAll(call.ServiceID, " ", "")) + ":" + call.OperationName
+	action := strings.ToLower(strings.ReplaceAll(call.ServiceID, " ", "")) + ":" + call.OperationName
+	// These operations go by other names in a policy.
+	return cmp.Or(map[string]string{"lambda:Invoke": "lambda:InvokeFunction", "s3:HeadObject": "s3:GetObject"}[action], action)
 }

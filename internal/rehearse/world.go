@@ -56,7 +56,12 @@ func RoleName(function, region string) string { return FunctionName(function) + 
 func (w *World) Env(function, region string) provider.Env {
 	cfg := w.Config(region, RoleName(function, region))
 	cfg.Retryer = retry.NewRetryer
-	return provider.Env{AWS: cfg, Getenv: func(name string) string { return w.Variables[name] }, Log: w.Log}
+	return provider.Env{AWS: cfg, Log: w.Log, Getenv: func(name string) string {
+		if name == "AWS_LAMBDA_FUNCTION_NAME" {
+			return FunctionName(function)
+		}
+		return w.Variables[name]
+	}}
 }
 
 // Install deploys the functions in a Region, unless they are there.

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 )
@@ -73,19 +72,19 @@ func (a *Account) function(region, name string) (string, Function, error) {
 // Invoke runs a function once and returns its result.
 func (a *Account) Invoke(ctx context.Context, region, name string, payload []byte) ([]byte, error) {
 	a.mu.Lock()
-	arn, f, err := a.function(region, name)
+	_, f, err := a.function(region, name)
 	a.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	return a.run(ctx, arn, f, payload, 0)
+	return a.run(ctx, f, payload, 0)
 }
 
-func (a *Account) run(ctx context.Context, arn string, f Function, payload []byte, chain int) ([]byte, error) {
+func (a *Account) run(ctx context.Context, f Function, payload []byte, chain int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	p := &process{cancel: cancel, chain: chain}
 	defer p.kill() // Lambda freezes whatever the handler left running
-	ctx = lambdacontext.NewContext(context.WithValue(ctx, processKey{}, p), &lambdacontext.LambdaContext{InvokedFunctionArn: arn})
+	ctx = context.WithValue(ctx, processKey{}, p)
 
 	var result []byte
 	done := make(chan error, 1)
@@ -132,7 +131,7 @@ func (a *Account) enqueue(region, name string, payload []byte, chain int) error 
 			case <-a.closed:
 				return
 			}
-			_, err = a.run(context.Background(), arn, f, payload, chain)
+			_, err = a.run(context.Background(), f, payload, chain)
 		}
 		if err != nil && f.OnFailure != "" {
 			_ = a.InvokeAsync(region, f.OnFailure, failureRecord(arn, payload, attempts, err))
