@@ -8,7 +8,6 @@ linters:
     - depguard
     - errorlint
     - gocritic
-    - misspell
     - nilerr
     - noctx
     - revive

@@ -25,6 +25,8 @@ require (
 	golang.org/x/text v0.45.0
 )
 
+require pgregory.net/rapid v1.3.0
+
 require (
 	github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream v1.7.28 // indirect
 	github.com/aws/aws-sdk-go-v2/feature/ec2/imds v1.20.12 // indirect

@@ -18,6 +18,11 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Install the function for Custom::RegisterType.
+  EnableIam:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
   PermissionsBoundaryName:
     Type: String
     Default: ""
@@ -35,7 +40,8 @@ Parameters:
 
 Conditions:
   WithRegistry: !Equals [!Ref EnableRegistry, "true"]
-  WithIamWriters: !Equals [!Ref EnableRegistry, "true"]
+  WithIam: !Equals [!Ref EnableIam, "true"]
+  WithIamWriters: !Or [!Condition WithRegistry, !Condition WithIam]
   WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
 
 Globals:
@@ -102,6 +108,7 @@ Resources:
       PolicyName: guardrails
       Roles:
         - !If [WithRegistry, !Ref RegistryRole, !Ref AWS::NoValue]
+        - !If [WithIam, !Ref IamRole, !Ref AWS::NoValue]
       PolicyDocument:
         Version: 2012-10-17
         Statement:
@@ -233,7 +240,7 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/cfn-registry/*
               - Sid: ReadIam
                 Effect: Allow
-                Action: ["iam:GetPolicyVersion", "iam:GetRole", "iam:ListAttachedRolePolicies", "iam:ListPolicyVersions"]
+                Action: ["iam:GetPolicy", "iam:GetPolicyVersion", "iam:GetRole", "iam:ListAttachedRolePolicies", "iam:ListEntitiesForPolicy", "iam:ListPolicies", "iam:ListPolicyVersions"]
                 Resource: "*"
               # Fn::Join takes only a literal separator, hence the wildcards. IAM
               # lets a caller change its own account alone.
@@ -254,9 +261,116 @@ Resources:
                     - arn:*:iam::*:policy/CloudFormationRegistryResourceLogRole,arn:*:iam::*:policy/${Joined}*
                     - Joined: !Join ["*,arn:*:iam::*:policy/", !Ref RoleNamePrefixes]
 
+  IamFunction:
+    Type: AWS::Serverless::Function
+    Condition: WithIam
+    DependsOn: Guardrails
+    Metadata:
+      BuildMethod: go1.x
+      BuildProperties: {TrimGoPath: true}
+    Properties:
+      FunctionName: !Sub ${Prefix}-iam
+      Description: Serves Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+      CodeUri: functions/iam
+      Role: !GetAtt IamRole.Arn
+      LoggingConfig: {LogGroup: !Ref IamLogs}
+      Environment:
+        Variables:
+          PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
+
+  IamOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithIam
+    Properties:
+      FunctionName: !Ref IamFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+
+  IamLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithIam
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-iam
+      RetentionInDays: !Ref LogRetentionDays
+
+  IamRole:
+    Type: AWS::IAM::Role
+    Condition: WithIam
+    Properties:
+      RoleName: !Sub ${Prefix}-iam-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: iam
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt IamLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-iam
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: ReadIam
+                Effect: Allow
+                Action:
+                  - iam:GetPolicy
+                  - iam:GetPolicyVersion
+                  - iam:GetRole
+                  - iam:ListAttachedRolePolicies
+                  - iam:ListEntitiesForPolicy
+                  - iam:ListInstanceProfilesForRole
+                  - iam:ListPolicies
+                  - iam:ListPolicyVersions
+                  - iam:ListRolePolicies
+                Resource: "*"
+              - Sid: Roles
+                Effect: Allow
+                Action:
+                  - iam:AttachRolePolicy
+                  - iam:CreateRole
+                  - iam:DeleteRole
+                  - iam:DeleteRolePermissionsBoundary
+                  - iam:DetachRolePolicy
+                  - iam:PutRolePermissionsBoundary
+                  - iam:TagRole
+                  - iam:UntagRole
+                  - iam:UpdateAssumeRolePolicy
+                  - iam:UpdateRole
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:role/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+              - Sid: Policies
+                Effect: Allow
+                Action: ["iam:CreatePolicy", "iam:CreatePolicyVersion", "iam:DeletePolicy", "iam:DeletePolicyVersion", "iam:TagPolicy", "iam:UntagPolicy"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:policy/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:policy/", !Ref RoleNamePrefixes]
+              - Sid: UndoRecords
+                Effect: Allow
+                Action: ["ssm:DeleteParameter", "ssm:GetParameter", "ssm:PutParameter"]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stackhand/undo/*
+
 Outputs:
   RegistryServiceToken:
     Condition: WithRegistry
     Description: ServiceToken of Custom::RegisterType.
     Value: !GetAtt RegistryFunction.Arn
     Export: {Name: !Sub "${Prefix}-registry"}
+  IamServiceToken:
+    Condition: WithIam
+    Description: ServiceToken of Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+    Value: !GetAtt IamFunction.Arn
+    Export: {Name: !Sub "${Prefix}-iam"}

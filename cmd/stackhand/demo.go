@@ -23,6 +23,10 @@ var acts = []act{
 		file: "register-types.yaml", story: "Register two resource types, a hook and a module, then upgrade them.",
 		steps: []map[string]string{{"Version": "1.0.0"}, {"Version": "1.1.0", "RandomStr": "second"}},
 	},
+	{
+		file: "shared-iam.yaml", story: "Declare one role, one policy and some attachments from two Regions at once.", regions: []string{"eu-west-1"},
+		steps: []map[string]string{nil, {"DeployerAccess": "SupportUser"}},
+	},
 }
 
 func demoCommand(c *console) *cobra.Command {

@@ -105,6 +105,15 @@ func TestRehearseRollsBack(t *testing.T) {
 	assert.Equal(t, []string{"ROLLBACK_COMPLETE", "DELETE_COMPLETE"}, statuses(r))
 }
 
+func TestRehearseAStackSet(t *testing.T) {
+	const shared = "../../templates/examples/shared-iam.yaml"
+	r := decoded[rehearse.Rehearsal](t, stackhand(t, exitOK, "rehearse", shared, "--regions", "cn-north-1,cn-northwest-1", "-o", "json"))
+	assert.Equal(t, map[string]string{"cn-north-1": "CREATE_COMPLETE", "cn-northwest-1": "CREATE_COMPLETE"}, r.Phases[0].Statuses)
+
+	regional := strings.Replace(string(scenario.Must(os.ReadFile(shared))), "acme-artifacts-*", "acme-artifacts-${AWS::Region}", 1)
+	assert.Contains(t, stackhand(t, exitFailed, "rehearse", file(t, regional), "--regions", "us-east-1,eu-west-1"), "is declared differently by ArtifactsPolicy")
+}
+
 const module = `Resources:
   Bucket: {Type: "AWS::S3::Bucket"}
   Module:
@@ -117,11 +126,14 @@ const module = `Resources:
 `
 
 func TestRehearseFailsWhenTheStackWould(t *testing.T) {
-	second := strings.NewReplacer("  Module:", "  Second:", "!Sub s3://${Bucket}/module.zip", "!Sub s3://b/${Module.Nope}").Replace(module[strings.Index(module, "  Module:"):])
-	output := stackhand(t, exitFailed, "rehearse", file(t, module+second))
+	output := stackhand(t, exitFailed, "rehearse", file(t, module+"Outputs: {X: {Value: !GetAtt Module.Nope}}"))
 	assert.Contains(t, output, "Module has no attribute Nope")
 	assert.Contains(t, output, "ROLLBACK_COMPLETE")
 	assert.Contains(t, output, "note: Bucket has a placeholder value")
+
+	quickStart := strings.Replace(module, "!ImportValue stackhand-registry", "arn:aws:lambda:us-east-1:111122223333:function:old", 1)
+	assert.Contains(t, stackhand(t, exitFailed, "rehearse", file(t, quickStart), file(t, module)), "cannot change a ServiceToken")
+	assert.Contains(t, stackhand(t, exitFailed, "rehearse", file(t, strings.Replace(module, "RegisterType", "RegisterTyp", 1))), "did you mean RegisterType?")
 }
 
 func TestValidateGivesFileAndLine(t *testing.T) {

@@ -101,9 +101,10 @@ func (c *console) changes(changes []sandbox.Change, verbose bool) {
 			if !verbose {
 				before, after = excerpts(before, after)
 			}
-			if change.Kind == "changed" {
+			switch change.Kind {
+			case "changed":
 				after = orNone(before) + " -> " + orNone(after)
-			} else if change.Kind == "removed" {
+			case "removed":
 				after = before
 			}
 			c.printf("      %s %s\n", c.paint(faint, plain(t.Name)+":"), plain(after))

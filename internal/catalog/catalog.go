@@ -6,6 +6,9 @@ import (
 	"context"
 
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/iammanagedpolicy"
+	"github.com/stackhand/stackhand/internal/resource/iampolicyattachments"
+	"github.com/stackhand/stackhand/internal/resource/iamrole"
 	"github.com/stackhand/stackhand/internal/resource/registertype"
 )
 
@@ -21,6 +24,7 @@ type Function struct {
 // Functions are those that serve resource types.
 var Functions = []Function{
 	{"registry", []provider.Part{registertype.Type}},
+	{"iam", []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
 }
 
 // Handler is the named function's code, as its main package wires it.

@@ -13,8 +13,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/retry"
@@ -32,12 +34,73 @@ const (
 type Client struct {
 	api             *iam.Client
 	req             *provider.Request
+	ssm             *ssm.Client // for undo records
 	defaultBoundary string
+	lag             time.Duration
 }
+
+// LagVariable names the setting for how long a read from IAM may be stale.
+const LagVariable = "IAM_READ_LAG"
+
+const defaultLag = 10 * time.Second
 
 // New returns a client for one request.
 func New(env provider.Env, req *provider.Request) *Client {
-	return &Client{api: iam.NewFromConfig(env.AWS), req: req, defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY")}
+	lag, err := time.ParseDuration(env.Getenv(LagVariable))
+	if err != nil {
+		lag = defaultLag
+	}
+	return &Client{
+		api: iam.NewFromConfig(env.AWS), ssm: ssm.NewFromConfig(env.AWS), req: req,
+		defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY"), lag: lag,
+	}
+}
+
+// doubt is for what a read seems to show but a stale replica would show as well:
+// that something is missing, differs or is in the way. Such a finding is looked
+// at again until it goes away, or has stood for longer than reads lag.
+type doubt struct {
+	lag   time.Duration
+	since time.Time
+}
+
+func (c *Client) newDoubt() *doubt { return &doubt{lag: c.lag} }
+
+func (d *doubt) lasts() bool {
+	if d.since.IsZero() {
+		d.since = time.Now()
+	}
+	return time.Since(d.since) < d.lag
+}
+
+// of marks a finding for another look while the doubt lasts.
+func (d *doubt) of(finding error) error {
+	if finding != nil && d.lasts() {
+		return retry.Again(finding)
+	}
+	return finding
+}
+
+// gone is for a clean-up that finds nothing to do, which is success if it stays so.
+func (d *doubt) gone() error {
+	if d.lasts() {
+		return retry.Again(errNotVisible)
+	}
+	return nil
+}
+
+// missing is of for the errors that say that something does not exist.
+func (d *doubt) missing(err error) error {
+	if retry.HasCode(err, noSuchEntity) || retry.Says(err, "MalformedPolicyDocument", "Invalid principal") {
+		return d.of(err)
+	}
+	return err
+}
+
+// patiently makes a call about something that may be too new for IAM to know.
+func (c *Client) patiently(ctx context.Context, call func() error) error {
+	d := c.newDoubt()
+	return retry.Until(ctx, func() error { return d.missing(call()) })
 }
 
 // ARNOfPolicy is where a policy of this path and name would be.

@@ -1,9 +1,11 @@
 package iamsync
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stackhand/stackhand/internal/props"
 )
@@ -25,8 +27,39 @@ var (
 	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`, "the ARN of a managed policy")
 	Boundary   = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`, "the ARN or name of a managed policy")
 
-	sid = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits")
+	action      = props.NewFormat(`\*|[\w-]+:[\w*?-]+`, "* or an action such as s3:GetObject")
+	resource    = props.NewFormat(`(?s)\*|arn:.+`, "* or an ARN")
+	principal   = props.NewFormat(`\S+`, "a principal")
+	rolePath    = props.NewFormat(`/([\x21-\x7e]+/)?`, "a path, which begins and ends with a slash")
+	policyPath  = props.NewFormat(`/([\w.,+@=-]+/)*`, "a path of letters, digits and _.,+@=- that begins and ends with a slash")
+	description = props.NewFormat(`[\t\n\r\x20-\x7e\xa1-\xff]*`, "")
+	sid         = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits")
 )
+
+// DecodeSpec reads the properties that roles and managed policies have in common.
+func DecodeSpec(o *props.Object, hasPolicy bool) Spec {
+	s, path := Spec{Description: o.Get("Description").Text(), Tags: decodeTags(o.Get("Tags"))}, rolePath
+	if hasPolicy {
+		path = policyPath
+	}
+	if s.Path = cmp.Or(o.Get("Path").Match(path), "/"); len(s.Path) > 512 {
+		o.Get("Path").Failf("is longer than 512 characters")
+	}
+	if utf8.RuneCountInString(s.Description) > 1000 || !description.Matches(s.Description) {
+		o.Get("Description").Failf("may have at most 1000 characters, all of them in Latin-1")
+	}
+	return s
+}
+
+// DecodePolicyARNs reads the policies to attach to one role.
+func DecodePolicyARNs(v props.Value) []string {
+	const most = 25 // the highest that IAM's quota goes
+	arns := v.Matches(PolicyARN)
+	if len(arns) > most {
+		v.Failf("lists %d policies; no role can have more than %d", len(arns), most)
+	}
+	return arns
+}
 
 // DecodePolicy reads a permissions policy that must leave reserve characters
 // of the size limit free. It is nil when unset.
@@ -34,7 +67,7 @@ func DecodePolicy(v props.Value, reserve int) *Document {
 	return decodeDocument(v, MaxPolicySize, reserve, func(o *props.Object, s *Statement) {
 		o.OneOf("Resource", "NotResource")
 		s.Sid = o.Get("Sid").Match(sid)
-		s.Resource, s.NotResource = decodeList(o.Get("Resource")), decodeList(o.Get("NotResource"))
+		s.Resource, s.NotResource = decodeList(o.Get("Resource"), resource), decodeList(o.Get("NotResource"), resource)
 	})
 }
 
@@ -58,7 +91,7 @@ func decodeDocument(v props.Value, limit, reserve int, rest func(*props.Object, 
 			item.Object(func(o *props.Object) {
 				s := Statement{Effect: o.Require("Effect").Enum("Allow", "Deny")}
 				o.OneOf("Action", "NotAction")
-				s.Action, s.NotAction = decodeList(o.Get("Action")), decodeList(o.Get("NotAction"))
+				s.Action, s.NotAction = decodeList(o.Get("Action"), action), decodeList(o.Get("NotAction"), action)
 				rest(o, &s)
 				s.Condition = decodeConditions(o.Get("Condition"))
 				d.Statement = append(d.Statement, s)
@@ -91,10 +124,10 @@ func decodeLanguage(v props.Value) string {
 	return ""
 }
 
-func decodeList(v props.Value) List {
+func decodeList(v props.Value, format props.Format) List {
 	var list List
 	for _, item := range v.List() {
-		list = append(list, item.Trimmed())
+		list = append(list, cmp.Or(item.Match(format), item.Text()))
 	}
 	if v.IsSet() && len(list) == 0 {
 		v.Failf("must not be an empty list")
@@ -106,7 +139,7 @@ func decodePrincipals(v props.Value) map[string]List {
 	byKind := map[string]List{}
 	v.Object(func(o *props.Object) {
 		for _, kind := range []string{"AWS", "Service", "Federated", "CanonicalUser"} {
-			if names := decodeList(o.Get(kind)); names != nil {
+			if names := decodeList(o.Get(kind), principal); names != nil {
 				byKind[kind] = names
 			}
 		}

@@ -42,6 +42,14 @@ func (l List) MarshalJSON() ([]byte, error) {
 	return compact(append([]string{}, l...)), nil
 }
 
+// UnmarshalJSON reads what MarshalJSON writes.
+func (l *List) UnmarshalJSON(raw []byte) error {
+	if !bytes.HasPrefix(raw, []byte("[")) {
+		raw = slices.Concat([]byte("["), raw, []byte("]"))
+	}
+	return json.Unmarshal(raw, (*[]string)(l))
+}
+
 // The versions of the policy language.
 const (
 	CurrentLanguage = "2012-10-17"
@@ -88,20 +96,6 @@ func (d Document) Equal(other Document, partition string) bool {
 	return slices.Equal(d.meaning(partition), other.meaning(partition))
 }
 
-// Difference describes how the declared document d differs from found, or is
-// empty if they mean the same.
-func (d Document) Difference(found Document, partition string) string {
-	declared, there := d.meaning(partition), found.meaning(partition)
-	var parts []string
-	if only := except(declared, there); len(only) > 0 {
-		parts = append(parts, "only declared: "+strings.Join(only, " "))
-	}
-	if only := except(there, declared); len(only) > 0 {
-		parts = append(parts, "only in IAM: "+strings.Join(only, " "))
-	}
-	return strings.Join(parts, "; ")
-}
-
 // meaning is the document as a sorted set of parts, each in one spelling. IAM
 // reorders lists, unwraps lists of one and turns an account id into its root
 // ARN, and it ignores the case of actions and condition keys.
@@ -110,28 +104,27 @@ func (d Document) meaning(partition string) []string {
 	if d.ID != "" {
 		parts = append(parts, "Id "+d.ID)
 	}
-	same := func(s string) string { return s }
 	for _, s := range d.Statement {
-		s.Action, s.NotAction = set(s.Action, strings.ToLower), set(s.NotAction, strings.ToLower)
-		s.Resource, s.NotResource = set(s.Resource, same), set(s.NotResource, same)
+		s.Action, s.NotAction = sortedSet(s.Action, strings.ToLower), sortedSet(s.NotAction, strings.ToLower)
+		s.Resource, s.NotResource = sortedSet(s.Resource, same), sortedSet(s.NotResource, same)
 		s.Principal, s.NotPrincipal = principals(s.Principal, partition), principals(s.NotPrincipal, partition)
 		conditions := map[string]map[string]List{}
 		for operator, tests := range s.Condition {
 			conditions[operator] = map[string]List{}
 			for key, values := range tests {
-				conditions[operator][strings.ToLower(key)] = set(values, same)
+				conditions[operator][strings.ToLower(key)] = sortedSet(values, same)
 			}
 		}
 		s.Condition = conditions
 		parts = append(parts, string(compact(s)))
 	}
-	return set(parts, same)
+	return sortedSet(parts, same)
 }
 
 func principals(byKind map[string]List, partition string) map[string]List {
 	spelled := map[string]List{}
 	for kind, names := range byKind {
-		spelled[kind] = set(names, func(name string) string {
+		spelled[kind] = sortedSet(names, func(name string) string {
 			if kind == "AWS" && AccountID.Matches(name) {
 				return "arn:" + partition + ":iam::" + name + ":root"
 			}
@@ -141,7 +134,7 @@ func principals(byKind map[string]List, partition string) map[string]List {
 	return spelled
 }
 
-func set(items []string, spell func(string) string) List {
+func sortedSet(items []string, spell func(string) string) List {
 	spelled := make(List, len(items))
 	for i, item := range items {
 		spelled[i] = spell(item)
@@ -154,3 +147,8 @@ func set(items []string, spell func(string) string) List {
 func except(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(s string) bool { return slices.Contains(b, s) })
 }
+
+// among returns the items of a that b has too.
+func among(a, b []string) []string { return except(a, except(a, b)) }
+
+func same(s string) string { return s }

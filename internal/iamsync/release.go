@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -69,6 +70,28 @@ func (r Release) best(versions []version) (best version, bare Document, rank sta
 		}
 	}
 	return best, bare, rank
+}
+
+// checkRelease fails if a policy of the name exists that serves something other
+// than the role of that name.
+func (c *Client) checkRelease(ctx context.Context, name string) error {
+	arn := ARNOfPolicy(c.req, "/", name)
+	if attached, _ := c.listAttached(ctx, name); slices.Contains(attached, arn) {
+		return nil
+	}
+	p := &policy{c, arn}
+	got, err := p.get(ctx, true)
+	if err != nil {
+		return wrap(retry.Ignore(err, noSuchEntity), "look up %s", p)
+	}
+	users, err := p.users(ctx, "")
+	if err != nil {
+		return wrap(err, "look up what uses %s", p)
+	}
+	if p.arn != arn || tagsOf(got.Tags)[managedKey] != "" || len(users) > 0 && !slices.Contains(users, "the role "+name) {
+		return fmt.Errorf("the policy %s was made for something else, and has the name that the role's policy needs. Rename it, or give the ARN of a role of your own", p.arn)
+	}
+	return nil
 }
 
 // PutRelease creates or updates the policy, unless a higher version's is there,

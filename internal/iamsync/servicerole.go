@@ -26,10 +26,17 @@ type ServiceRole struct {
 	// Proof is the service that an existing role must already trust. It shows
 	// that the role was made for this purpose, and is not a namesake.
 	Proof string
+	// Needed is the service that is about to use the role. To be refused the
+	// addition of any other is only a warning.
+	Needed string
 }
 
-// EnsureServiceRole creates the role, or adds what an existing one lacks.
+// EnsureServiceRole creates the role, or adds what an existing one lacks. It
+// first checks that PutRelease will be able to give the role its policy.
 func (c *Client) EnsureServiceRole(ctx context.Context, want ServiceRole) (arn string, err error) {
+	if err := c.checkRelease(ctx, want.Name); err != nil {
+		return "", err
+	}
 	err = retry.For(ctx, retry.Propagation, func() error {
 		found, err := c.api.GetRole(ctx, &iam.GetRoleInput{RoleName: &want.Name})
 		if err == nil {
@@ -61,8 +68,11 @@ func (c *Client) repairServiceRole(ctx context.Context, want ServiceRole, found 
 	}
 	if widened != nil && lossless {
 		logs.From(ctx).Info("adding services to a role's trust", "role", *found.Arn)
-		if _, err := c.api.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &want.Name, PolicyDocument: new(widened.String())}); err != nil {
-			return err
+		_, err := c.api.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &want.Name, PolicyDocument: new(widened.String())})
+		if retry.Denied(err) && slices.Contains(trust.trusted(), want.Needed) {
+			logs.From(ctx).Warn("not allowed to add services to a role's trust; it serves as it is", "role", *found.Arn)
+		} else if err != nil {
+			return fmt.Errorf("have it trust %s: %w", want.Needed, err)
 		}
 	}
 	if aws.ToInt32(found.MaxSessionDuration) < longestSession {
@@ -112,22 +122,4 @@ func (c *Client) ensureAttached(ctx context.Context, role, arn string) error {
 		return wrap(err, "list the policies of the role %s", role)
 	}
 	return retry.For(ctx, retry.Propagation, func() error { return againOn(c.attach(ctx, role, arn), noSuchEntity) })
-}
-
-func (c *Client) listAttached(ctx context.Context, role string) ([]string, error) {
-	return all(ctx, iam.NewListAttachedRolePoliciesPaginator(c.api, &iam.ListAttachedRolePoliciesInput{RoleName: &role}),
-		func(page *iam.ListAttachedRolePoliciesOutput) (arns []string) {
-			for _, p := range page.AttachedPolicies {
-				arns = append(arns, aws.ToString(p.PolicyArn))
-			}
-			return arns
-		})
-}
-
-func (c *Client) attach(ctx context.Context, role, arn string) error {
-	if _, err := c.api.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: &role, PolicyArn: &arn}); err != nil {
-		return fmt.Errorf("attach %s to the role %s: %w", arn, role, err)
-	}
-	logs.From(ctx).Info("attached a policy", "role", role, "policy", arn)
-	return nil
 }

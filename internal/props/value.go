@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // Value is one property, or one item of a list.
@@ -238,6 +239,32 @@ func (v Value) Pairs(keyName, valueName string) map[string]string {
 		})
 	}
 	return pairs
+}
+
+var (
+	tagKey   = NewFormat(`[\p{L}\p{Z}\p{N}_.:/=+@-]+`, "")
+	tagValue = NewFormat(`[\p{L}\p{Z}\p{N}_.:/=+@-]*`, "")
+)
+
+// Tags reads tags, given as a map or as a list of Key and Value.
+func (v Value) Tags() map[string]string {
+	tags := v.Pairs("Key", "Value")
+	seen := map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		tag, lower := Value{path: v.path + "." + key, faults: v.faults}, strings.ToLower(key)
+		switch {
+		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, "stackhand:"):
+			tag.Failf("begins with a reserved prefix")
+		case seen[lower]:
+			tag.Failf("is given twice, in different letter case")
+		case utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256:
+			tag.Failf("is too long: a key has at most 128 characters, and a value 256")
+		case !tagKey.Matches(key) || !tagValue.Matches(tags[key]):
+			tag.Failf("may have only letters, digits, spaces and _.:/=+@-")
+		}
+		seen[lower] = true
+	}
+	return tags
 }
 
 // JSON returns an object that was given as itself or as a string of JSON. Its

@@ -46,15 +46,19 @@ func (s *Stack) Deploy(ctx context.Context, t *template.Template, fail string) (
 
 	var changes []change
 	done := []Resource{}
-	for _, wave := range waves {
+	for i, wave := range waves {
 		for _, c := range s.deployWave(ctx, s.scope(t, done), wave, fail) {
 			changes, done = append(changes, c), append(done, c.after)
 			if err == nil || errors.Is(err, ErrForced) {
 				err = cmp.Or(c.err, err)
 			}
 		}
-		if err != nil {
-			s.status(rollback + "_IN_PROGRESS")
+		var reason error
+		if err == nil && i == len(waves)-1 {
+			reason = checkOutputs(s.scope(t, done))
+		}
+		if err = cmp.Or(err, reason); err != nil {
+			s.report(Resource{LogicalID: s.Name, Type: StackType}, rollback+"_IN_PROGRESS", reason)
 			if stuck := s.rollBack(ctx, changes); stuck != nil {
 				return s.status(rollback + "_FAILED"), stuck
 			}
@@ -113,6 +117,10 @@ func (s *Stack) prepare(ctx context.Context, scope template.Scope, declared temp
 		return c
 	}
 
+	if c.after.function = functionNamed(scope, declared); exists && before.function != c.after.function {
+		c.err = errors.New("CloudFormation cannot change a ServiceToken; give the resource a new logical id as well")
+		return c
+	}
 	properties, err := scope.Resolve(withToken(declared.Body.Get("Properties"), s.Request(provider.Create, c.after, nil).ServiceToken))
 	if c.after.Properties, c.err = properties.JSON(), err; err != nil || exists && sameJSON(before.Properties, c.after.Properties) {
 		return c
@@ -124,6 +132,28 @@ func (s *Stack) prepare(ctx context.Context, scope template.Scope, declared temp
 		c.request = provider.Update
 	}
 	return c
+}
+
+// functionNamed is the end of a ServiceToken: the name of a function, or of the export of one.
+func functionNamed(scope template.Scope, r template.Resource) string {
+	scope.Noted = nil
+	token, _ := scope.Resolve(r.Body.Get("Properties", "ServiceToken"))
+	return token.Text[strings.LastIndex(token.Text, ":")+1:]
+}
+
+// checkOutputs resolves the outputs, since one that cannot be fails the stack.
+func checkOutputs(scope template.Scope) error {
+	scope.Noted = nil
+	for _, output := range scope.Template.Root.Get("Outputs").Items {
+		wanted, err := scope.Condition(output.Get("Condition"))
+		if wanted {
+			_, err = scope.Resolve(output.Get("Value"))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // withToken points ServiceToken at the sandbox's function, wherever it pointed.

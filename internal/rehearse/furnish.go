@@ -38,6 +38,17 @@ func (w *World) Furnish(ctx context.Context, region, resourceType string, p temp
 		for _, name := range []string{"ExecutionRoleArn", "LogRoleArn"} {
 			f.role(ctx, p.Get(name).Text, "resources.cloudformation.amazonaws.com", "hooks.cloudformation.amazonaws.com")
 		}
+	case "Custom::IamPolicyAttachments":
+		f.role(ctx, p.Get("RoleName").Text, "ec2.amazonaws.com")
+	case "Custom::IamRole":
+		p.Get("AssumeRolePolicyDocument").Walk("", func(_ string, v template.Value) {
+			if strings.HasPrefix(v.Text, w.ARN("iam", "", "role/")) && !strings.Contains(v.Text, "*") {
+				f.role(ctx, v.Text, "ec2.amazonaws.com")
+			}
+		})
+	}
+	for _, policy := range p.Get("ManagedPolicyArns").Texts() {
+		f.policy(ctx, policy)
 	}
 	return f.err
 }

@@ -34,6 +34,7 @@ type Resource struct {
 	Properties                  json.RawMessage
 	Attributes                  map[string]string
 
+	function               string // as the template's ServiceToken names it
 	retain, retainReplaced bool
 }
 

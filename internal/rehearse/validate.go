@@ -48,12 +48,18 @@ func Validate(t *template.Template, parameters map[string]string) (findings []Fi
 	scope := template.Scope{Template: t, Parameters: parameters, Stack: arn.ARN{
 		Partition: "aws", Service: "cloudformation", Region: DefaultRegion, AccountID: sandbox.AccountID, Resource: "stack/validate/id",
 	}}
+	if err := checkOutputs(scope); err != nil {
+		findings = append(findings, FindingOf(err))
+	}
 	for _, r := range t.Resources {
 		var found []Finding
 		if ours(r.Type) {
 			found, checked = validateResource(scope, r), checked+1
 		} else if hint := nearType(r.Type); hint != "" {
 			found = []Finding{{Line: r.Body.Get("Type").Line, Severity: SeverityWarning, Message: r.Type + " is not one of Stackhand's types; " + hint}}
+			if name := functionNamed(scope, r); slices.ContainsFunc(catalog.Functions, func(f catalog.Function) bool { return name == FunctionName(f.Name) }) {
+				found[0].Severity = SeverityError
+			}
 		}
 		for _, f := range found {
 			f.LogicalID = r.LogicalID

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/catalog"
+	"github.com/stackhand/stackhand/internal/iamsync"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
@@ -42,7 +43,7 @@ type Handler = func(context.Context, []byte) ([]byte, error)
 func NewWorld(opts sandbox.Options) *World {
 	return &World{
 		Account: sandbox.New(opts), Log: io.Discard, Timeout: 15 * time.Minute,
-		Variables: map[string]string{"AWS_LAMBDA_LOG_STREAM_NAME": "sandbox"}, installed: map[string]bool{},
+		Variables: map[string]string{"AWS_LAMBDA_LOG_STREAM_NAME": "sandbox", iamsync.LagVariable: (5 * opts.Lag).String()}, installed: map[string]bool{},
 	}
 }
 

@@ -93,6 +93,10 @@ func parseDocument(text string, trust bool) (document, error) {
 			return d, malformed("Statement IDs (SID) must be alpha-numeric and unique.")
 		case len(s.Action)+len(s.NotAction) == 0:
 			return d, malformed("Policy statement must contain actions.")
+		case slices.ContainsFunc(slices.Concat(s.Action, s.NotAction), func(a string) bool { return a != "*" && !strings.Contains(a, ":") }):
+			return d, malformed("Actions/Conditions must be prefaced by a vendor, e.g., iam, sdb, ec2, etc.")
+		case slices.ContainsFunc(slices.Concat(s.Resource, s.NotResource), func(r string) bool { return r != "*" && !strings.HasPrefix(r, "arn:") }):
+			return d, malformed(`Resource must be in ARN format or "*".`)
 		case hasPrincipal != trust || hasResource == trust:
 			return d, malformed("A trust policy has a Principal and no Resource; any other has a Resource and no Principal.")
 		}

@@ -158,8 +158,11 @@ func init() { services["lambda"] = lambdaAPI{} }
 func (lambdaAPI) decode(r *http.Request, body []byte) (operation, any, *Error) {
 	name, ok := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/2015-03-31/functions/"), "/invocations")
 	kind := types.InvocationType(r.Header.Get("X-Amz-Invocation-Type"))
-	if !ok || r.Method != http.MethodPost || kind != types.InvocationTypeEvent {
+	if !ok || r.Method != http.MethodPost {
 		return operation{}, nil, unknownOperation(r.Method + " " + r.URL.Path)
+	}
+	if kind != types.InvocationTypeEvent {
+		return operation{}, nil, invalid("the sandbox invokes only with --invocation-type Event; for a result, use stackhand invoke --aws")
 	}
 	chain := 0
 	if caller := processOf(r.Context()); caller != nil {

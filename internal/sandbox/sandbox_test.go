@@ -35,7 +35,7 @@ func TestRefusesWhatAWSRefuses(t *testing.T) {
 			return errorOf(parameters.PutParameter(ctx, &ssm.PutParameterInput{Name: &name, Value: &value, Type: "String"}))
 		}
 		assert.NoError(w.T, put("/a", "1"))
-		large := strings.Replace(scenario.AnyPolicy, `"*"`, `"`+strings.Repeat("x", 6144)+`"`, 1)
+		large := strings.Replace(scenario.AnyPolicy, `"*"`, `"arn:`+strings.Repeat("x", 6144)+`"`, 1)
 		dotted, unassumable := register, register
 		dotted.ClientRequestToken, unassumable.ExecutionRoleArn = new("1.2.0"), new(w.ARN("iam", "", "role/Taken"))
 

@@ -93,19 +93,20 @@ func omitted(field reflect.StructField, v reflect.Value) bool {
 func writeXML(b *bytes.Buffer, name string, v reflect.Value) {
 	v = reflect.Indirect(v)
 	b.WriteString("<" + name + ">")
-	if t, ok := reflect.TypeAssert[time.Time](v); ok {
+	switch t, isTime := reflect.TypeAssert[time.Time](v); {
+	case isTime:
 		b.WriteString(t.UTC().Format("2006-01-02T15:04:05.999Z"))
-	} else if v.Kind() == reflect.Struct {
+	case v.Kind() == reflect.Struct:
 		for field, value := range v.Fields() {
 			if !omitted(field, value) {
 				writeXML(b, field.Name, value)
 			}
 		}
-	} else if v.Kind() == reflect.Slice {
+	case v.Kind() == reflect.Slice:
 		for i := range v.Len() {
 			writeXML(b, "member", v.Index(i))
 		}
-	} else {
+	default:
 		_ = xml.EscapeText(b, fmt.Append(nil, v.Interface()))
 	}
 	b.WriteString("</" + name + ">")

@@ -98,3 +98,6 @@ func (r Reply) Fails(fragments ...string) Reply {
 	}
 	return r
 }
+
+// Payload encodes an event.
+func Payload(event any) []byte { return Must(json.Marshal(event)) }

@@ -5,6 +5,7 @@ package scenario
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"sync"
@@ -189,4 +190,22 @@ func (w *World) PutPolicy(name, document string, roles ...string) string {
 		Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: &role, PolicyArn: out.Policy.Arn}))
 	}
 	return *out.Policy.Arn
+}
+
+// RoleID tells a role from a later one of the same name.
+func (w *World) RoleID(name string) string {
+	return *Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: &name})).Role.RoleId
+}
+
+// Visible is the account's state without Stackhand's own records and without
+// the count of old policy versions: what gives or denies access.
+func (w *World) Visible() sandbox.State {
+	state := w.State()
+	for thing, traits := range state {
+		maps.DeleteFunc(traits, func(name, _ string) bool { return name == "versions" || sandbox.TraitChange{Name: name}.Bookkeeping() })
+		if (sandbox.Change{Thing: thing}).Bookkeeping() {
+			delete(state, thing)
+		}
+	}
+	return state
 }

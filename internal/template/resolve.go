@@ -3,6 +3,7 @@ package template
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -91,8 +92,27 @@ func (s Scope) evaluate(at Value, function string, argument Value) (Value, error
 			return at, at.errorf("Fn::Split takes a separator and a string")
 		}
 		return split(argument.Items[1], argument.Items[0].Text), nil
+	case "Fn::FindInMap", "Fn::Select":
+		return s.pick(at, function, argument), nil
+	case "Fn::ImportValue":
+		return s.guess("the import "+argument.Text, argument.Text), nil
 	}
 	return s.guess(function, "placeholder"), nil
+}
+
+func (s Scope) pick(at Value, function string, argument Value) Value {
+	keys := argument.Texts()
+	if function == "Fn::FindInMap" && len(keys) >= 3 {
+		if v := s.Template.Root.Get("Mappings").Get(keys[:3]...); v.Kind != Absent {
+			return v.at(at.Line)
+		}
+	} else if len(keys) == 2 {
+		if i, err := strconv.Atoi(keys[0]); err == nil && i >= 0 && i < len(argument.Items[1].Items) {
+			return argument.Items[1].Items[i]
+		}
+	}
+	// What is missing for this Region or these placeholders may be there for the real ones.
+	return s.guess(function, "placeholder")
 }
 
 func split(v Value, separator string) Value {

@@ -41,9 +41,11 @@ func TestResolve(t *testing.T) {
 		`[2012-10-17, true, 5, 012345670123, "", null]`:                 `["2012-10-17","true","5","012345670123",""]`,
 		`!Sub "${AWS::Partition} ${AWS::StackName} ${Env} ${!Literal}"`: `"aws-cn app dev ${Literal}"`,
 		`!Sub ["${A}-${Role.Arn}", {A: !Ref Env}]`:                      `"dev-arn:aws-cn:iam::111122223333:role/ci"`,
-		`{"Fn::Join": ["+", {"Ref": "Zones"}]}`:                         `"a+b"`,
-		`{A: !If [Dev, 1, 2], B: !If [Both, 1, !Ref "AWS::NoValue"]}`:   `{"A":"1"}`,
-		`[!GetAtt [Role, RoleId], !Ref Role, &a x, *a]`:                 `["ci-RoleId","ci","x","x"]`,
+		`[!Select [1, !Ref Zones], !FindInMap [M, !Ref Env, K]]
+Mappings: {M: {dev: {K: v}}}`: `["b","v"]`,
+		`{"Fn::Join": ["+", {"Ref": "Zones"}]}`:                       `"a+b"`,
+		`{A: !If [Dev, 1, 2], B: !If [Both, 1, !Ref "AWS::NoValue"]}`: `{"A":"1"}`,
+		`[!GetAtt [Role, RoleId], !Ref Role, &a x, *a]`:               `["ci-RoleId","ci","x","x"]`,
 	} {
 		got, err := resolve(head + source)
 		require.NoError(t, err, source)

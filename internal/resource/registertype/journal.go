@@ -40,11 +40,18 @@ func (r *registrar) observe(ctx context.Context) (s state, err error) {
 		// that was registered after the type was looked for.
 		s.defaultARN, s.roleARN, err = r.readDefault(ctx)
 	}
-	if err == nil && !s.gone() && current.ARN != s.defaultARN && current.ARN == s.winner().ARN {
-		var live bool
-		live, err = r.isLive(ctx, current.ARN)
-		s.winnerGone = !live || path.Dir(current.ARN) != path.Dir(s.defaultARN)
+	if err != nil || current.ARN == "" || current.ARN == s.defaultARN {
+		return s, err
 	}
+	ours := strings.HasSuffix(path.Dir(current.ARN), "/"+strings.ToLower(string(r.want.Kind))+"/"+strings.ReplaceAll(r.want.TypeName, "::", "-"))
+	if ours && s.defaultARN == "" {
+		return s, nil
+	}
+	live, err := r.isLive(ctx, current.ARN)
+	if live && !ours {
+		return s, fmt.Errorf("%s would share its record and its role with %s. Check Kind and the letter case of TypeName, or choose another name", r.want.TypeName, path.Dir(current.ARN))
+	}
+	s.winnerGone = !live && s.defaultARN != ""
 	return s, err
 }
 
@@ -97,6 +104,9 @@ func (r *registrar) readDefault(ctx context.Context) (arn, roleARN string, err e
 	out, err := r.cfn.DescribeType(ctx, &cfn.DescribeTypeInput{Type: r.want.Kind, TypeName: &r.want.TypeName})
 	switch {
 	case retry.HasCode(err, typeNotFound), err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated:
+		if r.registered {
+			return "", "", retry.Againf("waiting for the registry to show %s", r.want.TypeName)
+		}
 		return "", "", nil
 	case err != nil:
 		return "", "", fmt.Errorf("look up the type %s: %w", r.want.TypeName, err)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
@@ -290,4 +291,57 @@ func TestARNsFollowThePartition(t *testing.T) {
 			w.assertPolicyOf("1.0.0")
 		})
 	}
+}
+
+func TestNamesakePolicyIsNotOverwritten(t *testing.T) {
+	for _, path := range []string{"/", "/team/"} {
+		run(t, func(w world) {
+			w.PutRole("/", "server", scenario.Trusting("ec2.amazonaws.com"))
+			policy := scenario.Must(w.IAM.CreatePolicy(w.T.Context(), &iam.CreatePolicyInput{Path: &path, PolicyName: new("acme-db-user"), PolicyDocument: new(scenario.AnyPolicy)})).Policy
+			scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: new("server"), PolicyArn: policy.Arn}))
+			w.create("app", "1.0.0").Fails(*policy.Arn, "made for something else")
+			assert.Equal(w.T, scenario.AnyPolicy, w.State()["policy acme-db-user"]["document"])
+			assert.Empty(w.T, w.versions())
+		})
+	}
+}
+
+func TestNamesakeOfAnotherKindIsRefused(t *testing.T) {
+	run(t, func(w world) {
+		w.create("app", "2.0.0").Succeeds()
+		assert.Empty(w.T, w.Writes(func() { w.create("hook", "1.0.0", "Kind: HOOK").Fails("would share its record", typeARN) }))
+	})
+}
+
+func TestRollbackOfAFailedUpgradeIsNoDowngrade(t *testing.T) {
+	run(t, func(w world) {
+		r := w.Resource(kind, "pinned")
+		r.Create(w.at("1.0.0", "AllowDowngrade: true")).Succeeds()
+		w.create("other", "2.0.0").Succeeds()
+		w.PutPackage(address("3.0.0"), sandbox.Package{FailsWith: "bad"})
+		r.Update(w.at("3.0.0", "AllowDowngrade: true")).Fails("bad")
+		r.RollBack().Succeeds()
+		w.assertAllAt("2.0.0")
+	})
+}
+
+func TestVersionRestoredByHandStillOutranksLowerOnes(t *testing.T) {
+	run(t, func(w world) {
+		w.create("app", "1.0.0").Succeeds()
+		w.create("app", "2.0.0").Succeeds()
+		scenario.Must(cfn.NewFromConfig(w.Admin).SetTypeDefaultVersion(w.T.Context(), &cfn.SetTypeDefaultVersionInput{Arn: new(typeARN + "/00000001")}))
+		w.deregister(typeARN + "/00000002")
+		w.create("old", "0.5.0").Succeeds()
+		w.assertAt(scenario.Region, "1.0.0")
+	})
+}
+
+func TestRefusedTrustRepairStopsOnlyWhatNeedsIt(t *testing.T) {
+	run(t, func(w world) {
+		w.quickStart(1)
+		w.Deny("iam:UpdateAssumeRolePolicy")
+		w.create("app", "1.1.0").Succeeds()
+		hook := strings.Replace(w.at("1.0.0", "Kind: HOOK"), "Acme::Db::User", "Acme::Db::Hook", 1)
+		w.Resource(kind, "hook").Create(hook).Fails(logRole, "trust hooks.cloudformation.amazonaws.com", "boundary")
+	})
 }

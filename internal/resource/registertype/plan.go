@@ -92,6 +92,18 @@ func (s state) current() entry {
 	return w
 }
 
+// versionOf is what the journal knows of a registered version.
+func (s state) versionOf(arn string) string {
+	for _, e := range s.journal {
+		if e.ARN == arn {
+			return e.Version
+		} else if e.FoundARN == arn && e.FoundVersion != "" {
+			return e.FoundVersion
+		}
+	}
+	return ""
+}
+
 // gone reports whether there is no live version behind the current one.
 func (s state) gone() bool {
 	return s.defaultARN == "" || s.current().ARN == "" || s.winnerGone
@@ -121,11 +133,19 @@ type plan struct {
 	downgrade bool
 }
 
-func decide(s state, version *semver.Version, mayDowngrade bool) plan {
-	current := s.current()
+// decide plans a request for want. old is zero on Create.
+func decide(s state, want, old Properties) plan {
+	current, version := s.current(), want.Version
+	// An old version above the current one never took effect: this is the
+	// rollback of a failed upgrade, which has nothing to take back.
+	mayDowngrade := want.AllowDowngrade && (old.TypeName != want.TypeName ||
+		versionText(old.Version) != versionText(version) && compareVersions(versionText(old.Version), current.Version) <= 0)
 	claim := entry{Format: 1, Generation: current.Generation, FoundVersion: s.record, FoundARN: s.defaultARN}
 	if s.gone() && (current.Version != "" || current.ARN != "") {
 		claim.Generation++
+		if s.winnerGone { // someone has gone back to an earlier version by hand
+			claim.ARN, claim.Version = s.defaultARN, s.versionOf(s.defaultARN)
+		}
 		return plan{step: reopen, claim: claim}
 	}
 	claim.Version = cmp.Or(versionText(version), current.Version)

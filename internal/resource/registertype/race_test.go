@@ -103,6 +103,33 @@ func TestLoserOfARegistrationWaitsAndLooksAgain(t *testing.T) {
 	}
 }
 
+func TestPolicyFollowsTheDefaultWhenUnlikeRequestsOverlap(t *testing.T) {
+	for _, c := range []struct{ first, option, second string }{{"2.0.0", "", ""}, {"0.5.0", "AllowDowngrade: true", "3.0.0"}} {
+		runWith(t, sandbox.Options{Registration: 20 * time.Second, Lag: 2 * time.Second}, func(w world) {
+			w.create("app", "1.0.0").Succeeds()
+			scenario.Together(2, func(i int) {
+				w.Pass(time.Duration(i+1) * 5 * time.Second)
+				w.create(fmt.Sprint("stack", i), []string{c.first, c.second}[i], []string{c.option, ""}[i]).Succeeds()
+			})
+			assert.Equal(w.T, address(c.second), w.State()["type Acme::Db::User in us-east-1"]["package"])
+			w.assertPolicyOf(c.second)
+		})
+	}
+}
+
+func TestRegistryThatIsSlowToShowANewTypeGetsOneVersion(t *testing.T) {
+	run(t, func(w world) {
+		w.On("cloudformation:DescribeType", func(n int, _ sandbox.Call) (f sandbox.Fault) {
+			if n < 6 {
+				f.Refuse = &sandbox.Error{Status: 404, Code: "TypeNotFoundException"}
+			}
+			return f
+		})
+		w.create("app", "1.0.0").Succeeds()
+		assert.Equal(w.T, "1", w.versions())
+	})
+}
+
 func TestSweep(t *testing.T) {
 	t.Parallel()
 	update := func(from, to string, more ...string) scenario.Scenario {

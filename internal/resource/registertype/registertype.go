@@ -3,6 +3,7 @@
 package registertype
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -22,25 +23,26 @@ var Type = provider.Definition[Properties]{Name: "Custom::RegisterType", Decode:
 
 // registrar serves one request.
 type registrar struct {
-	cfn     *cfn.Client
-	ssm     *ssm.Client
-	iam     *iamsync.Client
-	req     *provider.Request
-	want    Properties
-	written map[string]int64 // the version of its latest write to each parameter
+	cfn       *cfn.Client
+	ssm       *ssm.Client
+	iam       *iamsync.Client
+	req       *provider.Request
+	want, old Properties
+
+	// What it has written, and so expects to read.
+	written    map[string]int64 // each parameter's version
+	registered bool
 }
 
 func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
 	r := &registrar{
 		cfn: cfn.NewFromConfig(env.AWS), ssm: ssm.NewFromConfig(env.AWS), iam: iamsync.New(env, req),
-		req: req, want: want, written: map[string]int64{},
+		req: req, want: want, old: old, written: map[string]int64{},
 	}
-	mayDowngrade := want.AllowDowngrade && (old.TypeName != want.TypeName || versionText(old.Version) != versionText(want.Version))
-
 	var s state
 	err := retry.Until(ctx, func() (err error) {
 		if s, err = r.observe(ctx); err == nil {
-			s, err = r.carryOut(ctx, s, decide(s, want.Version, mayDowngrade))
+			s, err = r.carryOut(ctx, s, decide(s, want, old))
 		}
 		return err
 	})
@@ -85,7 +87,7 @@ func (r *registrar) carryOut(ctx context.Context, s state, p plan) (_ state, err
 	case err != nil:
 		return s, err
 	case s.gone():
-		return s, retry.Againf("waiting for the registry to show %s", r.want.TypeName)
+		return s, retry.Againf("registering %s again", r.want.TypeName)
 	case r.want.Version != nil && compareVersions(s.record, r.want.Version.String()) > 0:
 		return s, nil // the configuration is the higher version's to set
 	}
@@ -105,18 +107,25 @@ func (r *registrar) upgrade(ctx context.Context, s state, p plan) (state, error)
 		input.LoggingConfig = &types.LoggingConfig{LogRoleArn: &arns.log, LogGroupName: new("/cloudformation/registry/" + r.want.slug())}
 	}
 
-	p.claim.ARN, err = r.register(ctx, input, s, p.claim)
+	arn, err := r.register(ctx, input, s, p.claim)
 	if errors.Is(err, errRival) {
-		if err := r.awaitRivals(ctx); err != nil {
-			return s, err
-		}
-		return s, retry.Again(errRival)
+		return s, cmp.Or(r.awaitRivals(ctx), retry.Again(errRival))
 	}
-	if err == nil {
-		err = r.putExecutionPolicy(ctx, s, p.downgrade)
+	if err != nil {
+		return s, err
 	}
-	if err != nil || compareEntries(p.claim, s.current()) <= 0 {
-		return s, err // a repeat of a request that is done
+
+	// A registration takes minutes, in which others may have moved on.
+	r.registered = true
+	if s, err = r.observe(ctx); err != nil {
+		return s, err
+	}
+	p = decide(s, r.want, r.old)
+	if p.claim.ARN = arn; p.step != register || compareEntries(p.claim, s.current()) < 0 {
+		return s, nil
+	}
+	if err := r.putExecutionPolicy(ctx, s, p.downgrade); err != nil || len(s.journal) > 0 && compareEntries(p.claim, s.winner()) == 0 {
+		return s, err
 	}
 	return r.settle(ctx, p.claim)
 }

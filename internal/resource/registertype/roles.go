@@ -3,7 +3,7 @@ package registertype
 import (
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -23,25 +23,29 @@ func trust(services ...string) iamsync.Statement {
 	return iamsync.Statement{Effect: "Allow", Principal: map[string]iamsync.List{"Service": services}, Action: iamsync.List{"sts:AssumeRole"}}
 }
 
+// service is the one that runs the type's handlers.
+func (r *registrar) service() string {
+	if r.want.Kind == types.RegistryTypeHook {
+		return hooksService
+	}
+	return resourcesService
+}
+
 func document(statements ...iamsync.Statement) iamsync.Document {
 	return iamsync.Document{Version: iamsync.CurrentLanguage, Statement: statements}
 }
 
-// executionRole can be assumed by CloudFormation only on behalf of this type in
+// executionRole can be assumed by CloudFormation only on behalf of a type in
 // this account. The Region is left open, because all of them share the role.
 func (r *registrar) executionRole() iamsync.ServiceRole {
-	registry := trust(resourcesService)
-	if r.want.Kind == types.RegistryTypeHook {
-		registry = trust(resourcesService, hooksService)
-	}
-	typeARN := fmt.Sprintf("arn:%s:cloudformation:*:%s:type/*/%s", r.req.Partition, r.req.Account, strings.ReplaceAll(r.want.TypeName, "::", "-"))
+	registry := trust(slices.Compact([]string{resourcesService, r.service()})...)
 	registry.Condition = map[string]map[string]iamsync.List{
 		"StringEquals": {"aws:SourceAccount": {r.req.Account}},
-		"StringLike":   {"aws:SourceArn": {typeARN, typeARN + "/*"}},
+		"StringLike":   {"aws:SourceArn": {fmt.Sprintf("arn:%s:cloudformation:*:%s:type/*", r.req.Partition, r.req.Account)}},
 	}
 	return iamsync.ServiceRole{
 		Name: r.want.roleName(), Description: "Runs the handlers of " + r.want.TypeName,
-		Trust: document(registry, trust("lambda.amazonaws.com")), Proof: resourcesService, Boundary: r.want.PermissionsBoundary,
+		Trust: document(registry, trust("lambda.amazonaws.com")), Proof: resourcesService, Needed: r.service(), Boundary: r.want.PermissionsBoundary,
 	}
 }
 
@@ -49,7 +53,7 @@ func (r *registrar) logRole() iamsync.ServiceRole {
 	return iamsync.ServiceRole{
 		Name: logRoleName, Description: "Writes the logs and metrics of CloudFormation registry types",
 		Trust: document(trust("cloudformation.amazonaws.com", resourcesService, hooksService)),
-		Proof: resourcesService, Boundary: r.want.PermissionsBoundary,
+		Proof: resourcesService, Needed: r.service(), Boundary: r.want.PermissionsBoundary,
 	}
 }
 

@@ -1,0 +1,38 @@
+package iamsync
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/retry"
+)
+
+func (c *Client) listAttached(ctx context.Context, role string) ([]string, error) {
+	return all(ctx, iam.NewListAttachedRolePoliciesPaginator(c.api, &iam.ListAttachedRolePoliciesInput{RoleName: &role}),
+		func(page *iam.ListAttachedRolePoliciesOutput) (arns []string) {
+			for _, p := range page.AttachedPolicies {
+				arns = append(arns, aws.ToString(p.PolicyArn))
+			}
+			return arns
+		})
+}
+
+func (c *Client) attach(ctx context.Context, role, arn string) error {
+	if _, err := c.api.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: &role, PolicyArn: &arn}); err != nil {
+		return fmt.Errorf("attach %s to the role %s: %w", arn, role, err)
+	}
+	logs.From(ctx).Info("attached a policy", "role", role, "policy", arn)
+	return nil
+}
+
+func (c *Client) detach(ctx context.Context, role, arn string) error {
+	_, err := c.api.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: &role, PolicyArn: &arn})
+	if err == nil {
+		logs.From(ctx).Info("detached a policy", "role", role, "policy", arn)
+	}
+	return wrap(retry.Ignore(err, noSuchEntity), "detach %s from the role %s", arn, role)
+}

@@ -1,0 +1,50 @@
+// Package iammanagedpolicy is Custom::IamManagedPolicy: a named managed policy
+// that stacks in many Regions can share.
+package iammanagedpolicy
+
+import (
+	"context"
+	"path"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/provider"
+)
+
+// Type has the policy's ARN as its physical id.
+var Type = provider.Definition[Properties]{
+	Name: "Custom::IamManagedPolicy", Decode: decode, Put: put, Delete: release,
+	ID: func(req *provider.Request, p Properties) string { return iamsync.ARNOfPolicy(req, p.Path, p.Name) }, Target: target,
+}
+
+// Properties of a Custom::IamManagedPolicy.
+type Properties struct {
+	iamsync.Spec
+	Adopt bool
+}
+
+func decode(o *props.Object) Properties {
+	p := Properties{Spec: iamsync.DecodeSpec(o, true)}
+	p.Name = o.Require("ManagedPolicyName").Match(iamsync.PolicyName)
+	p.Policy = iamsync.DecodePolicy(o.Require("PolicyDocument"), 0)
+	p.Adopt = o.Get("Adopt").Bool()
+	return p
+}
+
+// target leaves the path out: IAM allows a name once, whatever its path.
+func target(id string) string {
+	if !iamsync.PolicyARN.Matches(id) {
+		return ""
+	}
+	return strings.ToLower(path.Base(id))
+}
+
+func put(ctx context.Context, env provider.Env, req *provider.Request, want, _ Properties) (provider.Result, error) {
+	policy, err := iamsync.New(env, req).PutPolicy(ctx, want.Spec, want.Adopt)
+	return provider.Result{ID: policy.ARN, Attributes: map[string]string{"Arn": policy.ARN, "DefaultVersionId": policy.DefaultVersionID}}, err
+}
+
+func release(ctx context.Context, env provider.Env, req *provider.Request, id string, _ Properties) error {
+	return iamsync.New(env, req).ReleasePolicy(ctx, id)
+}

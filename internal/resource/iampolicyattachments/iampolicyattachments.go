@@ -1,0 +1,51 @@
+// Package iampolicyattachments is Custom::IamPolicyAttachments: managed policies
+// on a role that the stack does not own.
+package iampolicyattachments
+
+import (
+	"context"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/provider"
+)
+
+// Type has a physical id that names the role.
+var Type = provider.Definition[Properties]{
+	Name: "Custom::IamPolicyAttachments", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: target,
+}
+
+const idPrefix = "stackhand:v1:attachments/"
+
+// Properties of a Custom::IamPolicyAttachments.
+type Properties struct{ iamsync.Attachments }
+
+func decode(o *props.Object) Properties {
+	return Properties{iamsync.Attachments{
+		RoleName:   o.Require("RoleName").Match(iamsync.RoleName),
+		PolicyARNs: iamsync.DecodePolicyARNs(o.Require("ManagedPolicyArns")),
+		Exclusive:  o.Get("Exclusive").Bool(),
+		Keep:       o.Get("KeepPolicyArns").Matches(iamsync.PolicyARN),
+	}}
+}
+
+func physicalID(_ *provider.Request, p Properties) string {
+	return idPrefix + strings.ToLower(p.RoleName)
+}
+
+func target(id string) string {
+	if role, ours := strings.CutPrefix(id, idPrefix); ours {
+		return role
+	}
+	return ""
+}
+
+func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+	id := physicalID(req, want)
+	return provider.Result{ID: id}, iamsync.New(env, req).PutAttachments(ctx, want.Attachments, old.PolicyARNs, id)
+}
+
+func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+	return iamsync.New(env, req).ReleaseAttachments(ctx, target(id), last.PolicyARNs)
+}

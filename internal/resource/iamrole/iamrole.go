@@ -1,0 +1,51 @@
+// Package iamrole is Custom::IamRole: a named role that stacks in many Regions can share.
+package iamrole
+
+import (
+	"context"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/provider"
+)
+
+// Type has the role's name as its physical id.
+var Type = provider.Definition[Properties]{
+	Name: "Custom::IamRole", Decode: decode, Put: put, Delete: release,
+	ID: func(_ *provider.Request, p Properties) string { return p.Name }, Target: target,
+}
+
+// Properties of a Custom::IamRole.
+type Properties struct {
+	iamsync.Spec
+	Adopt bool
+}
+
+func decode(o *props.Object) Properties {
+	p := Properties{Spec: iamsync.DecodeSpec(o, o.Get("PolicyDocument").IsSet())}
+	p.Name = o.Require("RoleName").Match(iamsync.RoleName)
+	p.Trust = iamsync.DecodeTrust(o.Require("AssumeRolePolicyDocument"))
+	p.Policy = iamsync.DecodePolicy(o.Get("PolicyDocument"), 0)
+	p.PolicyARNs = iamsync.DecodePolicyARNs(o.Get("ManagedPolicyArns"))
+	p.Session = int32(o.Get("MaxSessionDuration").Int(3600, 43200))
+	p.Boundary = o.Get("PermissionsBoundary").Match(iamsync.Boundary)
+	p.Adopt = o.Get("Adopt").Bool()
+	return p
+}
+
+func target(id string) string {
+	if !iamsync.RoleName.Matches(id) {
+		return ""
+	}
+	return strings.ToLower(id)
+}
+
+func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+	role, err := iamsync.New(env, req).PutRole(ctx, want.Spec, want.Adopt, old.PolicyARNs)
+	return provider.Result{ID: role.Name, Attributes: map[string]string{"Arn": role.ARN, "RoleId": role.ID, "PolicyArn": role.PolicyARN}}, err
+}
+
+func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+	return iamsync.New(env, req).ReleaseRole(ctx, id, last.PolicyARNs)
+}

@@ -1,0 +1,133 @@
+package iamrole_test
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/scenario"
+)
+
+func TestRaceOfThirtyRegions(t *testing.T) {
+	t.Parallel()
+	scenario.Seeds(t, 3, func(t *testing.T, seed uint64) {
+		scenario.Run(t, sandbox.Realistic(seed), func(w *scenario.World) {
+			random := rand.New(rand.NewPCG(seed, 2))
+			var all []*scenario.Resource
+			for _, region := range scenario.Regions(35) {
+				all = append(all, w.Resource(kind, "app@"+region))
+			}
+			founders, joiners := all[:30], all[30:]
+
+			scenario.Together(30, func(i int) { founders[i].Create(first("ci")).Succeeds() })
+			assert.Len(w.T, w.State(), 2)
+			assert.Equal(w.T, "1", w.State()["policy ci"]["versions"])
+			assert.Equal(w.T, 30, owners(w))
+
+			w.Settle()
+			scenario.Together(30, func(i int) { founders[i].Update(second("ci")).Succeeds() })
+			updated := w.Visible()
+			assert.Equal(w.T, w.ARN("iam", "", "policy/ci")+" "+audit, updated["role ci"]["attached"])
+
+			// The joiners come at any time: among the leavers, or just as the last goes.
+			waits := make([]time.Duration, len(all))
+			for i := range waits {
+				waits[i] = time.Duration(random.Int64N(int64(10 * time.Second)))
+			}
+			ids := make([]string, len(joiners))
+			scenario.Together(len(all), func(i int) {
+				if w.Pass(waits[i]); i < 30 {
+					all[i].Delete().Succeeds()
+					return
+				}
+				w.Pass(time.Duration(seed%4) * 5 * time.Second)
+				ids[i-30] = all[i].Create(second("ci")).Succeeds().Data["RoleId"]
+			})
+			assert.Equal(w.T, updated, w.Visible())
+			assert.Equal(w.T, len(joiners), owners(w))
+			for _, id := range ids {
+				assert.Equal(w.T, w.RoleID("ci"), id, "the role was never deleted under an owner")
+			}
+
+			scenario.Together(len(joiners), func(i int) { joiners[i].Delete().Succeeds() })
+			assert.Empty(w.T, w.State())
+		})
+	})
+}
+
+// The closest race: the last two owners go while a newcomer arrives.
+func TestRaceOfAJoinerAndTheLastOwners(t *testing.T) {
+	t.Parallel()
+	scenario.Seeds(t, 12, func(t *testing.T, seed uint64) {
+		scenario.Run(t, sandbox.Realistic(seed), func(w *scenario.World) {
+			all := []*scenario.Resource{w.Resource(kind, "a"), w.Resource(kind, "b"), w.Resource(kind, "c")}
+			scenario.Together(2, func(i int) { all[i].Create(first("ci")).Succeeds() })
+			whole := w.Visible()
+			scenario.Together(3, func(i int) {
+				if i < 2 {
+					all[i].Delete().Succeeds()
+					return
+				}
+				w.Pass(time.Duration(seed%12) * 500 * time.Millisecond)
+				all[i].Create(first("ci")).Succeeds()
+			})
+			assert.Equal(w.T, whole, w.Visible())
+			assert.Equal(w.T, w.RoleID("ci"), all[2].Attributes["RoleId"])
+			assert.Equal(w.T, 1, owners(w))
+		})
+	})
+}
+
+func TestRaceToAdoptKeepsEveryOwner(t *testing.T) {
+	t.Parallel()
+	scenario.Seeds(t, 2, func(t *testing.T, seed uint64) {
+		scenario.Run(t, sandbox.Realistic(seed), func(w *scenario.World) {
+			w.PutRole("/", "ci", scenario.Trusting("ec2.amazonaws.com"))
+			regions := scenario.Regions(6)
+			scenario.Together(6, func(i int) {
+				w.Pass(time.Duration(i) * 700 * time.Millisecond)
+				w.Resource(kind, "app@"+regions[i]).Create(second("ci", "Adopt: true")).Succeeds()
+			})
+			assert.Equal(w.T, 6, owners(w))
+			assert.Len(w.T, w.State(), 2, "no undo record is left")
+		})
+	})
+}
+
+func TestSweep(t *testing.T) {
+	t.Parallel()
+	created := func(w *scenario.World, address string) *scenario.Resource {
+		r := w.Resource(kind, address)
+		r.Create(first("ci")).Succeeds()
+		return r
+	}
+	scenario.Sweep(t, map[string]scenario.Scenario{
+		"create": func(w *scenario.World) provider.Event {
+			return w.Resource(kind, "app").Event(provider.Create, first("ci"))
+		},
+		"join": func(w *scenario.World) provider.Event {
+			created(w, "other")
+			return w.Resource(kind, "app").Event(provider.Create, first("ci"))
+		},
+		"adopt": func(w *scenario.World) provider.Event {
+			created(w, "other")
+			return w.Resource(kind, "app").Event(provider.Create, role("ci", "lambda", "Adopt: true"))
+		},
+		"update": func(w *scenario.World) provider.Event { return created(w, "app").Event(provider.Update, second("ci")) },
+		"leave": func(w *scenario.World) provider.Event {
+			created(w, "other")
+			return created(w, "app").Event(provider.Delete, "")
+		},
+		"delete": func(w *scenario.World) provider.Event { return created(w, "app").Event(provider.Delete, "") },
+		"rollback of a rename": func(w *scenario.World) provider.Event {
+			w.Resource(kind, "app/Old").Create(role("ci", "ec2")).Succeeds()
+			renamed := w.Resource(kind, "app/New")
+			renamed.Create(role("ci", "lambda")).Succeeds()
+			return renamed.Event(provider.Delete, "")
+		},
+	})
+}
