@@ -8,11 +8,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/pages"
 	"github.com/stackhand/stackhand/internal/retry"
 )
 
 func (c *Client) listAttached(ctx context.Context, role string) ([]string, error) {
-	return all(ctx, iam.NewListAttachedRolePoliciesPaginator(c.api, &iam.ListAttachedRolePoliciesInput{RoleName: &role}),
+	return pages.All(ctx, iam.NewListAttachedRolePoliciesPaginator(c.api, &iam.ListAttachedRolePoliciesInput{RoleName: &role}),
 		func(page *iam.ListAttachedRolePoliciesOutput) (arns []string) {
 			for _, p := range page.AttachedPolicies {
 				arns = append(arns, aws.ToString(p.PolicyArn))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // Attachments are the policies that one owner wants on a role of anyone's.
@@ -59,7 +60,7 @@ func (c *Client) ReleaseAttachments(ctx context.Context, roleName string, former
 }
 
 func (c *Client) attacherOf(roleName string, former []string) *attacher {
-	return &attacher{role: &role{Client: c, name: roleName}, key: listPrefix + ownerID(c.req.Owner), known: former}
+	return &attacher{role: &role{Client: c, name: roleName}, key: listPrefix + c.req.Owner.ID(), known: former}
 }
 
 // attacher brings one listing, and the role's attachments with it, to want.
@@ -114,7 +115,7 @@ func (a *attacher) isAttached(arn string) bool {
 func (a *attacher) markersFor(arns []string) Tags {
 	markers := Tags{}
 	for _, arn := range arns {
-		markers[markerKey(arn)] = cmp.Or(a.tags[markerKey(arn)], set(""))
+		markers[markerKey(arn)] = cmp.Or(a.tags[markerKey(arn)], stored.Set(""))
 	}
 	return markers.changedFrom(a.tags)
 }
@@ -138,7 +139,7 @@ func (a *attacher) await(ctx context.Context, test func(Tags) error) error {
 	return retry.For(ctx, retry.Propagation, func() error {
 		tags, err := a.readTags(ctx)
 		if err != nil {
-			return againOn(err, noSuchEntity)
+			return retry.AgainOn(err, noSuchEntity)
 		}
 		if err = test(tags); err == nil {
 			a.tags = tags
@@ -273,7 +274,7 @@ func (a *attacher) tidy(ctx context.Context) error {
 	final, others := listing{}.marking(a.want, wanted), otherListings(a.tags, a.key)
 	var obsolete []string
 	for _, id := range slices.Sorted(maps.Keys(a.mine())) {
-		key := markerPrefix + keyDigest(id, 5)
+		key := markerPrefix + stored.HexDigest(id, 5)
 		listedElsewhere := slices.ContainsFunc(others, func(l listing) bool { return l[id] == wanted })
 		if final[id] == 0 && !listedElsewhere && a.tags[key] != "" {
 			obsolete = append(obsolete, key)

@@ -39,20 +39,11 @@ type Client struct {
 	lag             time.Duration
 }
 
-// LagVariable names the setting for how long a read from IAM may be stale.
-const LagVariable = "IAM_READ_LAG"
-
-const defaultLag = 10 * time.Second
-
 // New returns a client for one request.
 func New(env provider.Env, req *provider.Request) *Client {
-	lag, err := time.ParseDuration(env.Getenv(LagVariable))
-	if err != nil {
-		lag = defaultLag
-	}
 	return &Client{
 		api: iam.NewFromConfig(env.AWS), ssm: ssm.NewFromConfig(env.AWS), req: req,
-		defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY"), lag: lag,
+		defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY"), lag: env.Lag(),
 	}
 }
 
@@ -118,33 +109,6 @@ func (c *Client) boundaryARN(given string) string {
 		return given
 	}
 	return ARNOfPolicy(c.req, "/", strings.TrimPrefix(given, "/"))
-}
-
-// pager is an SDK paginator.
-type pager[P any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*iam.Options)) (P, error)
-}
-
-// all follows a paginator to its end.
-func all[P, T any](ctx context.Context, pages pager[P], items func(P) []T) ([]T, error) {
-	var found []T
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, items(page)...)
-	}
-	return found, nil
-}
-
-// againOn marks the errors that mean a read was stale or a rival was quicker.
-func againOn(err error, codes ...string) error {
-	if retry.HasCode(err, codes...) {
-		return retry.Again(err)
-	}
-	return err
 }
 
 var errNotVisible = errors.New("waiting for IAM to show a change that it has accepted")

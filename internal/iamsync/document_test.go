@@ -14,6 +14,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/seeded"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 func genList(t *rapid.T, words ...string) List {
@@ -150,5 +151,5 @@ func TestStampKeepsTheVersionAndTheUsersSid(t *testing.T) {
 }
 
 func TestTagsKeepFieldsOfLaterFormats(t *testing.T) {
-	assert.Equal(t, "v=2 new=x state=held", set("v=2 state=leaving at=5 new=x", "state", "held", "at", ""))
+	assert.Equal(t, "v=2 new=x state=held", stored.Set("v=2 state=leaving at=5 new=x", "state", "held", "at", ""))
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // roleListKey holds what the owners of a Custom::IamRole list, all of them together.
@@ -22,15 +24,15 @@ const (
 	arnDigestLength = 5
 )
 
-func arnDigest(arn string) string { return digest(strings.ToLower(arn), arnDigestLength) }
+func arnDigest(arn string) string { return stored.Digest(strings.ToLower(arn), arnDigestLength) }
 
 // markerKey is the tag that says that Stackhand attached a policy. Only someone
 // who saw the policy missing writes it, so rivals cannot contradict each other.
-func markerKey(arn string) string { return markerPrefix + keyDigest(arnDigest(arn), 5) }
+func markerKey(arn string) string { return markerPrefix + stored.HexDigest(arnDigest(arn), 5) }
 
 func parseListing(tagValue string) listing {
 	l := listing{}
-	for _, item := range chunks(parseFields(tagValue)["p"], 1+arnDigestLength) {
+	for _, item := range chunks(stored.ParseFields(tagValue)["p"], 1+arnDigestLength) {
 		l[item[1:]] = intent(item[0])
 	}
 	return l
@@ -42,7 +44,7 @@ func (l listing) tagValue(former string) string {
 	for _, id := range slices.Sorted(maps.Keys(l)) {
 		items += string(l[id]) + id
 	}
-	return set(former, "p", items)
+	return stored.Set(former, "p", items)
 }
 
 func (l listing) has(arn string) bool   { return l[arnDigest(arn)] != 0 }

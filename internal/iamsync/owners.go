@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // standing is how far an owner is on its way out. Each writes its own into its
@@ -31,11 +32,6 @@ var standingNames = []string{"", "held", "leaving", "closing"}
 // markLife is how long leaving and closing count. After it, the owner's process
 // is taken for dead and the owner for one that stays: in doubt, the thing is kept.
 const markLife = 6 * time.Minute
-
-// ownerID is the stack's part and the logical id's, so that a stack can find its other resources.
-func ownerID(o provider.Owner) string {
-	return keyDigest(o.StackID, 6) + "-" + keyDigest(o.LogicalID, 4)
-}
 
 // roster is the owners of a thing, as one of them sees them.
 type roster struct {
@@ -68,15 +64,14 @@ func (r roster) others(standings ...standing) []string {
 
 // siblings are the other owners in the same stack: this resource under another logical id.
 func (r roster) siblings() []string {
-	stack := r.me[:strings.LastIndex(r.me, "-")+1]
-	return slices.DeleteFunc(r.others(held), func(key string) bool { return !strings.HasPrefix(key, stack) })
+	return slices.DeleteFunc(r.others(held), func(key string) bool { return !provider.SameStack(key, r.me) })
 }
 
 func (r roster) names(keys []string) string {
 	const most = 3
 	var names []string
 	for _, key := range keys[:min(len(keys), most)] {
-		f := parseFields(r.tags[key])
+		f := stored.ParseFields(r.tags[key])
 		names = append(names, fmt.Sprintf("%s of the stack %s in %s", f["id"], f["stack"], f["region"]))
 	}
 	if len(keys) > most {
@@ -87,14 +82,12 @@ func (r roster) names(keys []string) string {
 
 // mark is the owner's own tag at a standing.
 func (r roster) mark(req *provider.Request, s standing) Tags {
-	const longest = 80 // of a name, so that the value fits
 	at := ""
 	if s > held {
 		at = strconv.FormatInt(r.now.Unix(), 10)
 	}
-	stack, id := req.Owner.StackName(), req.Owner.LogicalID
-	return Tags{r.me: set(r.tags[r.me], "state", standingNames[s], "at", at, "region", req.Region,
-		"stack", stack[:min(len(stack), longest)], "id", id[:min(len(id), longest)])}
+	return Tags{r.me: stored.Set(r.tags[r.me], "state", standingNames[s], "at", at, "region", req.Region,
+		"stack", stored.Clip(req.Owner.StackName()), "id", stored.Clip(req.Owner.LogicalID))}
 }
 
 // admission is the right by which a request may make a thing match its declaration.

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/pages"
 	"github.com/stackhand/stackhand/internal/retry"
 )
 
@@ -60,7 +61,7 @@ func (p *policy) get(ctx context.Context, search bool) (*types.Policy, error) {
 	if !search || !retry.HasCode(err, noSuchEntity) {
 		return nil, err
 	}
-	listed, listErr := all(ctx, iam.NewListPoliciesPaginator(p.api, &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal, MaxItems: aws.Int32(1000)}),
+	listed, listErr := pages.All(ctx, iam.NewListPoliciesPaginator(p.api, &iam.ListPoliciesInput{Scope: types.PolicyScopeTypeLocal, MaxItems: aws.Int32(1000)}),
 		func(page *iam.ListPoliciesOutput) []types.Policy { return page.Policies })
 	i := slices.IndexFunc(listed, func(other types.Policy) bool { return strings.EqualFold(*other.PolicyName, path.Base(p.arn)) })
 	if i < 0 {
@@ -150,7 +151,7 @@ func (p *policy) syncDocument(ctx context.Context, f *found, want Document) erro
 		if err == nil {
 			f.version, err = p.addVersion(ctx, p.arn, want, expendable(versions, ""))
 		}
-		return againOn(err, noSuchEntity)
+		return retry.AgainOn(err, noSuchEntity)
 	})
 }
 
@@ -180,7 +181,7 @@ func (p *policy) dispose(ctx context.Context) error {
 
 // users names what the policy is attached to or bounds, but for one role.
 func (p *policy) users(ctx context.Context, exceptRole string) ([]string, error) {
-	users, err := all(ctx, iam.NewListEntitiesForPolicyPaginator(p.api, &iam.ListEntitiesForPolicyInput{PolicyArn: &p.arn}),
+	users, err := pages.All(ctx, iam.NewListEntitiesForPolicyPaginator(p.api, &iam.ListEntitiesForPolicyInput{PolicyArn: &p.arn}),
 		func(page *iam.ListEntitiesForPolicyOutput) (names []string) {
 			for _, role := range page.PolicyRoles {
 				if !strings.EqualFold(*role.RoleName, exceptRole) {
@@ -214,5 +215,5 @@ func (p *policy) delete(ctx context.Context) error {
 	if _, err = p.api.DeletePolicy(ctx, &iam.DeletePolicyInput{PolicyArn: &p.arn}); err == nil {
 		logs.From(ctx).Info("deleted", "arn", p.arn)
 	}
-	return againOn(retry.Ignore(err, noSuchEntity), deleteConflict)
+	return retry.AgainOn(retry.Ignore(err, noSuchEntity), deleteConflict)
 }

@@ -106,7 +106,7 @@ func (c *Client) PutRelease(ctx context.Context, r Release) error {
 			return c.createRelease(ctx, r)
 		}
 		if err != nil {
-			return againOn(err, noSuchEntity)
+			return retry.AgainOn(err, noSuchEntity)
 		}
 		if len(versions) == 0 || serial(versions[len(versions)-1].id) < serial(written) {
 			return retry.Again(errNotVisible)
@@ -137,7 +137,7 @@ func (c *Client) createRelease(ctx context.Context, r Release) error {
 	if err == nil {
 		logs.From(ctx).Info("created a policy", "policy", r.Name)
 	}
-	return againOn(err, alreadyExists)
+	return retry.AgainOn(err, alreadyExists)
 }
 
 // readVersions lists the versions with their documents, fetching each just once.

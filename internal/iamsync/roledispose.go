@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/pages"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/together"
 )
@@ -46,12 +47,12 @@ func (r *role) obstacles(ctx context.Context, f *found) (obstacles []string, err
 	var inline, profiles, users []string
 	err = together.Do(ctx,
 		func() (err error) {
-			inline, err = all(ctx, iam.NewListRolePoliciesPaginator(r.api, &iam.ListRolePoliciesInput{RoleName: &r.name}),
+			inline, err = pages.All(ctx, iam.NewListRolePoliciesPaginator(r.api, &iam.ListRolePoliciesInput{RoleName: &r.name}),
 				func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
 			return err
 		},
 		func() (err error) {
-			profiles, err = all(ctx, iam.NewListInstanceProfilesForRolePaginator(r.api, &iam.ListInstanceProfilesForRoleInput{RoleName: &r.name}),
+			profiles, err = pages.All(ctx, iam.NewListInstanceProfilesForRolePaginator(r.api, &iam.ListInstanceProfilesForRoleInput{RoleName: &r.name}),
 				func(page *iam.ListInstanceProfilesForRoleOutput) (names []string) {
 					for _, profile := range page.InstanceProfiles {
 						names = append(names, *profile.InstanceProfileName)
@@ -78,7 +79,7 @@ func (r *role) obstacles(ctx context.Context, f *found) (obstacles []string, err
 			obstacles = append(obstacles, kind+strings.Join(kinds[kind], ", "))
 		}
 	}
-	return obstacles, againOn(err, noSuchEntity)
+	return obstacles, retry.AgainOn(err, noSuchEntity)
 }
 
 // delete takes the role last, since its tags are what a repeat goes by.
@@ -100,5 +101,5 @@ func (r *role) delete(ctx context.Context, f *found) error {
 	if err == nil {
 		logs.From(ctx).Info("deleted", "arn", f.arn)
 	}
-	return againOn(retry.Ignore(err, noSuchEntity), deleteConflict)
+	return retry.AgainOn(retry.Ignore(err, noSuchEntity), deleteConflict)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/logs"
 	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // A role's PolicyDocument is a managed policy of the same name and path. It has
@@ -35,7 +36,7 @@ func (r *role) putPolicy(ctx context.Context, f *found, want Document) error {
 		if f.policy != nil {
 			return nil
 		}
-		spec, tags := Spec{Name: f.Name, Path: f.Path, Policy: &want}, Tags{managedKey: set("", "origin", "made", "for", "role")}
+		spec, tags := Spec{Name: f.Name, Path: f.Path, Policy: &want}, Tags{managedKey: stored.Set("", "origin", "made", "for", "role")}
 		if f.policy, err = p.create(ctx, spec, tags); !retry.HasCode(err, alreadyExists) {
 			return err
 		}
@@ -47,7 +48,7 @@ func (r *role) putPolicy(ctx context.Context, f *found, want Document) error {
 		return r.checkPolicy(namesake, f.Spec)
 	})
 	if err == nil && !f.policy.ofRole() {
-		err = p.tag(ctx, Tags{managedKey: set("", "origin", "adopted", "for", "role")})
+		err = p.tag(ctx, Tags{managedKey: stored.Set("", "origin", "adopted", "for", "role")})
 	}
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func (c *Client) EnsureServiceRole(ctx context.Context, want ServiceRole) (arn s
 			MaxSessionDuration: new(longestSession), PermissionsBoundary: optional(c.boundaryARN(want.Boundary)),
 		})
 		if err != nil {
-			return againOn(err, alreadyExists)
+			return retry.AgainOn(err, alreadyExists)
 		}
 		arn = *created.Role.Arn
 		logs.From(ctx).Info("created a role", "role", arn)
@@ -121,5 +121,5 @@ func (c *Client) ensureAttached(ctx context.Context, role, arn string) error {
 	if retry.Ignore(err, noSuchEntity) != nil || slices.Contains(attached, arn) {
 		return wrap(err, "list the policies of the role %s", role)
 	}
-	return retry.For(ctx, retry.Propagation, func() error { return againOn(c.attach(ctx, role, arn), noSuchEntity) })
+	return retry.For(ctx, retry.Propagation, func() error { return retry.AgainOn(c.attach(ctx, role, arn), noSuchEntity) })
 }

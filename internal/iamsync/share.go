@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/logs"
 	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // shared is a role or a managed policy that owners share.
@@ -35,7 +36,7 @@ type taggable interface {
 	untag(ctx context.Context, keys ...string) error
 }
 
-func (c *Client) ownKey() string { return ownerPrefix + ownerID(c.req.Owner) }
+func (c *Client) ownKey() string { return ownerPrefix + c.req.Owner.ID() }
 
 func (c *Client) roster(tags Tags) roster { return roster{tags, c.ownKey(), time.Now()} }
 
@@ -92,10 +93,10 @@ func (j *joiner) step(ctx context.Context) error {
 
 	add := r.mark(j.req, held)
 	if j.admission != asOwner {
-		add[r.me] = set(add[r.me], "undo", string(j.admission))
+		add[r.me] = stored.Set(add[r.me], "undo", string(j.admission))
 	}
 	if !f.managed() {
-		add[managedKey] = set("", "origin", "adopted", "declared", j.want.fingerprint(j.req.Partition))
+		add[managedKey] = stored.Set("", "origin", "adopted", "declared", j.want.fingerprint(j.req.Partition))
 	}
 	if err := cmp.Or(j.want.immutable(f), j.thing.check(ctx, f, j.want), f.tags.checkRoom(add.with(j.want.Tags))); err != nil {
 		return err
@@ -122,7 +123,7 @@ func (j *joiner) announce(ctx context.Context, f *found, add Tags) error {
 		}
 	}
 	if err := j.thing.tag(ctx, add); err != nil {
-		return againOn(err, noSuchEntity)
+		return retry.AgainOn(err, noSuchEntity)
 	}
 	j.announced, j.doubt = f.id, j.newDoubt()
 	return retry.Again(errNotVisible)
@@ -133,11 +134,11 @@ func (j *joiner) create(ctx context.Context) (err error) {
 		return err
 	}
 	tags, _ := j.want.retag(&found{}, j.req.Partition)
-	tags[managedKey] = set(tags[managedKey], "origin", "made")
+	tags[managedKey] = stored.Set(tags[managedKey], "origin", "made")
 	j.req.Claim(j.thing.physicalID(nil))
 	j.admission = asOwner
 	if j.found, err = j.thing.create(ctx, j.want, tags.with(j.roster(nil).mark(j.req, held))); err != nil {
-		return againOn(err, alreadyExists)
+		return retry.AgainOn(err, alreadyExists)
 	}
 	logs.From(ctx).Info("created", "arn", j.found.arn)
 	return nil
@@ -151,11 +152,11 @@ func (j *joiner) completeAdoption(ctx context.Context) error {
 		return err
 	}
 	r := j.roster(j.found.tags)
-	done := Tags{r.me: set(r.tags[r.me], "undo", "")}
+	done := Tags{r.me: stored.Set(r.tags[r.me], "undo", "")}
 	if evicted := among(record.Rivals, r.others(held)); len(evicted) > 0 {
 		logs.From(ctx).Warn("evicting owners that declare something else", "arn", j.found.arn, "owners", r.names(evicted))
 		// They may still use it, so from now on it is never deleted.
-		done[managedKey] = set(r.tags[managedKey], "origin", "adopted")
+		done[managedKey] = stored.Set(r.tags[managedKey], "origin", "adopted")
 		if err := j.thing.tag(ctx, Tags{managedKey: done[managedKey]}); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // Spec declares a role or a managed policy. Only a role has a Trust, and the
@@ -48,14 +50,14 @@ func (f *found) declaredTags() Tags {
 	ours := chunks(f.tags.field(managedKey, "tags"), tagDigestLength)
 	tags := maps.Clone(f.tags)
 	maps.DeleteFunc(tags, func(key, _ string) bool {
-		return strings.HasPrefix(key, ownPrefix) || !slices.Contains(ours, digest(key, tagDigestLength))
+		return strings.HasPrefix(key, ownPrefix) || !slices.Contains(ours, stored.Digest(key, tagDigestLength))
 	})
 	return tags
 }
 
 // ownsBoundary reports whether the role's boundary is one that an owner set.
 func (f *found) ownsBoundary() bool {
-	return f.Boundary != "" && f.tags.field(managedKey, "boundary") == digest(f.Boundary, 5)
+	return f.Boundary != "" && f.tags.field(managedKey, "boundary") == stored.Digest(f.Boundary, 5)
 }
 
 // asDeclared is the declaration that would leave f as it is, in all that want would change.
@@ -103,7 +105,7 @@ func (s Spec) aspects(partition string) map[string][]string {
 
 // fingerprint is the same for declarations that mean the same.
 func (s Spec) fingerprint(partition string) string {
-	return digest(string(compact(s.aspects(partition))), 8)
+	return stored.Digest(string(compact(s.aspects(partition))), 8)
 }
 
 // differences describes, property by property, how the declaration differs from f.
@@ -146,11 +148,11 @@ func (s Spec) immutable(f *found) error {
 func (s Spec) retag(f *found, partition string) (add Tags, remove []string) {
 	keys := ""
 	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
-		keys += digest(key, tagDigestLength)
+		keys += stored.Digest(key, tagDigestLength)
 	}
-	managed := set(f.tags[managedKey], "tags", keys, "declared", s.fingerprint(partition))
+	managed := stored.Set(f.tags[managedKey], "tags", keys, "declared", s.fingerprint(partition))
 	if s.Boundary != "" && (f.Boundary == "" || f.ownsBoundary()) {
-		managed = set(managed, "boundary", digest(s.Boundary, 5))
+		managed = stored.Set(managed, "boundary", stored.Digest(s.Boundary, 5))
 	}
 	remove = except(slices.Sorted(maps.Keys(f.declaredTags())), slices.Collect(maps.Keys(s.Tags)))
 	return s.Tags.with(Tags{managedKey: managed}).changedFrom(f.tags), remove

@@ -1,17 +1,15 @@
 package iamsync
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // Tags are IAM's only storage that is as global as what they describe.
@@ -75,52 +73,8 @@ func (t Tags) checkRoom(added Tags) error {
 	return nil
 }
 
-// fields is the value of one of our tags: "v=1 name=value ...". A writer keeps
-// the fields that it does not know, since Regions upgrade at different times.
-type fields map[string]string
-
-func parseFields(value string) fields {
-	f := fields{"v": "1"}
-	for field := range strings.FieldsSeq(value) {
-		name, value, _ := strings.Cut(field, "=")
-		f[name] = value
-	}
-	return f
-}
-
-func (f fields) String() string {
-	text := "v=" + f["v"]
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		if name != "v" && f[name] != "" {
-			text += " " + name + "=" + f[name]
-		}
-	}
-	return text
-}
-
-// set returns the tag value with fields changed, given as name, value, name, value.
-func set(value string, changes ...string) string {
-	f := parseFields(value)
-	for change := range slices.Chunk(changes, 2) {
-		f[change[0]] = change[1]
-	}
-	return f.String()
-}
-
 // field reads one field of one tag.
-func (t Tags) field(key, name string) string { return parseFields(t[key])[name] }
-
-// digest is a short stand-in for text, in characters that a tag's value allows.
-func digest(text string, length int) string {
-	sum := sha256.Sum256([]byte(text))
-	return base64.RawURLEncoding.EncodeToString(sum[:])[:length]
-}
-
-// keyDigest is digest for a tag's key, where letter case tells nothing apart.
-func keyDigest(text string, bytes int) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", sum[:bytes])
-}
+func (t Tags) field(key, name string) string { return stored.ParseFields(t[key])[name] }
 
 // chunks splits a run of fixed-width items.
 func chunks(text string, width int) (items []string) {

@@ -1,11 +1,7 @@
 package iamsync
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -15,6 +11,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/logs"
 	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // undo is how a thing was before a Create changed it. The rollback of a Create is
@@ -34,17 +31,13 @@ const undoLife = 24 * time.Hour
 const parameterNotFound = "ParameterNotFound"
 
 func undoName(s shared, ownerKey string) *string {
-	return new("/stackhand/undo/" + strings.TrimPrefix(ownerKey, ownerPrefix) + "/" + keyDigest(strings.ToLower(s.String()), 6))
+	return new("/stackhand/undo/" + strings.TrimPrefix(ownerKey, ownerPrefix) + "/" + stored.HexDigest(strings.ToLower(s.String()), 6))
 }
 
 // saveUndo keeps the first record that it is given: a repeat may find the change half made.
 func (c *Client) saveUndo(ctx context.Context, s shared, record undo) error {
-	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
-	_, _ = zipper.Write(compact(record)) // a buffer takes all
-	_ = zipper.Close()
 	_, err := c.ssm.PutParameter(ctx, &ssm.PutParameterInput{
-		Name: undoName(s, c.ownKey()), Value: new(base64.StdEncoding.EncodeToString(packed.Bytes())),
+		Name: undoName(s, c.ownKey()), Value: new(stored.Pack(record)),
 		Type: ssmtypes.ParameterTypeString, Tier: ssmtypes.ParameterTierIntelligentTiering,
 	})
 	return wrap(retry.Ignore(err, "ParameterAlreadyExists"), "keep its present state for a rollback")
@@ -63,11 +56,7 @@ func (c *Client) loadUndo(ctx context.Context, s shared, d *doubt) (record undo,
 	if err != nil || time.Since(*out.Parameter.LastModifiedDate) > undoLife {
 		return record, wrap(retry.Ignore(err, parameterNotFound), "read the parameter %s", *name)
 	}
-	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(*out.Parameter.Value)))
-	if err == nil {
-		err = json.NewDecoder(unzipper).Decode(&record)
-	}
-	if err != nil {
+	if err := stored.Unpack(*out.Parameter.Value, &record); err != nil {
 		return record, fmt.Errorf("the parameter %s is damaged: %w. Delete it and deploy again", *name, err)
 	}
 	return record, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/pages"
 	"github.com/stackhand/stackhand/internal/retry"
 )
 
@@ -32,7 +33,7 @@ func serial(id string) int {
 
 // listVersions returns a policy's versions, oldest first.
 func (c *Client) listVersions(ctx context.Context, arn string) ([]version, error) {
-	listed, err := all(ctx, iam.NewListPolicyVersionsPaginator(c.api, &iam.ListPolicyVersionsInput{PolicyArn: &arn}),
+	listed, err := pages.All(ctx, iam.NewListPolicyVersionsPaginator(c.api, &iam.ListPolicyVersionsInput{PolicyArn: &arn}),
 		func(page *iam.ListPolicyVersionsOutput) []types.PolicyVersion { return page.Versions })
 	versions := make([]version, len(listed))
 	for i, v := range listed {
@@ -45,7 +46,7 @@ func (c *Client) listVersions(ctx context.Context, arn string) ([]version, error
 func (c *Client) fetchVersion(ctx context.Context, arn, id string) (Document, error) {
 	out, err := c.api.GetPolicyVersion(ctx, &iam.GetPolicyVersionInput{PolicyArn: &arn, VersionId: &id})
 	if err != nil {
-		return Document{}, againOn(err, noSuchEntity)
+		return Document{}, retry.AgainOn(err, noSuchEntity)
 	}
 	return parsePolicy(out.PolicyVersion.Document), nil
 }
@@ -82,5 +83,5 @@ func (c *Client) addVersion(ctx context.Context, arn string, document Document, 
 
 func (c *Client) deleteVersion(ctx context.Context, arn, id string) error {
 	_, err := c.api.DeletePolicyVersion(ctx, &iam.DeletePolicyVersionInput{PolicyArn: &arn, VersionId: &id})
-	return againOn(retry.Ignore(err, noSuchEntity), deleteConflict)
+	return retry.AgainOn(retry.Ignore(err, noSuchEntity), deleteConflict)
 }

@@ -26,6 +26,19 @@ type Env struct {
 	Log    io.Writer
 	// Broken is why start-up failed. The function runs on, to say so in replies.
 	Broken error
+	// Transport, if set, carries the requests to clusters in place of the network.
+	Transport http.RoundTripper
+}
+
+// LagVariable names the setting behind Lag.
+const LagVariable = "READ_LAG"
+
+// Lag is how long AWS is given to show a change before its absence is believed.
+func (env Env) Lag() time.Duration {
+	if lag, err := time.ParseDuration(env.Getenv(LagVariable)); err == nil {
+		return lag
+	}
+	return 10 * time.Second
 }
 
 // LambdaEnv reads the environment that Lambda sets. It opens no file and makes

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"strings"
 	"sync"
+
+	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // Owner is the resource in a stack on whose behalf something is held.
@@ -18,6 +20,16 @@ func (o Owner) StackName() string {
 		return parts[1]
 	}
 	return o.StackID
+}
+
+// ID stands for the owner in what is stored.
+func (o Owner) ID() string {
+	return stored.HexDigest(o.StackID, 6) + "-" + stored.HexDigest(o.LogicalID, 4)
+}
+
+// SameStack reports whether two owner IDs, or two keys that end in them, are of one stack.
+func SameStack(a, b string) bool {
+	return a[:strings.LastIndex(a, "-")+1] == b[:strings.LastIndex(b, "-")+1]
 }
 
 // Request is what a resource knows of the event that it is serving.

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/catalog"
-	"github.com/stackhand/stackhand/internal/iamsync"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
@@ -43,7 +42,7 @@ type Handler = func(context.Context, []byte) ([]byte, error)
 func NewWorld(opts sandbox.Options) *World {
 	return &World{
 		Account: sandbox.New(opts), Log: io.Discard, Timeout: 15 * time.Minute,
-		Variables: map[string]string{"AWS_LAMBDA_LOG_STREAM_NAME": "sandbox", iamsync.LagVariable: (5 * opts.Lag).String()}, installed: map[string]bool{},
+		Variables: map[string]string{"AWS_LAMBDA_LOG_STREAM_NAME": "sandbox", provider.LagVariable: (5 * opts.Lag).String()}, installed: map[string]bool{},
 	}
 }
 
@@ -57,7 +56,7 @@ func RoleName(function, region string) string { return FunctionName(function) + 
 func (w *World) Env(function, region string) provider.Env {
 	cfg := w.Config(region, RoleName(function, region))
 	cfg.Retryer = retry.NewRetryer
-	return provider.Env{AWS: cfg, Log: w.Log, Getenv: func(name string) string {
+	return provider.Env{AWS: cfg, Log: w.Log, Transport: w.ClusterTransport(), Getenv: func(name string) string {
 		if name == "AWS_LAMBDA_FUNCTION_NAME" {
 			return FunctionName(function)
 		}

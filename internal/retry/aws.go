@@ -73,3 +73,11 @@ func contended(err error) bool {
 	return HasCode(err, "TooManyUpdates", "ConcurrentModification") ||
 		sdkretry.IsErrorThrottles(sdkretry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
+
+// AgainOn marks the errors that mean a read was stale or a rival was quicker.
+func AgainOn(err error, codes ...string) error {
+	if HasCode(err, codes...) {
+		return Again(err)
+	}
+	return err
+}

@@ -25,11 +25,12 @@ type Options struct {
 	Partition string
 	Seed      uint64
 
-	Latency      time.Duration // of each call
-	Jitter       time.Duration // up to this much more, at random
-	Lag          time.Duration // how stale a read from IAM or SSM may be
-	Registration time.Duration // of a registry type
-	RetryPause   time.Duration // before Lambda's first retry; twice as long before the second
+	Latency       time.Duration // of each call
+	Jitter        time.Duration // up to this much more, at random
+	Lag           time.Duration // how stale a read from IAM or SSM may be
+	Registration  time.Duration // of a registry type
+	ClusterUpdate time.Duration // of a change of authentication mode
+	RetryPause    time.Duration // before Lambda's first retry; twice as long before the second
 
 	// Rates are calls a second, by action ("ssm:PutParameter") or by service ("iam").
 	Rates map[string]float64
@@ -44,7 +45,7 @@ type Options struct {
 func Realistic(seed uint64) Options {
 	return Options{
 		Seed: seed, Latency: 20 * time.Millisecond, Jitter: 80 * time.Millisecond, Lag: 2 * time.Second,
-		Registration: 5 * time.Second, RetryPause: time.Minute,
+		Registration: 5 * time.Second, ClusterUpdate: 20 * time.Second, RetryPause: time.Minute,
 		Rates: map[string]float64{"ssm:PutParameter": 3, "ssm": 40, "iam": 20},
 	}
 }
@@ -53,18 +54,20 @@ func Realistic(seed uint64) Options {
 type Account struct {
 	opts Options
 
-	mu        sync.Mutex
-	endpoint  string
-	random    *rand.Rand
-	serial    int
-	iam       history[iamState]
-	regions   map[string]*region
-	objects   map[string]object // by bucket/key
-	replies   map[string]*mailbox
-	callers   map[string]string // access key to principal ARN
-	buckets   map[string]*tokenBucket
-	calls     []Call
-	intercept func(Call) Fault
+	mu          sync.Mutex
+	endpoint    string
+	kubeAddress string
+	authority   []byte // of the clusters' endpoints, as PEM
+	random      *rand.Rand
+	serial      int
+	iam         history[iamState]
+	regions     map[string]*region
+	objects     map[string]object // by bucket/key
+	replies     map[string]*mailbox
+	callers     map[string]string // access key to principal ARN
+	buckets     map[string]*tokenBucket
+	calls       []Call
+	intercept   func(Call) Fault
 
 	invocations sync.WaitGroup
 	closed      chan struct{}
@@ -75,6 +78,7 @@ type region struct {
 	parameters history[parameterState]
 	registry   registry
 	functions  map[string]Function
+	clusters   map[string]*cluster
 }
 
 // New returns an empty account.
@@ -86,15 +90,16 @@ func New(opts Options) *Account {
 		opts.AttachmentQuota = 10
 	}
 	return &Account{
-		opts:     opts,
-		endpoint: "http://127.0.0.1:1", // never dialled; Listen sets a real one
-		random:   rand.New(rand.NewPCG(opts.Seed, 0)),
-		regions:  map[string]*region{},
-		objects:  map[string]object{},
-		replies:  map[string]*mailbox{},
-		callers:  map[string]string{},
-		buckets:  map[string]*tokenBucket{},
-		closed:   make(chan struct{}),
+		opts:        opts,
+		endpoint:    "http://127.0.0.1:1", // never dialled; Listen sets a real one
+		kubeAddress: "https://127.0.0.1:1",
+		random:      rand.New(rand.NewPCG(opts.Seed, 0)),
+		regions:     map[string]*region{},
+		objects:     map[string]object{},
+		replies:     map[string]*mailbox{},
+		callers:     map[string]string{},
+		buckets:     map[string]*tokenBucket{},
+		closed:      make(chan struct{}),
 	}
 }
 
@@ -168,7 +173,7 @@ func (a *Account) uuid() string { return fmt.Sprintf("00000000-0000-4000-8000-%0
 
 func (a *Account) region(name string) *region {
 	if a.regions[name] == nil {
-		a.regions[name] = &region{name: name, functions: map[string]Function{}}
+		a.regions[name] = &region{name: name, functions: map[string]Function{}, clusters: map[string]*cluster{}}
 	}
 	return a.regions[name]
 }

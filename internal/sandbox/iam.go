@@ -23,7 +23,7 @@ func init() {
 		op((*call).createPolicy), op((*call).getPolicy), op((*call).listPolicies), op((*call).deletePolicy),
 		op((*call).tagPolicy), op((*call).untagPolicy), op((*call).listEntitiesForPolicy),
 		op((*call).createPolicyVersion), op((*call).getPolicyVersion), op((*call).listPolicyVersions),
-		op((*call).deletePolicyVersion), op((*call).createUser), op((*call).getUser),
+		op((*call).deletePolicyVersion), op((*call).createUser), op((*call).listUsers),
 	}
 }
 
@@ -99,9 +99,11 @@ func percentEncode(document string) *string {
 	return new(strings.ReplaceAll(url.QueryEscape(document), "+", "%20"))
 }
 
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
 func sortedValues[V any](m map[string]V) []V {
 	values := make([]V, 0, len(m))
-	for _, key := range slices.Sorted(maps.Keys(m)) {
+	for _, key := range sortedKeys(m) {
 		values = append(values, m[key])
 	}
 	return values

@@ -22,10 +22,7 @@ func (c *call) createUser(in *iam.CreateUserInput) (*iam.CreateUserOutput, error
 	return &iam.CreateUserOutput{User: &user}, nil
 }
 
-func (c *call) getUser(in *iam.GetUserInput) (*iam.GetUserOutput, error) {
-	user, exists := c.iam.read(c).users[strings.ToLower(val(in.UserName))]
-	if !exists {
-		return nil, noSuchEntity("The user with name %s cannot be found.", val(in.UserName))
-	}
-	return &iam.GetUserOutput{User: &user}, nil
+func (c *call) listUsers(in *iam.ListUsersInput) (*iam.ListUsersOutput, error) {
+	users, marker, err := page(c, sortedValues(c.iam.read(c).users), in.Marker, in.MaxItems, 100, 1000)
+	return &iam.ListUsersOutput{Users: users, Marker: marker, IsTruncated: marker != nil}, err
 }

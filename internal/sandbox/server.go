@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"reflect"
@@ -66,6 +67,12 @@ func route(r *http.Request) (key, region, service string) {
 	if strings.HasPrefix(r.URL.Path, "/"+replyBucket) {
 		return "", "", "reply"
 	}
+	if rest, isKube := strings.CutPrefix(r.URL.Path, kubePrefix); isKube {
+		if u, err := tokenURL(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")); err == nil {
+			key, _ = accessKeyOf(u)
+		}
+		return key, strings.Split(rest, "/")[0], "kubernetes"
+	}
 	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
 	if scope := strings.Split(credential, "/"); len(scope) > 3 {
 		return scope[0], scope[2], scope[3]
@@ -126,6 +133,9 @@ func (a *Account) admit(key string, record Call) (string, Fault) {
 	if a.opts.Jitter > 0 {
 		delay += time.Duration(a.random.Int64N(int64(a.opts.Jitter)))
 	}
+	if a.unreachable(record) {
+		delay = never
+	}
 	a.mu.Unlock()
 
 	var fault Fault
@@ -178,6 +188,7 @@ func (a *Account) perform(wire protocol, operation operation, record Call, refus
 // advance finishes the Region's asynchronous work that has fallen due.
 func (c *call) advance() {
 	c.finishRegistrations()
+	c.finishClusterUpdates()
 }
 
 // RoundTrip serves a request without a network, whatever host it names.
@@ -217,6 +228,9 @@ func (a *Account) Listen(ctx context.Context, address string) (string, error) {
 		return "", err
 	}
 	a.serve(listener)
+	if err := a.listenTLS(ctx, listener.Addr().(*net.TCPAddr).IP); err != nil {
+		return "", err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.endpoint = "http://" + listener.Addr().String()
@@ -224,7 +238,7 @@ func (a *Account) Listen(ctx context.Context, address string) (string, error) {
 }
 
 func (a *Account) serve(listener net.Listener) {
-	server := &http.Server{Handler: a, ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: a, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = server.Serve(listener) }()
 	go func() {
 		<-a.closed

@@ -37,6 +37,9 @@ func (a *Account) State() State {
 			s.add("parameter "+name+" in "+r.name, Traits{"value": *versions[len(versions)-1].Value})
 		}
 		r.registry.describe(s, r.name)
+		for _, k := range r.clusters {
+			k.describe(s, r.name)
+		}
 	}
 	return s
 }
@@ -123,7 +126,8 @@ func keysOfBoth[M ~map[string]V, V any](a, b M) []string {
 
 // Bookkeeping reports whether the thing is one of Stackhand's own records.
 func (c Change) Bookkeeping() bool {
-	return strings.Contains(c.Thing, "/journal in ") || strings.HasPrefix(c.Thing, "parameter /stackhand/")
+	return strings.Contains(c.Thing, "/journal in ") || strings.HasPrefix(c.Thing, "parameter /stackhand/") ||
+		strings.HasPrefix(c.Thing, "ConfigMap ") // aws-auth is also given row by row
 }
 
 // Bookkeeping reports whether the trait is one of Stackhand's own records.
