@@ -3,6 +3,7 @@ package iamsync
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -32,6 +33,11 @@ func (c *Client) attach(ctx context.Context, role, arn string) error {
 
 func (c *Client) detach(ctx context.Context, role, arn string) error {
 	_, err := c.api.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: &role, PolicyArn: &arn})
+	if retry.Denied(err) { // as the attachment may have been, in which case all is well
+		if attached, listErr := c.listAttached(ctx, role); listErr == nil && !slices.Contains(attached, arn) {
+			return nil
+		}
+	}
 	if err == nil {
 		logs.From(ctx).Info("detached a policy", "role", role, "policy", arn)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/logs"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/stored"
 )
@@ -37,6 +38,9 @@ func (c *Client) PutAttachments(ctx context.Context, want Attachments, former []
 	})
 	if err == nil {
 		c.req.Claim(id)
+		if c.req.InPlace {
+			a.warnOfLostTags(ctx, f)
+		}
 		err = a.sync(ctx, f)
 	}
 	return wrap(err, "set the policies of %s", a.role)
@@ -52,11 +56,19 @@ func (c *Client) ReleaseAttachments(ctx context.Context, roleName string, former
 			return err
 		case f != nil && f.tags[a.key] != "":
 			return a.sync(ctx, f)
-		case len(former) > 0:
-			return d.gone()
+		case len(former) > 0 && d.lasts():
+			return retry.Again(errNotVisible)
+		case f != nil:
+			a.warnOfLostTags(ctx, f)
 		}
 		return nil
 	}), "release the policies of %s", a.role)
+}
+
+func (a *attacher) warnOfLostTags(ctx context.Context, f *found) {
+	if left := except(among(a.known, f.attached), a.want); f.tags[a.key] == "" && len(left) > 0 {
+		logs.From(ctx).Warn("the role lacks the tags that would say Stackhand attached these policies, so they stay", "role", a.name, "policies", left)
+	}
 }
 
 func (c *Client) attacherOf(roleName string, former []string) *attacher {
@@ -76,12 +88,12 @@ type attacher struct {
 	known     []string // may be attached, whatever a stale list says
 	keep      []string
 	exclusive bool
-	allOurs   bool // the listing is that of a role which we made, so nothing was there before
 
 	tags     Tags // as last read, with our own writes
 	attached []string
 	detaches []string // what mayDetach decided
 	decided  bool
+	listed   string // the listing as it last wrote it
 }
 
 func (a *attacher) mine() listing { return parseListing(a.tags[a.key]) }
@@ -130,7 +142,7 @@ func (a *attacher) write(ctx context.Context, tags Tags) error {
 	if err := a.tags.checkRoom(tags); err != nil {
 		return err
 	}
-	a.tags = a.tags.with(tags)
+	a.tags, a.listed = a.tags.with(tags), cmp.Or(tags[a.key], a.listed)
 	return a.patiently(ctx, func() error { return a.tag(ctx, tags) })
 }
 
@@ -157,10 +169,7 @@ func (a *attacher) announce(ctx context.Context) (missing []string, err error) {
 	missing = only(a.want, func(arn string) bool { return !a.isAttached(arn) || slices.Contains(unsure, arn) })
 	if len(unsure) > 0 {
 		listed := Tags{a.key: a.mine().marking(a.want, wanted).tagValue(a.tags[a.key])}
-		if !a.allOurs {
-			err = a.tags.checkRoom(listed.with(a.markersFor(ours)))
-		}
-		if err != nil {
+		if err := a.tags.checkRoom(listed.with(a.markersFor(ours))); err != nil {
 			return nil, err
 		}
 		if err := a.write(ctx, listed); err != nil {
@@ -181,10 +190,28 @@ func (a *attacher) announce(ctx context.Context) (missing []string, err error) {
 			return nil, err
 		}
 	}
-	if a.allOurs {
-		return missing, nil
+	absent, err := a.confirm(ctx, only(except(unsure, ours), func(arn string) bool { return a.tags[markerKey(arn)] == "" }))
+	if err != nil {
+		return nil, err
 	}
-	return missing, a.write(ctx, a.markersFor(ours))
+	return missing, a.write(ctx, a.markersFor(append(ours, absent...)))
+}
+
+// confirm checks that policies were there before, and are not in a stale list
+// after a detachment. It returns those that were not.
+func (a *attacher) confirm(ctx context.Context, arns []string) (absent []string, err error) {
+	d := a.newDoubt()
+	if len(arns) == 0 || !d.lasts() {
+		return nil, nil
+	}
+	err = retry.Until(ctx, func() error {
+		if d.lasts() {
+			return retry.Again(errNotVisible)
+		}
+		a.attached, err = a.listAttached(ctx, a.name)
+		return err
+	})
+	return only(arns, func(arn string) bool { return !a.isAttached(arn) }), err
 }
 
 // attachAll attaches first and leaves detaching for later, so that no permission
@@ -244,11 +271,7 @@ func (a *attacher) mayDetach(ctx context.Context) ([]string, error) {
 	if a.decided || len(leaving) == 0 {
 		return a.detaches, nil
 	}
-	marks := Tags{a.key: a.mine().marking(leaving, outgoing).tagValue(a.tags[a.key])}
-	if a.allOurs { // whoever else wants one must know that it may detach it in the end
-		marks = marks.with(a.markersFor(only(leaving, otherListings(a.tags, a.key).wants)))
-	}
-	if err := a.write(ctx, marks); err != nil {
+	if err := a.write(ctx, Tags{a.key: a.mine().marking(leaving, outgoing).tagValue(a.tags[a.key])}); err != nil {
 		return nil, err
 	}
 	d := a.newDoubt()
@@ -264,7 +287,7 @@ func (a *attacher) mayDetach(ctx context.Context) ([]string, error) {
 	}
 	mine, others := a.mine(), otherListings(a.tags, a.key)
 	a.decided, a.detaches = true, only(leaving, func(arn string) bool {
-		return mine.drops(arn) && !others.wants(arn) && (a.exclusive || a.allOurs || a.tags[markerKey(arn)] != "")
+		return mine.drops(arn) && !others.wants(arn) && (a.exclusive || a.tags[markerKey(arn)] != "")
 	})
 	return a.detaches, nil
 }
@@ -280,7 +303,7 @@ func (a *attacher) tidy(ctx context.Context) error {
 			obsolete = append(obsolete, key)
 		}
 	}
-	if len(final) == 0 && a.tags[a.key] != "" {
+	if len(final) == 0 && a.listed+a.tags[a.key] != "" {
 		obsolete = append(obsolete, a.key)
 	}
 	if len(obsolete) > 0 {
@@ -291,5 +314,9 @@ func (a *attacher) tidy(ctx context.Context) error {
 	if len(final) == 0 {
 		return nil
 	}
-	return a.write(ctx, Tags{a.key: final.tagValue(a.tags[a.key])})
+	value := final.tagValue(a.tags[a.key])
+	if a.listed != "" && a.listed != value { // whatever a read has shown, that write may be the latest
+		return a.tag(ctx, Tags{a.key: value})
+	}
+	return a.write(ctx, Tags{a.key: value})
 }

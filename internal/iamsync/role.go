@@ -21,8 +21,8 @@ type Role struct{ Name, ARN, ID, PolicyARN string }
 // PutRole makes the request an owner of a role that matches want. former are
 // the policies that the request listed before.
 func (c *Client) PutRole(ctx context.Context, want Spec, adopt bool, former []string) (Role, error) {
+	r := &role{Client: c, name: want.Name, former: former, adopt: adopt, undeclaredBoundary: want.Boundary == ""}
 	want.Boundary, want.Session = c.boundaryARN(want.Boundary), cmp.Or(want.Session, defaultSession)
-	r := &role{Client: c, name: want.Name, former: former, adopt: adopt}
 	f, err := c.share(ctx, r, want, adopt)
 	if err != nil {
 		return Role{}, wrap(err, "set up %s", r)
@@ -45,6 +45,8 @@ type role struct {
 	name   string
 	former []string
 	adopt  bool
+	// undeclaredBoundary says that no boundary was declared, so the function's gives way to anyone's.
+	undeclaredBoundary bool
 }
 
 func (r *role) String() string { return "the role " + r.name }
@@ -141,6 +143,7 @@ func (r *role) listed(want, named Spec) []string {
 func (r *role) create(ctx context.Context, want Spec, tags Tags) (*found, error) {
 	if listed := r.listed(want, want); len(listed) > 0 {
 		tags[roleListKey] = listing{}.marking(listed, wanted).tagValue("")
+		tags = tags.with((&attacher{}).markersFor(listed))
 	}
 	if err := tags.checkRoom(nil); err != nil {
 		return nil, err
@@ -196,7 +199,8 @@ func (r *role) syncBoundaryAndTags(ctx context.Context, f *found, want Spec) err
 			return err
 		}
 	}
-	if err := syncTags(ctx, r, f, want, r.req.Partition); err != nil || want.Boundary == "" || want.Boundary == f.Boundary {
+	theirs := r.undeclaredBoundary && f.Boundary != "" && !f.ownsBoundary()
+	if err := syncTags(ctx, r, f, want, r.req.Partition); err != nil || want.Boundary == "" || want.Boundary == f.Boundary || theirs {
 		return err
 	}
 	return r.patiently(ctx, func() error {
@@ -221,9 +225,9 @@ func (r *role) syncPolicies(ctx context.Context, f *found, want Spec) error {
 			return wrap(err, "write its policy")
 		}
 	}
-	a := &attacher{role: r, key: roleListKey, want: r.listed(want, f.Spec), known: append(slices.Clone(r.former), own.arn), allOurs: f.made()}
+	a := &attacher{role: r, key: roleListKey, want: r.listed(want, f.Spec), known: append(slices.Clone(r.former), own.arn)}
 	if err := a.sync(ctx, f); err != nil || want.Policy != nil || !hadPolicy && !f.policy.ofRole() {
 		return err
 	}
-	return wrap(r.dropPolicy(ctx, own), "remove its policy")
+	return wrap(r.dropPolicy(ctx, own, want.Trust == nil), "remove its policy")
 }

@@ -62,7 +62,7 @@ func (r *role) obstacles(ctx context.Context, f *found) (obstacles []string, err
 			return err
 		},
 		func() (err error) {
-			if f.policy.ofRole() && f.policy.made() {
+			if f.policy.ofRole() && f.policy.made() && parseListing(f.tags[roleListKey]).has(f.policy.arn) {
 				users, err = r.policyOf(f.Spec).users(ctx, r.name)
 			}
 			return err
@@ -93,7 +93,7 @@ func (r *role) delete(ctx context.Context, f *found) error {
 		}
 	}
 	if listed.has(own.arn) || f.policy.ofRole() {
-		if err := r.dropPolicy(ctx, own); err != nil {
+		if err := r.dropPolicy(ctx, own, true); err != nil {
 			return wrap(err, "remove its policy")
 		}
 	}

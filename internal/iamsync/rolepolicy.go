@@ -57,8 +57,9 @@ func (r *role) putPolicy(ctx context.Context, f *found, want Document) error {
 }
 
 // dropPolicy deletes the role's policy, which has been detached from it. One that
-// was adopted, or that something else has come to use, is only let go of.
-func (r *role) dropPolicy(ctx context.Context, p *policy) error {
+// was adopted, or that something else has come to use, is kept; it stays the role's,
+// for a rollback to find, until the role is released for good.
+func (r *role) dropPolicy(ctx context.Context, p *policy, forGood bool) error {
 	d := r.newDoubt()
 	return retry.For(ctx, retry.Propagation, func() error {
 		got, err := p.get(ctx, false)
@@ -79,6 +80,9 @@ func (r *role) dropPolicy(ctx context.Context, p *policy) error {
 			}
 		}
 		logs.From(ctx).Warn("keeping the role's policy, which was adopted or is in use", "arn", p.arn, "users", users)
+		if !forGood {
+			return nil
+		}
 		return retry.Ignore(p.untag(ctx, managedKey), noSuchEntity)
 	})
 }

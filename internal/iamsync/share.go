@@ -91,6 +91,9 @@ func (j *joiner) step(ctx context.Context) error {
 		return j.doubt.of(err)
 	}
 
+	if j.admission == byRename && f.tags.field(managedKey, "declared") == j.want.fingerprint(j.req.Partition) {
+		j.admission = asOwner // another Region is making this same change, and has the state before it
+	}
 	add := r.mark(j.req, held)
 	if j.admission != asOwner {
 		add[r.me] = stored.Set(add[r.me], "undo", string(j.admission))

@@ -151,7 +151,7 @@ func (s Spec) retag(f *found, partition string) (add Tags, remove []string) {
 		keys += stored.Digest(key, tagDigestLength)
 	}
 	managed := stored.Set(f.tags[managedKey], "tags", keys, "declared", s.fingerprint(partition))
-	if s.Boundary != "" && (f.Boundary == "" || f.ownsBoundary()) {
+	if s.Boundary != "" && (f.Boundary == "" || f.ownsBoundary() || f.made() && f.Boundary == s.Boundary) {
 		managed = stored.Set(managed, "boundary", stored.Digest(s.Boundary, 5))
 	}
 	remove = except(slices.Sorted(maps.Keys(f.declaredTags())), slices.Collect(maps.Keys(s.Tags)))

@@ -130,6 +130,19 @@ func TestExclusiveDetachesAllThatIsUndeclared(t *testing.T) {
 	})
 }
 
+func TestStrippedTagsAreWarnedOf(t *testing.T) {
+	run(t, "", func(w world) {
+		r := w.Resource(kind, "app")
+		r.Create(listing("A")).Succeeds()
+		for _, tag := range scenario.Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new("node")})).Role.Tags {
+			scenario.Must(w.IAM.UntagRole(w.T.Context(), &iam.UntagRoleInput{RoleName: new("node"), TagKeys: []string{*tag.Key}}))
+		}
+		r.Delete().Succeeds()
+		assert.Equal(w.T, "A", w.attached())
+		assert.Contains(w.T, w.Logged(), "so they stay")
+	})
+}
+
 func TestDetachErrorIsNotSwallowed(t *testing.T) {
 	run(t, "", func(w world) {
 		r := w.Resource(kind, "app")

@@ -324,6 +324,80 @@ func TestMarkOfADeadOwnerExpires(t *testing.T) {
 	})
 }
 
+func TestRemovedPolicyIsRevokedAfterAnEviction(t *testing.T) {
+	run(t, func(w *scenario.World) {
+		w.Resource(kind, "old").Create(first("ci")).Succeeds()
+		r := w.Resource(kind, "new")
+		r.Create(second("ci", "Adopt: true")).Succeeds()
+		r.Update(role("ci", "lambda")).Succeeds()
+		assert.Empty(w.T, w.State()["role ci"]["attached"])
+	})
+}
+
+func TestRefusedAttachmentDoesNotWedgeTheRollback(t *testing.T) {
+	run(t, func(w *scenario.World) {
+		w.Intercept(func(c sandbox.Call) (f sandbox.Fault) {
+			if strings.HasSuffix(c.Action, "tachRolePolicy") {
+				f.Refuse = sandbox.Denied(c)
+			}
+			return f
+		})
+		r := w.Resource(kind, "app")
+		r.Create(first("ci")).Fails("iam:AttachRolePolicy")
+		r.Delete().Succeeds()
+		assert.Empty(w.T, w.State())
+	})
+}
+
+func TestRenameThatFailsInTwoRegionsIsUndoneInEitherOrder(t *testing.T) {
+	for order := range 2 {
+		run(t, func(w *scenario.World) {
+			renamed := []*scenario.Resource{w.Resource(kind, "app/New"), w.Resource(kind, "app/New@eu-west-1")}
+			w.Resource(kind, "app/Old").Create(role("ci", "ec2")).Succeeds()
+			w.Resource(kind, "app/Old@eu-west-1").Create(role("ci", "ec2")).Succeeds()
+			before := w.Visible()
+			for _, r := range renamed {
+				r.Create(role("ci", "lambda", "PermissionsBoundary: typo")).Fails("typo")
+			}
+			renamed[order].Delete().Succeeds()
+			renamed[1-order].Delete().Succeeds()
+			assert.Equal(w.T, before, w.Visible())
+		})
+	}
+}
+
+func TestRollbacksLeaveWhatOthersDidAndRestoreOurs(t *testing.T) {
+	run(t, func(w *scenario.World) {
+		r, own := w.Resource(kind, "app"), w.ARN("iam", "", "policy/ci")
+		r.Create(role("ci", "ec2", allowing("s3:*"), "PermissionsBoundary: "+readOnly)).Succeeds()
+		w.PutRole("/", "other", scenario.Trusting("ec2.amazonaws.com"))
+		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: new("other"), PolicyArn: &own}))
+		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: new("ci"), PolicyArn: new(audit)}))
+		before := w.Visible()
+		for _, change := range []string{"", "ManagedPolicyArns: " + audit, "PermissionsBoundary: typo"} {
+			r.Update(role("ci", "ec2", change))
+			r.RollBack().Succeeds()
+			assert.Equal(w.T, before, w.Visible(), change)
+		}
+		r.Update(role("ci", "ec2", allowing("s3:*"), "PermissionsBoundary: typo")).Fails()
+		r.RollBack().Succeeds()
+		r.Update(role("ci", "ec2")).Succeeds()
+		assert.Empty(w.T, w.State()["role ci"]["boundary"])
+	})
+}
+
+func TestDefaultBoundaryGivesWayToAnAdministrators(t *testing.T) {
+	run(t, func(w *scenario.World) {
+		w.Variables["PERMISSIONS_BOUNDARY"] = readOnly
+		r := w.Resource(kind, "app")
+		r.Create(role("ci", "ec2")).Succeeds()
+		assert.Equal(w.T, readOnly, w.State()["role ci"]["boundary"])
+		scenario.Must(w.IAM.PutRolePermissionsBoundary(w.T.Context(), &iam.PutRolePermissionsBoundaryInput{RoleName: new("ci"), PermissionsBoundary: new(audit)}))
+		r.Update(role("ci", "ec2", "Description: New")).Succeeds()
+		assert.Equal(w.T, audit, w.State()["role ci"]["boundary"])
+	})
+}
+
 func TestARNsFollowThePartition(t *testing.T) {
 	for _, region := range []string{"cn-north-1", "us-gov-west-1"} {
 		partition := sandbox.PartitionOf(region)
