@@ -12,6 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	k8syaml "sigs.k8s.io/yaml"
+
+	"github.com/stackhand/stackhand/internal/props"
 )
 
 // The sections. A caller is looked up in them in this order, whatever its kind.
@@ -149,6 +151,10 @@ var errNotAList = errors.New("it is not a list")
 // parseAccounts takes each id as it is written: as a number it could lose a leading zero.
 func parseAccounts(text string) ([]Row, *SyntaxError) {
 	list, err := parseList(text)
+	// On syntax, the authenticator's older library has the last word. A bad key spoils only its item.
+	if _, older := k8syaml.YAMLToJSON([]byte(text)); older != nil && strings.HasPrefix(older.Error(), "yaml: ") && !strings.Contains(older.Error(), "map key") {
+		err = older
+	}
 	if err != nil {
 		return nil, syntaxError(MapAccounts, text, err)
 	}
@@ -179,16 +185,25 @@ func parseList(text string) (*yaml.Node, error) {
 	return root.Content[0], nil
 }
 
+var (
+	parserProblem = props.NewFormat(`did not find expected (key|node content|'-' indicator|',' or .*|<document start>)`, "")
+	bareTemplate  = props.NewFormat(`\s*([^#]*(: |- |[\[,]))?\s*\{\{.*`, "")
+)
+
 func syntaxError(section, text string, err error) *SyntaxError {
 	e := &SyntaxError{Section: section, Line: 1, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	if n, _ := fmt.Sscanf(e.Message, "line %d:", &e.Line); n == 1 {
 		// The parser counts from 0 where the scanner counts from 1.
-		if _, e.Message, _ = strings.Cut(e.Message, ": "); strings.HasPrefix(e.Message, "did not find expected") {
+		if _, e.Message, _ = strings.Cut(e.Message, ": "); parserProblem.Matches(e.Message) {
 			e.Line++
 		}
-	} else if strings.Contains(e.Message, "map key") {
-		before, _, _ := strings.Cut(text, " {{")
-		e.Line, e.Message = 1+strings.Count(before, "\n"), "a value that begins with {{ must be in quotes"
+		e.Line = min(e.Line, len(lines))
+	} else if anchor, unknown := strings.CutPrefix(e.Message, "unknown anchor '"); unknown {
+		alias := "*" + strings.TrimSuffix(anchor, "' referenced")
+		e.Line = max(1, 1+slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, alias) }))
+	} else if i := slices.IndexFunc(lines, bareTemplate.Matches); i >= 0 && strings.Contains(e.Message, "map key") {
+		e.Line, e.Message = i+1, "a value that begins with {{ must be in quotes"
 	}
 	return e
 }

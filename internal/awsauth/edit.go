@@ -2,8 +2,11 @@ package awsauth
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +20,8 @@ import (
 type Edit struct {
 	Row *Row     // nil to add
 	To  *Mapping // nil to remove
-	// Text, if set, is the row's source as Source gave it, to be put back as it was.
+	// Text, if set, is the row's source as Source gave it, to be put back as it was
+	// if it still means To: it may refer to an anchor that has changed since.
 	Text string
 }
 
@@ -40,36 +44,43 @@ func (d Document) Apply(edits []Edit) (Document, error) {
 	if len(edits) == 0 {
 		return d, nil
 	}
+	if err := d.Err(); err != nil {
+		return d, err
+	}
 	data := map[string]string{}
 	maps.Copy(data, d.Data)
-	var intended []Row
 	for _, section := range Sections {
-		rows, text := d.applyTo(section, slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.section() != section }))
-		if intended = append(intended, rows...); text == "" && d.Data[section] != "" {
+		own := slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.section() != section })
+		if len(own) == 0 {
+			continue
+		}
+		text, ok := d.applyTo(section, own)
+		if !ok {
+			for i := range own {
+				own[i].Text = ""
+			}
+			text, ok = d.applyTo(section, own)
+		}
+		if !ok {
+			return d, fmt.Errorf("its layout cannot be edited without changing other rows. Rewrite %s as a plain, evenly indented list, without anchors or a second document", section)
+		}
+		if data[section] = text; text == "" {
 			delete(data, section)
-		} else if text != d.Data[section] {
-			data[section] = text
 		}
 	}
-	result := Parse(data)
-	if len(result.Broken) > 0 || !slices.EqualFunc(intended, result.Rows, func(a, b Row) bool {
-		return a.Section == b.Section && a.ARN == b.ARN && a.Matcher == b.Matcher && Same(&a.Mapping, &b.Mapping)
-	}) {
-		return d, fmt.Errorf("its layout cannot be edited without changing other rows. Rewrite %s as a plain list, without anchors or a second document", edits[0].section())
-	}
-	return result, nil
+	return Parse(data), nil
 }
 
 func (d Document) rowsOf(section string) []Row {
 	return slices.DeleteFunc(slices.Clone(d.Rows), func(r Row) bool { return r.Section != section })
 }
 
-func (d Document) applyTo(section string, edits []Edit) (intended []Row, text string) {
+func (d Document) applyTo(section string, edits []Edit) (text string, ok bool) {
 	rows := d.rowsOf(section)
-	if len(edits) == 0 {
-		return rows, d.Data[section]
+	l, ok := layOut(d.Data[section], len(rows))
+	if !ok {
+		return "", false
 	}
-	l := layOut(d.Data[section], len(rows))
 	byIndex, added := map[int]Edit{}, []Edit{}
 	for _, e := range edits {
 		if e.Row == nil {
@@ -79,17 +90,15 @@ func (d Document) applyTo(section string, edits []Edit) (intended []Row, text st
 		}
 	}
 
+	var intended []Row
 	var out strings.Builder
 	write := func(e Edit) {
 		if e.To == nil {
 			return
 		}
 		intended = append(intended, Row{Mapping: *e.To, Section: section})
-		if out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
-			out.WriteString("\n")
-		}
 		if e.Text == "" {
-			e.Text = render(section, *e.To)
+			e.Text = strings.ReplaceAll(render(section, *e.To), "\n", l.newline)
 		}
 		for line := range strings.Lines(e.Text) {
 			if strings.TrimSpace(line) != "" {
@@ -99,7 +108,7 @@ func (d Document) applyTo(section string, edits []Edit) (intended []Row, text st
 		}
 	}
 	out.WriteString(l.head)
-	for i, item := range l.items[:min(len(l.items), len(rows))] {
+	for i, item := range l.items {
 		if e, edited := byIndex[i]; edited {
 			write(e)
 		} else {
@@ -111,47 +120,86 @@ func (d Document) applyTo(section string, edits []Edit) (intended []Row, text st
 	for _, e := range added {
 		write(e)
 	}
-	if out.WriteString(l.tail); len(l.items) != len(rows) {
-		return rows, "!" // fails the reading back
+	out.WriteString(l.tail)
+	if text = out.String(); l.unterminated {
+		text = strings.TrimSuffix(text, l.newline)
 	}
-	return intended, out.String()
+	text = l.mark + text
+	read, broken := parseSection(section, text)
+	return text, broken == nil && slices.EqualFunc(intended, read, func(a, b Row) bool {
+		return a.ARN == b.ARN && a.Matcher == b.Matcher && Same(&a.Mapping, &b.Mapping)
+	})
 }
 
 // Source is the text of a row, without the list's indentation.
 func (d Document) Source(row Row) string {
-	l := layOut(d.Data[row.Section], len(d.rowsOf(row.Section)))
-	if row.Index >= len(l.items) {
+	l, ok := layOut(d.Data[row.Section], len(d.rowsOf(row.Section)))
+	if !ok || row.Index >= len(l.items) {
 		return ""
 	}
 	var text strings.Builder
 	for line := range strings.Lines(l.items[row.Index].text) {
-		text.WriteString(strings.TrimPrefix(line, l.indent))
+		if strings.TrimSpace(line) != "" {
+			line = strings.TrimPrefix(line, l.indent)
+		}
+		text.WriteString(line)
 	}
-	return strings.TrimSuffix(text.String(), "\n") + "\n"
+	return text.String()
 }
 
-// layout is a section's text, cut at its items.
+// layout is a section's text, cut at its items. Every line of it has an ending.
 type layout struct {
 	head, indent, tail string
 	items              []item
+	mark, newline      string // the byte order mark, if any, and the line ending
+	unterminated       bool   // the last line had no ending
 }
 
 // item is a row's lines, and the comments and blank lines between it and the next.
 type item struct{ text, after string }
 
-func layOut(text string, rows int) layout {
-	l := cut(text)
-	if rows == 0 { // of [] and its like, only comments are worth keeping
-		l = layout{}
+// layOut fails if it cannot find each row, or would have to drop what follows the list.
+func layOut(original string, rows int) (l layout, ok bool) {
+	text, newline := strings.TrimPrefix(original, "\ufeff"), "\n"
+	mark := strings.TrimSuffix(original, text)
+	if strings.Contains(text, "\r\n") {
+		newline = "\r\n"
+	}
+	unterminated := text != "" && !strings.HasSuffix(text, "\n")
+	if unterminated {
+		text += newline
+	}
+	switch list, err := parseList(text); {
+	case blank(text):
+		unterminated = false
+	case rows > 0 && (err != nil || list.Style&yaml.FlowStyle == 0):
+		l = cut(text)
+	case !oneDocument(text):
+		return l, false
+	case rows > 0:
+		l, unterminated = cut(strings.ReplaceAll(asBlock(text), "\n", newline)), false
+	default: // of [] and its like, only comments are worth keeping
 		for line := range strings.Lines(text) {
-			if _, comment, found := strings.Cut(line, "#"); found {
+			if before, comment, found := strings.Cut(line, "#"); strings.TrimSpace(before) == "" {
+				l.head += line
+			} else if found {
 				l.head += "#" + comment
 			}
 		}
-	} else if list, err := parseList(text); err == nil && list.Style&yaml.FlowStyle != 0 {
-		l = cut(asBlock(text))
+		unterminated = unterminated && l.head == text
 	}
-	return l
+	l.mark, l.newline, l.unterminated = mark, newline, unterminated
+	return l, len(l.items) == rows
+}
+
+// oneDocument looks past the end of the list, where the authenticator stops reading.
+func oneDocument(text string) bool {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(new(yaml.Node))
+	if err == nil {
+		err = decoder.Decode(new(yaml.Node))
+	}
+	return errors.Is(err, io.EOF)
 }
 
 func asBlock(text string) string {
@@ -163,7 +211,15 @@ func asBlock(text string) string {
 	encoder := yaml.NewEncoder(&block)
 	encoder.SetIndent(2)
 	_ = encoder.Encode(&root) // a failure shows in the reading back
-	return block.String()
+
+	// The library drops comments from some places, such as just after the bracket.
+	var dropped string
+	for _, match := range regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|(?:^|\s)(#[^\r\n]*)`).FindAllStringSubmatch(text, -1) {
+		if comment := strings.TrimSpace(match[1]); !strings.Contains(block.String(), comment) {
+			dropped += comment + "\n"
+		}
+	}
+	return dropped + block.String()
 }
 
 func cut(text string) (l layout) {
@@ -182,8 +238,9 @@ func cut(text string) (l layout) {
 		content := strings.TrimSpace(line)
 		indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
 		started := current.Len() > 0
+		filler := content == "" || content[0] == '#'
 		switch {
-		case started && (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...")):
+		case started && (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...") || !filler && len(indent) < len(l.indent) && endsAt(text, len(text)-len(rest))):
 			l.tail = rest
 			flush()
 			return l
@@ -191,7 +248,7 @@ func cut(text string) (l layout) {
 			flush()
 			l.indent = indent
 			current.WriteString(line)
-		case !started, content == "", content[0] == '#':
+		case !started, filler:
 			between.WriteString(line)
 		default:
 			current.WriteString(between.String() + line)
@@ -201,6 +258,12 @@ func cut(text string) (l layout) {
 	}
 	flush()
 	return l
+}
+
+// endsAt tells a line that ends an indented list from one that continues a bracket or a quotation.
+func endsAt(text string, offset int) bool {
+	_, err := parseList(text[:offset])
+	return err == nil
 }
 
 func render(section string, m Mapping) string {
