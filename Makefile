@@ -39,11 +39,14 @@ lint: ## Run golangci-lint, go vet and cfn-lint, and check generated files
 	go vet -tags e2e ./...
 	golangci-lint run
 	go mod tidy -diff
+	cd oracle && go vet ./... && golangci-lint run --config ../.golangci.yml
 	cfn-lint $(TEMPLATES)
 
-e2e: ## Run the built functions under the Lambda emulator, against moto
-	@scripts/tools.sh aws-lambda-rie moto_server
+e2e: ## Run the built functions under the Lambda emulator, against moto and kube-apiserver
+	@scripts/tools.sh aws-lambda-rie moto_server kube-apiserver etcd
 	go test -count=1 -timeout 20m -tags e2e ./e2e/...
+	go test -count=1 -timeout 20m -tags e2e -p 1 -run OnACluster ./internal/resource/...
+	go -C oracle test ./...
 
 bench: ## Measure the figures in docs/performance.md
 	@scripts/tools.sh aws-lambda-rie python-boto3

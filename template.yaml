@@ -23,6 +23,11 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Install the function for Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+  EnableEks:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::AwsAuthMapping and Custom::AccessEntryMigration.
   PermissionsBoundaryName:
     Type: String
     Default: ""
@@ -32,6 +37,35 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: Only roles and managed policies whose path and name begin with one of these can be changed. Empty allows all.
+  AllowedClusters:
+    Type: CommaDelimitedList
+    Default: "*"
+    Description: The clusters that the eks function may act on. A name may have wildcards.
+  AssumableRoleArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The roles that AssumeRoleArn may name. An ARN may have wildcards.
+  VpcSubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Subnets for the eks and stacksync functions, to reach private clusters and sources. Empty keeps them outside any VPC.
+  VpcSecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Their security groups. Required with VpcSubnetIds.
+  DriftClusters:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The clusters to check for drift on a schedule.
+  DriftSchedule:
+    Type: String
+    Default: rate(15 minutes)
+    Description: How often they are checked.
+  RepairDrift:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Have the scheduled check put Stackhand's own rows and entries back as they were declared.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -41,6 +75,10 @@ Parameters:
 Conditions:
   WithRegistry: !Equals [!Ref EnableRegistry, "true"]
   WithIam: !Equals [!Ref EnableIam, "true"]
+  WithEks: !Equals [!Ref EnableEks, "true"]
+  WithAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
+  WithVpc: !Not [!Equals [!Join ["", !Ref VpcSubnetIds], ""]]
+  WithDriftCheck: !And [!Condition WithEks, !Not [!Equals [!Join ["", !Ref DriftClusters], ""]]]
   WithIamWriters: !Or [!Condition WithRegistry, !Condition WithIam]
   WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
 
@@ -363,6 +401,143 @@ Resources:
                 Action: ["ssm:DeleteParameter", "ssm:GetParameter", "ssm:PutParameter"]
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stackhand/undo/*
 
+  EksFunction:
+    Type: AWS::Serverless::Function
+    Condition: WithEks
+    Metadata:
+      BuildMethod: go1.x
+      BuildProperties: {TrimGoPath: true}
+    Properties:
+      FunctionName: !Sub ${Prefix}-eks
+      Description: Serves Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+      CodeUri: functions/eks
+      Role: !GetAtt EksRole.Arn
+      LoggingConfig: {LogGroup: !Ref EksLogs}
+      VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref AWS::NoValue]
+
+  EksOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithEks
+    Properties:
+      FunctionName: !Ref EksFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+
+  EksLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithEks
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-eks
+      RetentionInDays: !Ref LogRetentionDays
+
+  EksRole:
+    Type: AWS::IAM::Role
+    Condition: WithEks
+    Properties:
+      RoleName: !Sub ${Prefix}-eks-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      ManagedPolicyArns: !If [WithVpc, [!Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: eks
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt EksLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-eks
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: Clusters
+                Effect: Allow
+                Action: ["eks:CreateAccessEntry", "eks:DescribeCluster", "eks:ListAccessEntries", "eks:ListFargateProfiles", "eks:ListNodegroups", "eks:TagResource"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:cluster/${Joined}
+                    - Joined: !Join [",arn:*:eks:*:*:cluster/", !Ref AllowedClusters]
+              - Sid: NodeGroups
+                Effect: Allow
+                Action: eks:DescribeNodegroup
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:nodegroup/${Joined}/*
+                    - Joined: !Join ["/*,arn:*:eks:*:*:nodegroup/", !Ref AllowedClusters]
+              - Sid: FargateProfiles
+                Effect: Allow
+                Action: eks:DescribeFargateProfile
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:fargateprofile/${Joined}/*
+                    - Joined: !Join ["/*,arn:*:eks:*:*:fargateprofile/", !Ref AllowedClusters]
+              - Sid: AccessEntries
+                Effect: Allow
+                Action:
+                  - eks:AssociateAccessPolicy
+                  - eks:DeleteAccessEntry
+                  - eks:DescribeAccessEntry
+                  - eks:DisassociateAccessPolicy
+                  - eks:ListAssociatedAccessPolicies
+                  - eks:TagResource
+                  - eks:UntagResource
+                  - eks:UpdateAccessEntry
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:access-entry/${Joined}/*
+                    - Joined: !Join ["/*,arn:*:eks:*:*:access-entry/", !Ref AllowedClusters]
+              - Sid: Principals
+                Effect: Allow
+                Action: ["iam:ListRoles", "iam:ListUsers"]
+                Resource: "*"
+              # EKS asks for this before it makes an entry for EC2 nodes.
+              - Sid: NodeRoles
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Condition:
+                  StringEqualsIfExists: {"iam:PassedToService": eks.amazonaws.com}
+              - !If
+                - WithAssumableRoles
+                - Sid: AssumableRoles
+                  Effect: Allow
+                  Action: sts:AssumeRole
+                  Resource: !Ref AssumableRoleArns
+                - !Ref AWS::NoValue
+
+  DriftRule:
+    Type: AWS::Events::Rule
+    Condition: WithDriftCheck
+    Properties:
+      Description: Has Stackhand check its clusters for drift.
+      ScheduleExpression: !Ref DriftSchedule
+      Targets:
+        - Id: eks
+          Arn: !GetAtt EksFunction.Arn
+          Input: !Sub
+            - '{"Action": "CheckDrift", "ClusterName": ["${Names}"], "Repair": ${RepairDrift}}'
+            - Names: !Join ['", "', !Ref DriftClusters]
+
+  DriftPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithDriftCheck
+    Properties:
+      FunctionName: !Ref EksFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt DriftRule.Arn
+
 Outputs:
   RegistryServiceToken:
     Condition: WithRegistry
@@ -374,3 +549,8 @@ Outputs:
     Description: ServiceToken of Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
     Value: !GetAtt IamFunction.Arn
     Export: {Name: !Sub "${Prefix}-iam"}
+  EksServiceToken:
+    Condition: WithEks
+    Description: ServiceToken of Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+    Value: !GetAtt EksFunction.Arn
+    Export: {Name: !Sub "${Prefix}-eks"}

@@ -64,7 +64,8 @@ for tool; do
 		;;
 	kube-apiserver | etcd)
 		conda "put kube-apiserver and etcd on PATH" 'kubernetes-server=1.34' etcd
-		wrap "$tool" "$tools/conda/bin/$tool"
+		wrap kube-apiserver "$tools/conda/bin/kube-apiserver"
+		wrap etcd "$tools/conda/bin/etcd"
 		;;
 	*)
 		echo "unknown tool: $tool" >&2

@@ -1,11 +1,13 @@
 package main
 
 import (
+	_ "embed"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/awsauth"
 	"github.com/stackhand/stackhand/internal/rehearse"
 	"github.com/stackhand/stackhand/internal/template"
 	"github.com/stackhand/stackhand/templates/examples"
@@ -18,6 +20,11 @@ type act struct {
 	steps       []map[string]string
 }
 
+// demoAWSAuth is what the demo's cluster starts with.
+//
+//go:embed demo-aws-auth.yaml
+var demoAWSAuth []byte
+
 var acts = []act{
 	{
 		file: "register-types.yaml", story: "Register two resource types, a hook and a module, then upgrade them.",
@@ -26,6 +33,10 @@ var acts = []act{
 	{
 		file: "shared-iam.yaml", story: "Declare one role, one policy and some attachments from two Regions at once.", regions: []string{"eu-west-1"},
 		steps: []map[string]string{nil, {"DeployerAccess": "SupportUser"}},
+	},
+	{
+		file: "team-access.yaml", story: "Let a team into a cluster whose aws-auth others write to as well.",
+		steps: []map[string]string{nil, {"DeveloperGroups": "payments-view,payments-debug"}},
 	},
 }
 
@@ -36,7 +47,11 @@ func demoCommand(c *console) *cobra.Command {
 		Example: "  stackhand demo\n  stackhand demo --output json",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			w := newWorld(rehearse.DefaultRegion)
+			auth, err := awsauth.ParseFile(demoAWSAuth)
+			if err != nil {
+				return err
+			}
+			w := newWorld(rehearse.DefaultRegion, auth)
 			defer w.Close()
 			result := struct {
 				Succeeded  bool

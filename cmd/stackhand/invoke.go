@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/awsauth"
 	"github.com/stackhand/stackhand/internal/catalog"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/rehearse"
@@ -100,7 +101,7 @@ func invokeInSandbox(ctx context.Context, in rehearse.Invocation, region string,
 	if err := checkRegions([]string{region}); err != nil {
 		return outcome, err
 	}
-	w := newWorld(region)
+	w := newWorld(region, awsauth.Document{})
 	defer w.Close()
 	w.Log = log
 	err := w.Prepare(ctx, region, &in, func(format string, args ...any) { outcome.Notes = append(outcome.Notes, fmt.Sprintf(format, args...)) })

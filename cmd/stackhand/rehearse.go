@@ -9,20 +9,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/awsauth"
+	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/rehearse"
 	"github.com/stackhand/stackhand/internal/sandbox"
 )
 
 // newWorld returns a sandbox in which AWS's slow work is asynchronous but brief.
-func newWorld(region string) *rehearse.World {
-	return rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), Registration: 100 * time.Millisecond})
+// Its account is the one that the clusters' aws-auth seems to be from.
+func newWorld(region string, auth awsauth.Document) *rehearse.World {
+	const brief = 100 * time.Millisecond
+	_, account := auth.LikelyAccount()
+	w := rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), AccountID: account, Registration: brief, ClusterUpdate: brief})
+	w.AWSAuth = auth
+	return w
 }
 
 type rehearseFlags struct {
 	script           rehearse.Script
 	parameters, next []string
 	verbose          bool
+	authPath, mode   string
+	auth             awsauth.Document
 }
 
 func rehearseCommand(c *console) *cobra.Command {
@@ -38,15 +47,16 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 		Example: "  stackhand rehearse v1.yaml v2.yaml\n" +
 			"  stackhand rehearse v1.yaml v2.yaml --fail Database\n" +
 			"  stackhand rehearse app.yaml -p Version=1.0.0 --next-parameter Version=1.1.0\n" +
+			"  stackhand rehearse team.yaml --aws-auth aws-auth.yaml\n" +
 			"  stackhand rehearse roles.yaml --regions us-east-1,eu-west-1",
 		Args: takes(1, 2),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := f.load(c, paths); err != nil {
 				return err
 			}
-			w := newWorld(f.script.Regions[0])
+			w := newWorld(f.script.Regions[0], f.auth)
 			defer w.Close()
-			if f.verbose {
+			if w.ClusterMode = cluster.Mode(f.mode); f.verbose {
 				w.Log = c.err
 			}
 			result := c.play(cmd.Context(), w, f.script, f.verbose)
@@ -59,23 +69,34 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 	flags.StringArrayVar(&f.next, "next-parameter", nil, "a parameter that changes in the update; NEXT may then be left out")
 	flags.StringVar(&f.script.Fail, "fail", "", "fail the resource with this logical id in the last deployment, and roll back")
 	flags.StringSliceVar(&f.script.Regions, "regions", []string{rehearse.DefaultRegion}, "deploy to these Regions at once, as a stack set does")
+	flags.StringVar(&f.authPath, "aws-auth", "", "a saved aws-auth ConfigMap for the clusters to start with")
+	flags.StringVar(&f.mode, "authentication-mode", string(cluster.ConfigMapMode), "the mode that the clusters start in")
 	flags.StringVar(&f.script.StackName, "stack-name", "rehearsal", "the stack's name")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show values in full, and the functions' logs on standard error")
 	return cmd
 }
 
-var (
-	regionName = props.NewFormat(`[a-z]{2,4}(-[a-z]+)+-\d+`, "a Region")
-	stackName  = props.NewFormat(`[a-zA-Z][-a-zA-Z0-9]{0,127}`, "a stack name")
-)
+var regionName = props.NewFormat(`[a-z]{2,4}(-[a-z]+)+-\d+`, "a Region")
 
 // load reads the templates into the script, and checks it.
 func (f *rehearseFlags) load(c *console, paths []string) error {
 	if err := checkRegions(f.script.Regions); err != nil {
 		return err
 	}
-	if !stackName.Matches(f.script.StackName) {
+	if !props.StackName.Matches(f.script.StackName) {
 		return fmt.Errorf("--stack-name: %q is not a stack name", f.script.StackName)
+	}
+	if f.mode = strings.ToUpper(f.mode); !slices.Contains(cluster.Mode("").Values(), cluster.Mode(f.mode)) {
+		return fmt.Errorf("--authentication-mode takes CONFIG_MAP, API_AND_CONFIG_MAP or API, not %q", f.mode)
+	}
+	if f.authPath != "" {
+		var err error
+		if f.auth, err = c.readAWSAuth(f.authPath); err != nil {
+			return err
+		}
+		if err := f.auth.Err(); err != nil {
+			return fmt.Errorf("%s: %w", f.authPath, f.auth.Broken[0])
+		}
 	}
 	if len(paths) == 1 && len(f.next) > 0 {
 		paths = append(paths, paths[0])

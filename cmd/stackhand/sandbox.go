@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackhand/stackhand/events"
+	"github.com/stackhand/stackhand/internal/awsauth"
 	"github.com/stackhand/stackhand/internal/rehearse"
 	"github.com/stackhand/stackhand/internal/sandbox"
 )
@@ -29,7 +30,7 @@ It accepts any credentials, so listen beyond loopback only on a network you trus
 			if err := checkRegions([]string{region}); err != nil {
 				return err
 			}
-			w := newWorld(region)
+			w := newWorld(region, awsauth.Document{})
 			defer w.Close()
 			endpoint, err := w.Listen(ctx, address)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 
 // Difference is something that changed outside Stackhand.
 type Difference struct {
+	Cluster   string `json:",omitempty"`
 	Where     string // a section, or "access entry"
 	Principal string `json:",omitempty"`
 	Change    string // added, changed, removed, hidden or broken

@@ -1,6 +1,7 @@
 package awsauth
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,6 +29,8 @@ type Holding struct {
 	// Earlier is the protected row that was adopted, with its source.
 	Earlier     *Mapping `json:"earlier,omitempty"`
 	EarlierText string   `json:"earlierText,omitempty"`
+	// Overridden means that someone else's access entry gave the same access before our row did.
+	Overridden bool `json:"overridden,omitempty"`
 	// Duplicates counts the other rows that the principal had when ours was written.
 	Duplicates int          `json:"duplicates,omitempty"`
 	Extra      stored.Extra `json:"-"`
@@ -106,14 +109,32 @@ type Declaration struct {
 	Leave map[string]bool
 }
 
+// Agrees reports whether the owner's claims are exactly the declaration's mappings.
+func (l Ledger) Agrees(d Declaration) bool {
+	claims, owner := 0, d.Owner.ID()
+	for key, h := range l.Holdings {
+		if claim, claimed := h.ClaimOf(owner); claimed {
+			if want, wanted := d.Mappings[key]; !wanted || !Same(&claim.Mapping, &want) {
+				return false
+			}
+			claims++
+		}
+	}
+	return claims == len(d.Mappings)
+}
+
 // Change is a difference that a declaration makes to a principal's access.
 type Change struct {
 	Key      string
 	From, To *Mapping
 	// Adopts says that From was not written by us.
 	Adopts bool
+	// Restores says that To is what was there before it was adopted.
+	Restores bool
 	// RollsBack says that it reverses the owner's last Update.
 	RollsBack bool
+	// Overridden is that of the Holding.
+	Overridden bool
 }
 
 // Revise works out what a declaration means for one principal that has the
@@ -121,7 +142,7 @@ type Change struct {
 func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, Change, error) {
 	owner := d.Owner.ID()
 	mine, claimed := h.ClaimOf(owner)
-	change := Change{Key: key, From: present, To: present, RollsBack: claimed && mine.Previous != "" && mine.Previous == d.ID}
+	change := Change{Key: key, From: present, To: present, Overridden: h.Overridden, RollsBack: claimed && mine.Previous != "" && mine.Previous == d.ID}
 	rest := h
 	rest.Claims = slices.DeleteFunc(slices.Clone(h.Claims), func(c Claim) bool { return c.Owner == owner })
 
@@ -130,7 +151,7 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 	case !wanted:
 		if claimed && !h.Found && !d.Leave[key] && !Same(rest.InForce(), h.InForce()) {
 			if change.To = rest.InForce(); change.To == nil {
-				change.To = h.Earlier
+				change.To, change.Restores = h.Earlier, h.Earlier != nil
 			}
 		}
 		return rest, change, nil
@@ -162,3 +183,6 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 	rest.Claims = append(rest.Claims, mine)
 	return rest, change, nil
 }
+
+// Principal is the ARN or account that a change is to.
+func (c Change) Principal() string { return cmp.Or(c.To, c.From, &Mapping{ARN: c.Key}).ARN }

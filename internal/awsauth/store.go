@@ -108,8 +108,14 @@ func (s *Snapshot) Write(ctx context.Context, doc Document, ledger Ledger) error
 	if _, err := s.cluster.Save(ctx, next); err != nil {
 		return err
 	}
-	return s.keep(ctx, s.Object.Data, doc.Data, ledger.Serial, packed)
+	if err := s.keep(ctx, s.Object.Data, doc.Data, ledger.Serial, packed); err != nil {
+		return fmt.Errorf("%w: %w", ErrCopyBehind, err)
+	}
+	return nil
 }
+
+// ErrCopyBehind marks a Write that failed only in its last step.
+var ErrCopyBehind = errors.New("aws-auth was written, but its last-handled copy was not")
 
 // Annotated is aws-auth with an annotation set, or removed if value is empty.
 func (s *Snapshot) Annotated(name, value string) cluster.ConfigMap {

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
 	"github.com/stackhand/stackhand/internal/resource/iammanagedpolicy"
 	"github.com/stackhand/stackhand/internal/resource/iampolicyattachments"
 	"github.com/stackhand/stackhand/internal/resource/iamrole"
@@ -25,6 +26,7 @@ type Function struct {
 var Functions = []Function{
 	{"registry", []provider.Part{registertype.Type}},
 	{"iam", []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
+	{"eks", []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift}},
 }
 
 // Handler is the named function's code, as its main package wires it.

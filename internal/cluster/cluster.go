@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -24,6 +26,14 @@ import (
 // Name is the format of a cluster's name.
 var Name = props.NewFormat(`[0-9A-Za-z][\w-]{0,99}`, "a cluster name: up to 100 letters, digits, hyphens and underscores")
 
+// Address is a cluster, and the role to reach it with if that is not the caller's own.
+type Address struct{ Name, RoleARN string }
+
+// DecodeAddress reads the properties that name a cluster.
+func DecodeAddress(o *props.Object) Address {
+	return Address{o.Require("ClusterName").Match(Name), o.Get("AssumeRoleArn").Match(props.RoleARN)}
+}
+
 // Mode is a cluster's authentication mode.
 type Mode = types.AuthenticationMode
 
@@ -33,6 +43,12 @@ const (
 	MixedMode     = types.AuthenticationModeApiAndConfigMap
 	APIMode       = types.AuthenticationModeApi
 )
+
+// Reached reports whether the cluster is in a mode, or past it.
+func (c *Cluster) Reached(mode Mode) bool {
+	order := []Mode{ConfigMapMode, MixedMode, APIMode}
+	return slices.Index(order, c.Mode) >= slices.Index(order, mode)
+}
 
 // NotFound is EKS's code for whatever is missing.
 const NotFound = "ResourceNotFoundException"
@@ -48,6 +64,8 @@ type Cluster struct {
 	EKS                *eks.Client
 	// AWS has the caller's credentials, which are those of the assumed role if there is one.
 	AWS aws.Config
+	// Personal says that the caller is a person, whom a refusal should not send to stackhand grant.
+	Personal bool
 
 	env         provider.Env
 	description *types.Cluster
@@ -56,10 +74,10 @@ type Cluster struct {
 	caller      string
 }
 
-// Open describes a cluster, in the name of roleARN if that is given.
-func Open(ctx context.Context, env provider.Env, name, roleARN string) (*Cluster, error) {
-	c := &Cluster{Name: name, AWS: env.AWS, env: env, caller: roleARN}
-	if roleARN != "" {
+// Open describes a cluster.
+func Open(ctx context.Context, env provider.Env, at Address) (*Cluster, error) {
+	c := &Cluster{Name: at.Name, Mode: ConfigMapMode, AWS: env.AWS, env: env, caller: at.RoleARN}
+	if roleARN := at.RoleARN; roleARN != "" {
 		c.AWS.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(env.AWS), roleARN,
 			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "stackhand" }))
 		if _, err := c.AWS.Credentials.Retrieve(ctx); err != nil {
@@ -80,12 +98,15 @@ func (c *Cluster) Refresh(ctx context.Context) error {
 		return fmt.Errorf("describe the cluster %s: %w", c.Name, err)
 	}
 	where, _ := arn.Parse(aws.ToString(out.Cluster.Arn))
-	c.description, c.Partition, c.Account, c.Mode = out.Cluster, where.Partition, where.AccountID, ConfigMapMode
-	if access := out.Cluster.AccessConfig; access != nil && access.AuthenticationMode != "" {
+	c.description, c.Partition, c.Account = out.Cluster, where.Partition, where.AccountID
+	if access := out.Cluster.AccessConfig; access != nil && !c.Reached(access.AuthenticationMode) { // an earlier mode is a stale read
 		c.Mode = access.AuthenticationMode
 	}
 	return nil
 }
+
+// Lag is how long AWS is given to show a change.
+func (c *Cluster) Lag() time.Duration { return c.env.Lag() }
 
 // Close lets go of the connections to the cluster.
 func (c *Cluster) Close() {

@@ -88,11 +88,14 @@ func (c *Cluster) request(ctx context.Context, method, path string, in, out any)
 		case untrusted:
 			return fmt.Errorf("its endpoint's certificate is not signed by the cluster's authority, so no token was sent. Look for a proxy in between: %w", err)
 		case !answered:
-			if unanswered++; unanswered < attempts {
+			if unanswered++; unanswered < attempts && time.Since(start) < client.Timeout {
 				return retry.Again(err)
 			}
 			return fmt.Errorf("its endpoint cannot be reached: %w. %s", err, c.networkAdvice())
 		case status.Code == http.StatusUnauthorized, status.Code == http.StatusForbidden:
+			if c.Personal {
+				return fmt.Errorf("%w. Use the AWS credentials of an administrator of the cluster", err)
+			}
 			if time.Since(start) < c.env.Lag() { // a new access entry takes some seconds
 				return retry.Again(err)
 			}

@@ -20,10 +20,8 @@ const (
 
 // Formats of names in IAM.
 var (
-	AccountID  = props.NewFormat(`\d{12}`, "a 12-digit account id")
 	RoleName   = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-")
 	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-")
-	RoleARN    = props.NewFormat(`arn:aws[a-z-]*:iam::\d{12}:role/(\S*/)?[\w+=,.@-]+`, "the ARN of an IAM role")
 	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`, "the ARN of a managed policy")
 	Boundary   = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`, "the ARN or name of a managed policy")
 

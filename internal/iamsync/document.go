@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/stackhand/stackhand/internal/props"
 )
 
 // Document is an IAM policy document.
@@ -125,7 +127,7 @@ func principals(byKind map[string]List, partition string) map[string]List {
 	spelled := map[string]List{}
 	for kind, names := range byKind {
 		spelled[kind] = sortedSet(names, func(name string) string {
-			if kind == "AWS" && AccountID.Matches(name) {
+			if kind == "AWS" && props.AccountID.Matches(name) {
 				return "arn:" + partition + ":iam::" + name + ":root"
 			}
 			return name

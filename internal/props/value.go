@@ -307,3 +307,11 @@ func Quote(s string) string {
 	}
 	return strconv.Quote(s)
 }
+
+// ShellWord renders a user's text as one word of a command that a message suggests.
+func ShellWord(s string) string {
+	if NewFormat(`[\w:/.,@+=-]+`, "").Matches(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -23,11 +23,18 @@ type furnisher struct {
 	err    error
 }
 
+func (w *World) furnisher(region string, note func(string, ...any)) *furnisher {
+	return &furnisher{World: w, region: region, iam: iam.NewFromConfig(w.Config(region, "")), note: note}
+}
+
 // Furnish adds stand-ins for whatever a resource's properties refer to and the
 // account lacks, so that a template written for a real account can be rehearsed.
 // It tells note of each.
 func (w *World) Furnish(ctx context.Context, region, resourceType string, p template.Value, note func(string, ...any)) error {
-	f := &furnisher{World: w, region: region, iam: iam.NewFromConfig(w.Config(region, "")), note: note}
+	f := w.furnisher(region, note)
+	for _, name := range p.Get("ClusterName").Texts() {
+		f.cluster(ctx, strings.TrimSpace(name), strings.TrimSpace(p.Get("AssumeRoleArn").Text))
+	}
 	f.policy(ctx, p.Get("PermissionsBoundary").Text)
 	switch resourceType {
 	case "Custom::RegisterType":
@@ -38,6 +45,8 @@ func (w *World) Furnish(ctx context.Context, region, resourceType string, p temp
 		for _, name := range []string{"ExecutionRoleArn", "LogRoleArn"} {
 			f.role(ctx, p.Get(name).Text, "resources.cloudformation.amazonaws.com", "hooks.cloudformation.amazonaws.com")
 		}
+	case "Custom::AwsAuthMapping":
+		f.mappings(ctx, p.Get("Mappings"))
 	case "Custom::IamPolicyAttachments":
 		f.role(ctx, p.Get("RoleName").Text, "ec2.amazonaws.com")
 	case "Custom::IamRole":
@@ -54,11 +63,11 @@ func (w *World) Furnish(ctx context.Context, region, resourceType string, p temp
 }
 
 // local splits an ARN of this account, or a bare name, into path and name.
-func local(reference string) (entityPath, name string, ok bool) {
+func (f *furnisher) local(reference string) (entityPath, name string, ok bool) {
 	reference = strings.TrimSpace(reference)
 	if parsed, err := arn.Parse(reference); err == nil {
 		_, reference, _ = strings.Cut(parsed.Resource, "/")
-		if parsed.AccountID != sandbox.AccountID || parsed.Service != "iam" {
+		if parsed.AccountID != f.Options().AccountID || parsed.Service != "iam" {
 			return "", "", false
 		}
 	}
@@ -77,15 +86,19 @@ func (f *furnisher) made(what string, err error) {
 }
 
 func (f *furnisher) role(ctx context.Context, reference string, services ...string) {
-	if rolePath, name, ok := local(reference); ok {
-		trust := `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":["` + strings.Join(services, `","`) + `"]}}}`
+	f.roleTrusting(ctx, reference, `{"Service":["`+strings.Join(services, `","`)+`"]}`)
+}
+
+func (f *furnisher) roleTrusting(ctx context.Context, reference, principal string) {
+	if rolePath, name, ok := f.local(reference); ok {
+		trust := `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":` + principal + `}}`
 		_, err := f.iam.CreateRole(ctx, &iam.CreateRoleInput{RoleName: &name, Path: &rolePath, AssumeRolePolicyDocument: &trust})
 		f.made("the role "+name, err)
 	}
 }
 
 func (f *furnisher) policy(ctx context.Context, reference string) {
-	if policyPath, name, ok := local(reference); ok {
+	if policyPath, name, ok := f.local(reference); ok {
 		document := `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"*","Resource":"*"}}`
 		_, err := f.iam.CreatePolicy(ctx, &iam.CreatePolicyInput{PolicyName: &name, Path: &policyPath, PolicyDocument: &document})
 		f.made("the policy "+name, err)

@@ -54,7 +54,9 @@ func (w *World) Play(ctx context.Context, script Script, audience Audience) Rehe
 	result := Rehearsal{StackName: script.StackName, Succeeded: true, Notes: []string{}}
 	var stacks []*Stack
 	for _, region := range script.Regions {
-		stacks = append(stacks, w.NewStack(script.StackName, region))
+		s := w.NewStack(script.StackName, region)
+		s.furnishClusters(ctx, script.Steps[0])
+		stacks = append(stacks, s)
 	}
 
 	phase := func(operation string, run func(*Stack) (string, error)) (completed bool) {

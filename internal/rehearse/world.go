@@ -11,7 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/awsauth"
 	"github.com/stackhand/stackhand/internal/catalog"
+	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
@@ -29,6 +31,12 @@ type World struct {
 	Variables map[string]string // of each function
 	// Handler, if set, supplies each function's code in place of this process's own.
 	Handler func(function, region string) Handler
+	// AWSAuth and ClusterMode are what a stand-in cluster starts with.
+	AWSAuth     awsauth.Document
+	ClusterMode cluster.Mode
+
+	furnishing sync.Mutex
+	clusters   []string // that have been furnished
 
 	mu        sync.Mutex
 	installed map[string]bool

@@ -5,6 +5,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -16,13 +17,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 )
 
-// AccountID is the id of every sandbox account.
+// AccountID is the id of a sandbox account, unless it is given another.
 const AccountID = "111122223333"
 
 // Options shape an account. Left zero, it is in the aws partition, has AWS's
 // default quotas, and does everything without delay.
 type Options struct {
 	Partition string
+	AccountID string
 	Seed      uint64
 
 	Latency       time.Duration // of each call
@@ -83,12 +85,7 @@ type region struct {
 
 // New returns an empty account.
 func New(opts Options) *Account {
-	if opts.Partition == "" {
-		opts.Partition = "aws"
-	}
-	if opts.AttachmentQuota == 0 {
-		opts.AttachmentQuota = 10
-	}
+	opts.Partition, opts.AccountID, opts.AttachmentQuota = cmp.Or(opts.Partition, "aws"), cmp.Or(opts.AccountID, AccountID), cmp.Or(opts.AttachmentQuota, 10)
 	return &Account{
 		opts:        opts,
 		endpoint:    "http://127.0.0.1:1", // never dialled; Listen sets a real one
@@ -125,7 +122,7 @@ func (a *Account) Options() Options { return a.opts }
 
 // ARN names something in the account.
 func (a *Account) ARN(service, region, resource string) string {
-	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", a.opts.Partition, service, region, AccountID, resource)
+	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", a.opts.Partition, service, region, a.opts.AccountID, resource)
 }
 
 // SecretKey goes with every access key.

@@ -79,8 +79,7 @@ type clusterUpdate struct {
 }
 
 // EditCluster changes a cluster's description, and first creates it if need be.
-// It reports whether it did.
-func (a *Account) EditCluster(region, name string, edit func(*Cluster)) (created bool) {
+func (a *Account) EditCluster(region, name string, edit func(*Cluster)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	c := &call{Account: a, in: a.region(region), now: time.Now(), admin: true}
@@ -94,7 +93,6 @@ func (a *Account) EditCluster(region, name string, edit func(*Cluster)) (created
 	if k.Mode = cmp.Or(k.Mode, before); before == types.AuthenticationModeConfigMap && k.Mode != before {
 		c.makeOwnEntries(k)
 	}
-	return !exists
 }
 
 func eksError(status int, code, format string, args ...any) *Error {

@@ -123,11 +123,11 @@ func (c *call) checkPrincipal(principal, kind string) error {
 	m := principalARN.FindStringSubmatch(principal)
 	_, exists := c.idOf(c.iam.read(c), principal)
 	switch _, node := nodeUsernames[kind]; {
-	case m == nil || m[1] != c.opts.Partition || m[2] == AccountID && !exists || strings.Contains(principal, ":role/AWSReservedSSO_"):
+	case m == nil || m[1] != c.opts.Partition || m[2] == c.opts.AccountID && !exists || strings.Contains(principal, ":role/AWSReservedSSO_"):
 		return invalidParameter("The specified principalArn is invalid: invalid principal.")
 	case strings.Contains(principal, ":role/aws-service-role/"):
 		return invalidParameter("The caller is not allowed to modify access entries with a principalArn value of a Service Linked Role")
-	case !node && kind != "STANDARD", node && (m[2] != AccountID || !strings.HasPrefix(m[3], "role/")):
+	case !node && kind != "STANDARD", node && (m[2] != c.opts.AccountID || !strings.HasPrefix(m[3], "role/")):
 		return invalidParameter("An entry of type %s needs a role of the cluster's account.", kind)
 	}
 	return nil

@@ -58,7 +58,7 @@ func Run(t *testing.T, opts sandbox.Options, test func(*World)) {
 func New(t testing.TB, opts sandbox.Options) *World {
 	t.Helper()
 	w := &World{World: rehearse.NewWorld(opts), T: t, stacks: map[string]*rehearse.Stack{}}
-	w.Log, w.Admin = &w.log, w.Config(Region, "")
+	w.Log, w.Admin = &w.log, w.Config(map[string]string{"aws": Region, "aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}[w.Options().Partition], "")
 	w.IAM = iam.NewFromConfig(w.Admin)
 	t.Cleanup(func() {
 		w.Close()

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/scenario"
+)
+
+const (
+	teamAccess = "../../templates/examples/team-access.yaml"
+	shapes     = "../../internal/awsauth/testdata/shapes/"
+)
+
+// servedCluster is a cluster that the user's own settings reach, as its creator.
+func servedCluster(t *testing.T) *scenario.Cluster {
+	w := scenario.New(t, sandbox.Options{})
+	useAccount(t, scenario.Must(w.Listen(t.Context(), "127.0.0.1:0")))
+	return w.Cluster()
+}
+
+func TestGrant(t *testing.T) {
+	c := servedCluster(t)
+	c.AddRole("A:role/blue-eks-us-east-1", "blue", "kept")
+	assert.Contains(t, live(t, exitOK, "grant", "--cluster", "prod", "--prefix", "blue"), "through a row of aws-auth")
+	assert.Equal(t, "blue [kept stackhand]", c.Access("A:role/blue-eks-us-east-1"))
+	assert.Empty(t, c.Calls(func() {
+		assert.Contains(t, live(t, exitOK, "grant", "--cluster", "prod", "--dry-run"), "kind: RoleBinding")
+	}))
+
+	assert.Contains(t, live(t, exitError, "grant", "--cluster", "nope"), "does not exist")
+	c.AddRole("A:user/admin", "demoted")
+	assert.Contains(t, live(t, exitError, "grant", "--cluster", "prod"), "credentials of an administrator")
+}
+
+func TestRehearseWithASavedAWSAuth(t *testing.T) {
+	saved := strings.NewReplacer("role/dev", "role/payments-pipeline", sandbox.AccountID, "999988887777").Replace(string(scenario.Must(os.ReadFile(shapes + "mixed-quoting.yaml"))))
+	assert.Contains(t, stackhand(t, exitFailed, "rehearse", teamAccess, "--aws-auth", file(t, saved)), "999988887777:role/payments-pipeline is declared as")
+	assert.Contains(t, stackhand(t, exitError, "rehearse", teamAccess, "--aws-auth", shapes+"broken.yaml"), "mapRoles does not parse")
+	assert.Contains(t, stackhand(t, exitError, "rehearse", teamAccess, "--aws-auth", teamAccess), "kubectl get configmap")
+}
+
+func TestTheMappingExamplesServeEveryMode(t *testing.T) {
+	for _, name := range []string{"team-access", "karpenter-nodes", "sso-permission-set"} {
+		for mode, thing := range map[string]string{"CONFIG_MAP": "aws-auth row", "API_AND_CONFIG_MAP": "aws-auth row", "API": "access entry"} {
+			output := stackhand(t, exitOK, "rehearse", "../../templates/examples/"+name+".yaml", "--authentication-mode", mode)
+			assert.Contains(t, output, "+ "+thing)
+			assert.Contains(t, output, "- "+thing)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package awsauth
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// manifest is a Kubernetes object, or a list of them, as kubectl prints it.
+type manifest struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Data     map[string]yaml.Node
+	Items    []manifest
+}
+
+// ParseFile reads aws-auth from YAML or JSON, in which it may stand among other objects.
+func ParseFile(source []byte) (Document, error) {
+	var found []manifest
+	for decoder := yaml.NewDecoder(bytes.NewReader(source)); ; {
+		var m manifest
+		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return Document{}, fmt.Errorf("this is not a Kubernetes manifest: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+		}
+		found = append(found, slices.DeleteFunc(append(m.Items, m), func(m manifest) bool { return m.Kind != "ConfigMap" || m.Metadata.Name != Name })...)
+	}
+	if len(found) != 1 {
+		return Document{}, fmt.Errorf("the file has %d ConfigMaps named %s. Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
+	}
+	data := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(found[0].Data)) {
+		var text string
+		if node := found[0].Data[key]; node.Decode(&text) != nil {
+			return Document{}, fmt.Errorf("line %d: data.%s must be a string; write | after its colon", node.Line, key)
+		}
+		data[key] = text
+	}
+	return Parse(data), nil
+}
+
+// LikelyAccount guesses the cluster's account and partition: that of its nodes, or else of most rows.
+func (d Document) LikelyAccount() (partition, account string) {
+	weights := map[string]int{}
+	for _, row := range d.Rows {
+		if !Principal.Matches(row.ARN) {
+			continue
+		}
+		id := AccountOf(row.ARN)
+		if weights[id]++; row.In(Nodes) {
+			weights[id] += len(d.Rows)
+		}
+		if weights[id] > weights[account] || account == "" {
+			partition, account = strings.Split(row.ARN, ":")[1], id
+		}
+	}
+	return partition, account
+}

@@ -1,0 +1,71 @@
+// Package awsauthmapping is Custom::AwsAuthMapping: rows of a cluster's aws-auth,
+// or its access entries, that many stacks can share.
+package awsauthmapping
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/awsauth"
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/provider"
+)
+
+// Type has a physical id that names the cluster and its account.
+var Type = provider.Definition[Properties]{
+	Name: "Custom::AwsAuthMapping", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: target,
+}
+
+const idPrefix = "stackhand:v1:aws-auth/"
+
+func physicalID(req *provider.Request, p Properties) string {
+	return idPrefix + cmp.Or(awsauth.AccountOf(p.Cluster.RoleARN), req.Account) + "/" + p.Cluster.Name
+}
+
+func target(id string) string {
+	if rest, ours := strings.CutPrefix(id, idPrefix); ours && !strings.HasSuffix(rest, "/") {
+		return rest
+	}
+	return ""
+}
+
+func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+	c, err := cluster.Open(ctx, env, want.Cluster)
+	if err != nil {
+		return provider.Result{}, err
+	}
+	defer c.Close()
+	id := physicalID(req, want)
+	if err := reconcile(ctx, c, req, id, want, old); err != nil {
+		return provider.Result{}, fmt.Errorf("cluster %s: %w", c.Name, err)
+	}
+	return provider.Result{ID: id, Attributes: map[string]string{"AuthenticationMode": string(c.Mode), "MappingCount": strconv.Itoa(len(want.Mappings))}}, nil
+}
+
+func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+	account, name, _ := strings.Cut(target(id), "/")
+	if account != cmp.Or(awsauth.AccountOf(last.Cluster.RoleARN), req.Account) {
+		return fmt.Errorf("the cluster %s is in the account %s, to which AssumeRoleArn does not lead", name, account)
+	}
+	c, err := cluster.Open(ctx, env, cluster.Address{Name: name, RoleARN: last.Cluster.RoleARN})
+	defer c.Close()
+	if err == nil {
+		if err = reconcile(ctx, c, req, id, Properties{AllowLockout: last.AllowLockout}, last); err != nil {
+			// A cluster that is being deleted stops answering at some point.
+			if gone := c.Refresh(ctx); !errors.Is(gone, cluster.ErrGone) {
+				return fmt.Errorf("cluster %s: %w", name, err)
+			}
+			err = cluster.ErrGone
+		}
+	}
+	if errors.Is(err, cluster.ErrGone) {
+		logs.From(ctx).Info("the cluster is gone, and its mappings with it", "cluster", name)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,180 @@
+package awsauthmapping_test
+
+import (
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/awsauth"
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/grant"
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
+	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/stored"
+)
+
+func run(t *testing.T, opts sandbox.Options, test func(*scenario.Cluster)) {
+	t.Helper()
+	scenario.Run(t, opts, func(w *scenario.World) { test(w.Cluster()) })
+}
+
+func TestSweep(t *testing.T) {
+	const both = "Mappings: [{Arn: A:role/dev, Groups: view}, {Arn: A:role/node, Type: EC2_LINUX}]"
+	created := func(w *scenario.World) (*scenario.Cluster, *scenario.Resource) {
+		c := w.Cluster()
+		r := c.Resource(kind, "team")
+		r.Create(c.With(both)).Succeeds()
+		c.AddRole("A:role/other", "other")
+		return c, r
+	}
+	scenario.Sweep(t, map[string]scenario.Scenario{
+		"create": func(w *scenario.World) provider.Event {
+			c := w.Cluster()
+			c.Principals("A:role/AWSReservedSSO_Dev_0123456789abcdef")
+			return c.Resource(kind, "team").Event(provider.Create, c.With("Mappings: {PermissionSetName: Dev, Groups: view}"))
+		},
+		"adopt": func(w *scenario.World) provider.Event {
+			c, r := created(w)
+			return r.Event(provider.Update, mapping(c, "A:role/other", "mine", "", "Adopt: true"))
+		},
+		"delete": func(w *scenario.World) provider.Event {
+			_, r := created(w)
+			return r.Event(provider.Delete, "")
+		},
+	})
+}
+
+func TestAPrivateEndpointFailsPromptlyWithAdvice(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		c.Describe(func(k *sandbox.Cluster) { k.Private = true })
+		start := time.Now()
+		refusedCleanly(c, dev(c, "view"), "cannot be reached", "The endpoint is private", "VpcSubnetIds")
+		assert.Less(t, time.Since(start), 2*time.Minute)
+	})
+}
+
+func TestTheClustersAuthorityIsChecked(t *testing.T) {
+	w := scenario.New(t, sandbox.Options{})
+	scenario.Must(w.Listen(t.Context(), "127.0.0.1:0"))
+	c := w.Cluster()
+	c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
+
+	_, other, _ := sandbox.SelfSigned(net.IPv4(127, 0, 0, 1))
+	endpoint := scenario.Must(c.API.EKS.DescribeCluster(c.T.Context(), &eks.DescribeClusterInput{Name: new(scenario.ClusterName)})).Cluster.Endpoint
+	c.Describe(func(k *sandbox.Cluster) { k.Endpoint, k.Authority = *endpoint, other })
+	for _, call := range c.Calls(func() { refusedCleanly(c, dev(c, "view"), "not signed by the cluster's authority") }) {
+		assert.NotContains(t, call.Action, "kubernetes:")
+	}
+}
+
+func TestDeleteSucceedsWhenTheClusterIsGoing(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		refusedCleanly(c, strings.Replace(dev(c, "view"), "prod", "missing", 1), "missing", "does not exist")
+		r := c.Resource(kind, "team")
+		r.Create(dev(c, "view")).Succeeds()
+		c.On("kubernetes:Get aws-auth", func(_ int, call sandbox.Call) sandbox.Fault {
+			c.Describe(func(k *sandbox.Cluster) { k.Deleting = true })
+			return sandbox.Fault{Refuse: sandbox.Denied(call)}
+		})
+		assert.Empty(t, c.Writes(func() {
+			r.Delete().Succeeds()
+			r.Delete().Succeeds()
+		}))
+	})
+}
+
+func TestAnotherClusterIsAReplacement(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		assert.NoError(t, c.FurnishCluster(c.T.Context(), scenario.Region, "next"))
+		r := c.Resource(kind, "team")
+		r.Create(dev(c, "view")).Succeeds()
+		old := r.Copy()
+		assert.NotEqual(t, old.PhysicalID, r.Update(strings.Replace(dev(c, "view"), "prod", "next", 1)).Succeeds().PhysicalResourceID)
+		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
+		old.Delete().Succeeds()
+		assert.Equal(t, "none", c.Access("A:role/dev"))
+		assert.Contains(t, c.State(), c.Expand("aws-auth row A:role/dev of next in us-east-1"))
+	})
+}
+
+func TestPermissionSets(t *testing.T) {
+	run(t, sandbox.Options{Partition: "aws-cn", PageSize: 1}, func(c *scenario.Cluster) {
+		const first, second = "A:role/AWSReservedSSO_Dev_0123456789abcdef", "A:role/AWSReservedSSO_Dev_fedcba9876543210"
+		properties := c.With("Mappings: {PermissionSetName: Dev, Username: dev}")
+		c.Principals("A:role/AWSReservedSSO_Dev_Ops_0123456789abcdef")
+		refusedCleanly(c, properties, "0 roles for the permission set Dev")
+		refusedCleanly(c, "ClusterName: prod\nMappings: {Arn: 'arn:aws:iam::111122223333:role/x'}", "not in the cluster's partition, aws-cn")
+
+		c.Principals(first)
+		r := c.Resource(kind, "team")
+		r.Create(properties).Succeeds()
+		assert.Equal(t, "dev []", c.Access(first))
+		c.Principals(second)
+		refusedCleanly(c, properties, "2 roles")
+		assert.NotContains(t, c.Data()["mapRoles"], "aws-reserved")
+		r.Delete().Succeeds()
+		assert.Equal(t, "none", c.Access(first))
+	})
+}
+
+func TestAssumeRoleArn(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		properties := dev(c, "view", "AssumeRoleArn: A:role/via")
+		refusedCleanly(c, properties, "AssumableRoleArns")
+		via := c.PutRole("/", "via", `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"`+c.Own()+`"}}}`)
+		refusedCleanly(c, properties, "HTTP 401", "--role-arn "+via)
+		scenario.Must(grant.Grant(c.T.Context(), c.API, via))
+		c.Replace("stackhand-eks", "gone")
+		c.Resource(kind, "team").Create(properties).Succeeds()
+		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
+	})
+}
+
+func TestGrantWorksInEveryModeAndGivesNoMore(t *testing.T) {
+	for _, mode := range cluster.Mode("").Values() {
+		scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
+			w.ClusterMode = mode
+			c := w.Cluster()
+			assert.Equal(t, "stackhand:{{SessionName}} [stackhand]", c.Access(c.Own()), mode)
+			before := c.State()
+			c.Grant()
+			assert.Empty(t, before.Changes(c.State()))
+
+			function := scenario.Must(cluster.Open(c.T.Context(), w.Env("eks", scenario.Region), cluster.Address{Name: scenario.ClusterName}))
+			_, err := function.Get(c.T.Context(), "coredns")
+			assert.ErrorContains(t, err, "HTTP 403")
+		})
+	}
+}
+
+func TestOneUnreachableClusterDoesNotEndTheDriftCheck(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
+		c.Replace("- view", "- edit")
+		_, err := scenario.Act[awsauthmapping.Report](c.World, "eks", "{Action: CheckDrift, ClusterName: [missing, prod], Repair: true}")
+		assert.ErrorContains(t, err, "cluster missing")
+		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
+	})
+}
+
+func TestWhatALaterReleaseStoredIsKept(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		c.Resource(kind, "a").Create(dev(c, "view")).Succeeds()
+		object := c.ConfigMap(awsauth.Name)
+		ledger := scenario.Must(awsauth.LedgerOf(object))
+		ledger.Format, ledger.Serial, ledger.Extra = 2, ledger.Serial+1, stored.Extra{"later": []byte(`1`)}
+		object.Metadata.Annotations[awsauth.LedgerAnnotation] = stored.Pack(ledger)
+		scenario.Must(c.API.Save(c.T.Context(), object))
+
+		c.Resource(kind, "b").Create(dev(c, "view")).Succeeds()
+		after := scenario.Must(awsauth.LedgerOf(c.ConfigMap(awsauth.Name)))
+		assert.Equal(t, ledger.Extra, after.Extra)
+		assert.Equal(t, 2, after.Format)
+	})
+}

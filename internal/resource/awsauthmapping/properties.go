@@ -1,0 +1,79 @@
+package awsauthmapping
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/awsauth"
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/stored"
+)
+
+// Properties of a Custom::AwsAuthMapping.
+type Properties struct {
+	Cluster             cluster.Address
+	Mappings            []Mapping
+	Adopt, AllowLockout bool
+}
+
+// Mapping is one item of Mappings or of Accounts, as it was written.
+type Mapping struct {
+	awsauth.Mapping
+	PermissionSet string // in place of the ARN
+}
+
+var permissionSetName = props.NewFormat(`[\w+=,.@-]{1,32}`, "the name of a permission set")
+
+func decode(o *props.Object) Properties {
+	p := Properties{Cluster: cluster.DecodeAddress(o), Adopt: o.Get("Adopt").Bool(), AllowLockout: o.Get("AllowLockout").Bool()}
+	if !o.Get("Accounts").IsSet() && !o.Get("Mappings").IsSet() {
+		o.OneOf("Mappings", "Accounts")
+	}
+	seen := map[string]Mapping{}
+	for _, item := range o.Get("Mappings").List() {
+		item.Object(func(o *props.Object) {
+			o.OneOf("Arn", "PermissionSetName")
+			m := Mapping{awsauth.DecodeAccess(o, o.Get("Arn").Match(awsauth.Principal)), o.Get("PermissionSetName").Match(permissionSetName)}
+			if m.PermissionSet != "" {
+				o.AtMostOneOf("PermissionSetName", "Type")
+			}
+			name := awsauth.KeyOf(m.ARN) + strings.ToLower(m.PermissionSet)
+			if earlier, twice := seen[name]; !twice && name != "" {
+				seen[name], p.Mappings = m, append(p.Mappings, m)
+			} else if twice && !awsauth.Same(&earlier.Mapping, &m.Mapping) {
+				item.Failf("maps %s a second time, differently; a path or letter case makes no other principal", earlier.ARN+earlier.PermissionSet)
+			}
+		})
+	}
+	for _, account := range o.Get("Accounts").Matches(props.AccountID) {
+		p.Mappings = append(p.Mappings, Mapping{Mapping: awsauth.Mapping{ARN: account}})
+	}
+	return p
+}
+
+// digest identifies what the properties declare.
+func (p Properties) digest() string {
+	raw, _ := json.Marshal(p.Mappings) // strings always encode
+	return stored.Digest(string(raw), 8)
+}
+
+// isRoleOf reports whether a key is that of a role which IAM Identity Center made for a permission set.
+func isRoleOf(permissionSet, key string) bool {
+	_, suffix, found := strings.Cut(key, ":role/awsreservedsso_"+strings.ToLower(permissionSet)+"_")
+	return found && len(suffix) == 16 && strings.Trim(suffix, "0123456789abcdef") == ""
+}
+
+// naming returns a test for the keys that any of the mappings may stand for.
+func naming(mappings []Mapping) func(key string) bool {
+	keys, sets := map[string]bool{}, []string{}
+	for _, m := range mappings {
+		if keys[awsauth.KeyOf(m.ARN)] = true; m.PermissionSet != "" {
+			sets = append(sets, m.PermissionSet)
+		}
+	}
+	return func(key string) bool {
+		return keys[key] || slices.ContainsFunc(sets, func(set string) bool { return isRoleOf(set, key) })
+	}
+}

@@ -1,0 +1,137 @@
+package awsauthmapping
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/stackhand/stackhand/internal/accessentry"
+	"github.com/stackhand/stackhand/internal/awsauth"
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/retry"
+)
+
+// reconciler brings one owner's mappings to what it wants.
+type reconciler struct {
+	accessentry.Client
+	req       *provider.Request
+	id        string
+	want, old Properties
+	deleting  bool
+
+	declared  accessentry.Declaration
+	closing   bool            // aws-auth is about to lose its force
+	touched   map[string]bool // keys that the ledger had, whatever the properties say
+	leave     map[string]bool // keys whose access must stay
+	lockedOut bool            // the function is giving up its own access, as it was allowed to
+	nodeRoles func() ([]cluster.NodeRole, error)
+	warnings  []string
+}
+
+// reconcile acts on the rows and then on the entries. It looks at the mode again
+// in between, since a migration may have overtaken it.
+func reconcile(ctx context.Context, c *cluster.Cluster, req *provider.Request, id string, want, old Properties) error {
+	r := &reconciler{
+		Client: accessentry.Client{Cluster: c}, req: req, id: id, want: want, old: old, deleting: want.Cluster.Name == "",
+		touched: map[string]bool{}, leave: map[string]bool{},
+		nodeRoles: sync.OnceValues(func() ([]cluster.NodeRole, error) { return c.NodeRoles(ctx) }),
+	}
+	if c.Mode != cluster.APIMode {
+		if err := r.declare(ctx, false); err != nil {
+			return err
+		}
+		if err := retry.Until(ctx, func() error { return r.rows(ctx) }); err != nil {
+			return err
+		}
+		if err := c.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Mode != cluster.ConfigMapMode {
+		if err := r.entries(ctx); err != nil {
+			return err
+		}
+	}
+	for _, warning := range r.warnings {
+		logs.From(ctx).Warn(warning, "cluster", c.Name)
+	}
+	return nil
+}
+
+func (r *reconciler) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(r.warnings, warning) {
+			r.warnings = append(r.warnings, warning)
+		}
+	}
+}
+
+// guarded plans, and plans again if the guard says that some access must stay.
+func (r *reconciler) guarded(ctx context.Context, plan func() ([]awsauth.Change, error)) error {
+	changes, err := plan()
+	if err != nil {
+		return err
+	}
+	leave, err := r.guard(ctx, changes)
+	if err != nil || leave == nil {
+		return err
+	}
+	for _, key := range leave {
+		r.leave[key] = true
+	}
+	_, err = plan()
+	return err
+}
+
+// rows is one attempt at aws-auth. All that can be refused is, before the write.
+func (r *reconciler) rows(ctx context.Context) error {
+	s, err := awsauth.Read(ctx, r.Cluster)
+	if err != nil {
+		return err
+	}
+	r.warnings, r.closing = nil, s.Closing()
+	if broken := s.Document.Err(); broken != nil && r.req.Type != provider.Create && s.Ledger.Agrees(r.declared.Declaration) {
+		r.warn(broken.Error()) // a rollback has nothing to undo
+		return nil
+	}
+	var plan awsauth.Plan
+	err = r.guarded(ctx, func() (_ []awsauth.Change, err error) {
+		plan, err = awsauth.Declare(s.Document, s.Ledger, r.declared.Declaration)
+		return plan.Changes, err
+	})
+	for _, c := range plan.Changes {
+		r.touched[c.Key] = true
+	}
+	if err == nil && r.Mode != cluster.ConfigMapMode {
+		err = r.checkEntries(ctx, &plan)
+	}
+	if err != nil {
+		return err
+	}
+
+	differences, _ := awsauth.Drift(s.Document, s.Ledger, s.Last())
+	r.req.Claim(r.id)
+	err = s.Write(ctx, plan.Document, plan.Ledger)
+	if r.lockedOut && errors.Is(err, awsauth.ErrCopyBehind) {
+		err = nil
+	}
+	if err == nil {
+		r.warn(plan.Warnings...)
+		r.report(ctx, s.Recovered, differences, plan.Changes)
+	}
+	return err
+}
+
+func (r *reconciler) report(ctx context.Context, recovered bool, differences []awsauth.Difference, changes []awsauth.Change) {
+	log := logs.From(ctx).With("cluster", r.Name)
+	if recovered {
+		log.Warn("aws-auth was replaced by another tool; its owners were recovered from the last-handled copy")
+	}
+	logDifferences(log, differences)
+	for _, c := range changes {
+		log.Info("changed a row", "principal", c.Principal(), "from", awsauth.Access(c.From), "to", awsauth.Access(c.To))
+	}
+}
