@@ -414,6 +414,10 @@ Resources:
       Role: !GetAtt EksRole.Arn
       LoggingConfig: {LogGroup: !Ref EksLogs}
       VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref AWS::NoValue]
+      Environment:
+        Variables:
+          # A soft limit, which keeps GOGC from letting a large aws-auth's garbage pile up.
+          GOMEMLIMIT: 40MiB
 
   EksOnFailure:
     Type: AWS::Lambda::EventInvokeConfig

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -75,6 +76,7 @@ func TestEveryFixtureGivesItsReplyAndItsChanges(t *testing.T) {
 				code = exitFailed
 			}
 			got, golden := stackhand(t, code, "invoke", "--output", "json", "../../events/"+name), filepath.Join("testdata", name)
+			got = regexp.MustCompile(`H4sI[\w+/=]+`).ReplaceAllString(got, "(gzip, whose bytes vary with Go's version)")
 			if *update {
 				require.NoError(t, os.MkdirAll(filepath.Dir(golden), 0o755))
 				require.NoError(t, os.WriteFile(golden, []byte(got), 0o600))

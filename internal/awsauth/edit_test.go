@@ -198,9 +198,10 @@ func TestApplyChangesOnlyTheRowsNamed(t *testing.T) {
 
 		var edits, undo []awsauth.Edit
 		for i, action := range actions {
-			if action == "replace" {
+			switch action {
+			case "replace":
 				edits = append(edits, awsauth.Edit{Row: &d.Rows[i], To: &awsauth.Mapping{ARN: d.Rows[i].ARN, Username: "new"}})
-			} else if action == "remove" {
+			case "remove":
 				edits = append(edits, awsauth.Edit{Row: &d.Rows[i]})
 			}
 		}

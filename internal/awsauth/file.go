@@ -18,6 +18,7 @@ type manifest struct {
 	Metadata struct{ Name string }
 	Data     map[string]yaml.Node
 	Items    []manifest
+	Rest     map[string]yaml.Node `yaml:",inline"`
 }
 
 // ParseFile reads aws-auth from YAML or JSON, in which it may stand among other objects.
@@ -34,6 +35,11 @@ func ParseFile(source []byte) (Document, error) {
 	}
 	if len(found) != 1 {
 		return Document{}, fmt.Errorf("the file has %d ConfigMaps named %s. Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
+	}
+	for key, node := range found[0].Rest {
+		if strings.EqualFold(key, "data") || slices.Contains(Sections, key) {
+			return Document{}, fmt.Errorf("line %d: %s is out of place; the sections belong under data", node.Line, key)
+		}
 	}
 	data := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(found[0].Data)) {

@@ -110,7 +110,7 @@ func (c *Cluster) Lag() time.Duration { return c.env.Lag() }
 
 // Close lets go of the connections to the cluster.
 func (c *Cluster) Close() {
-	if c != nil && c.http != nil {
+	if c.http != nil {
 		c.http.CloseIdleConnections()
 	}
 }

@@ -8,11 +8,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/stackhand/stackhand/internal/rehearse"
+	"github.com/stackhand/stackhand/internal/template"
 )
 
 // Emulator is one function under AWS's Lambda Runtime Interface Emulator, which
@@ -33,7 +37,8 @@ func Emulate(t testing.TB, env []string, command ...string) *Emulator {
 
 // FunctionEnvironment is what a function is started with, against the sandbox at endpoint.
 func FunctionEnvironment(w *rehearse.World, endpoint, function, region string, more ...string) []string {
-	more = append(more, "AWS_LAMBDA_FUNCTION_NAME="+rehearse.FunctionName(function), "GOGC=400")
+	more = append(more, "AWS_LAMBDA_FUNCTION_NAME="+rehearse.FunctionName(function))
+	more = append(more, runtimeSettings(function)...)
 	for name, value := range w.Variables {
 		more = append(more, name+"="+value)
 	}
@@ -73,4 +78,25 @@ func (e *Emulator) PeakMB() (peak float64) {
 		peak = max(peak, float64(field(fmt.Sprintf("/proc/%d/status", pid), "VmHWM"))*1024/1e6)
 	}
 	return peak
+}
+
+// runtimeSettings are the variables for Go's runtime that template.yaml gives a function.
+func runtimeSettings(function string) (settings []string) {
+	source, _ := os.ReadFile(filepath.Join(Root(), "template.yaml"))
+	root, _ := template.ParseValue(source) // other tests say so if it is broken
+	owners := []template.Value{root.Get("Globals", "Function")}
+	for _, resource := range root.Get("Resources").Items {
+		if resource.Get("Properties", "CodeUri").Text == "functions/"+function {
+			owners = append(owners, resource.Get("Properties"))
+		}
+	}
+	for _, owner := range owners {
+		variables := owner.Get("Environment", "Variables")
+		for i, name := range variables.Keys {
+			if strings.HasPrefix(name, "GO") {
+				settings = append(settings, name+"="+variables.Items[i].Text)
+			}
+		}
+	}
+	return settings
 }

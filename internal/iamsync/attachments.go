@@ -245,7 +245,7 @@ func (a *attacher) attachAll(ctx context.Context, arns []string) (err error) {
 
 func (a *attacher) putBack(ctx context.Context, freed, added []string) (err error) {
 	if ctx.Err() != nil {
-		return nil // the next invocation goes on
+		return nil //nolint:nilerr // the next invocation goes on
 	}
 	for _, arn := range added {
 		err = errors.Join(err, a.detach(ctx, a.name, arn))

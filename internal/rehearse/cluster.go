@@ -101,8 +101,12 @@ func (f *furnisher) cluster(ctx context.Context, name, assumedRole string) {
 	defer f.furnishing.Unlock()
 	f.EditCluster(f.region, name, func(*sandbox.Cluster) {})
 	c, err := f.AsAdmin(ctx, f.region, name)
+	if err != nil {
+		f.err = err
+		return
+	}
 	defer c.Close()
-	if where := f.region + "/" + name; err == nil && !slices.Contains(f.clusters, where) {
+	if where := f.region + "/" + name; !slices.Contains(f.clusters, where) {
 		f.clusters = append(f.clusters, where)
 		f.note("the cluster %s is taken to exist, with stackhand grant run", name)
 		err = f.seed(ctx, c, f.FunctionRole("eks", f.region))

@@ -42,7 +42,7 @@ func put(ctx context.Context, env provider.Env, req *provider.Request, want, old
 	defer c.Close()
 	id := physicalID(req, want)
 	if err := reconcile(ctx, c, req, id, want, old); err != nil {
-		return provider.Result{}, fmt.Errorf("cluster %s: %w", c.Name, err)
+		return provider.Result{}, err
 	}
 	return provider.Result{ID: id, Attributes: map[string]string{"AuthenticationMode": string(c.Mode), "MappingCount": strconv.Itoa(len(want.Mappings))}}, nil
 }
@@ -53,17 +53,12 @@ func release(ctx context.Context, env provider.Env, req *provider.Request, id st
 		return fmt.Errorf("the cluster %s is in the account %s, to which AssumeRoleArn does not lead", name, account)
 	}
 	c, err := cluster.Open(ctx, env, cluster.Address{Name: name, RoleARN: last.Cluster.RoleARN})
-	defer c.Close()
 	if err == nil {
-		if err = reconcile(ctx, c, req, id, Properties{AllowLockout: last.AllowLockout}, last); err != nil {
-			// A cluster that is being deleted stops answering at some point.
-			if gone := c.Refresh(ctx); !errors.Is(gone, cluster.ErrGone) {
-				return fmt.Errorf("cluster %s: %w", name, err)
-			}
-			err = cluster.ErrGone
-		}
+		defer c.Close()
+		err = reconcile(ctx, c, req, id, Properties{AllowLockout: last.AllowLockout}, last)
 	}
-	if errors.Is(err, cluster.ErrGone) {
+	// A cluster that is being deleted stops answering at some point.
+	if errors.Is(err, cluster.ErrGone) || err != nil && c != nil && errors.Is(c.Refresh(ctx), cluster.ErrGone) {
 		logs.From(ctx).Info("the cluster is gone, and its mappings with it", "cluster", name)
 		return nil
 	}

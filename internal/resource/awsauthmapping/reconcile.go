@@ -3,6 +3,7 @@ package awsauthmapping
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -26,39 +27,42 @@ type reconciler struct {
 	closing   bool            // aws-auth is about to lose its force
 	touched   map[string]bool // keys that the ledger had, whatever the properties say
 	leave     map[string]bool // keys whose access must stay
-	lockedOut bool            // the function is giving up its own access, as it was allowed to
+	wrote     bool
+	lockedOut bool // the function is giving up its own access, as it was allowed to
 	nodeRoles func() ([]cluster.NodeRole, error)
 	warnings  []string
 }
 
-// reconcile acts on the rows and then on the entries. It looks at the mode again
-// in between, since a migration may have overtaken it.
 func reconcile(ctx context.Context, c *cluster.Cluster, req *provider.Request, id string, want, old Properties) error {
 	r := &reconciler{
 		Client: accessentry.Client{Cluster: c}, req: req, id: id, want: want, old: old, deleting: want.Cluster.Name == "",
 		touched: map[string]bool{}, leave: map[string]bool{},
 		nodeRoles: sync.OnceValues(func() ([]cluster.NodeRole, error) { return c.NodeRoles(ctx) }),
 	}
-	if c.Mode != cluster.APIMode {
-		if err := r.declare(ctx, false); err != nil {
-			return err
-		}
-		if err := retry.Until(ctx, func() error { return r.rows(ctx) }); err != nil {
-			return err
-		}
-		if err := c.Refresh(ctx); err != nil {
-			return err
-		}
-	}
-	if c.Mode != cluster.ConfigMapMode {
-		if err := r.entries(ctx); err != nil {
-			return err
-		}
+	if err := r.run(ctx); err != nil {
+		return fmt.Errorf("cluster %s: %w", c.Name, err)
 	}
 	for _, warning := range r.warnings {
 		logs.From(ctx).Warn(warning, "cluster", c.Name)
 	}
 	return nil
+}
+
+// run acts on the rows and then on the entries. After a write it looks at the mode
+// again, since a migration may have overtaken it.
+func (r *reconciler) run(ctx context.Context) (err error) {
+	if r.Mode != cluster.APIMode {
+		if err = r.declare(ctx, false); err == nil {
+			err = retry.Until(ctx, func() error { return r.rows(ctx) })
+		}
+		if err == nil && r.wrote {
+			err = r.Refresh(ctx)
+		}
+	}
+	if err != nil || r.Mode == cluster.ConfigMapMode {
+		return err
+	}
+	return r.entries(ctx)
 }
 
 func (r *reconciler) warn(warnings ...string) {
@@ -114,6 +118,7 @@ func (r *reconciler) rows(ctx context.Context) error {
 
 	differences, _ := awsauth.Drift(s.Document, s.Ledger, s.Last())
 	r.req.Claim(r.id)
+	r.wrote = r.wrote || len(plan.Changes) > 0 || !s.Ledger.Agrees(r.declared.Declaration)
 	err = s.Write(ctx, plan.Document, plan.Ledger)
 	if r.lockedOut && errors.Is(err, awsauth.ErrCopyBehind) {
 		err = nil

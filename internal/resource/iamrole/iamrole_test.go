@@ -38,8 +38,8 @@ func first(name string, more ...string) string {
 	return role(name, "ec2", append(more, allowing("s3:GetObject"), "ManagedPolicyArns: "+readOnly, "Tags: {Team: a, Old: x}", "Description: First")...)
 }
 
-func second(name string, more ...string) string {
-	return role(name, "lambda", append(more, allowing("s3:PutObject"), "ManagedPolicyArns: ["+audit+"]",
+func second(more ...string) string {
+	return role("ci", "lambda", append(more, allowing("s3:PutObject"), "ManagedPolicyArns: ["+audit+"]",
 		"Tags: [{Key: Team, Value: b}]", "MaxSessionDuration: 7200", "PermissionsBoundary: "+readOnly)...)
 }
 
@@ -63,7 +63,7 @@ func TestLifecycle(t *testing.T) {
 		scenario.Must(w.IAM.TagRole(w.T.Context(), &iam.TagRoleInput{RoleName: new("ci"), Tags: []types.Tag{{Key: new("Theirs"), Value: new("x")}}}))
 		created := w.Visible()
 
-		r.Update(second("ci", "Path: /team/")).Succeeds()
+		r.Update(second("Path: /team/")).Succeeds()
 		updated := w.Visible()["role ci"]
 		assert.Contains(w.T, updated["trust"], "lambda.amazonaws.com")
 		delete(updated, "trust")
@@ -168,7 +168,7 @@ func TestFailedAdoptionIsPutBack(t *testing.T) {
 		w.PutPolicy("ci", scenario.AnyPolicy, "ci")
 		before := w.Visible()
 		r := w.Resource(kind, "app")
-		r.Create(strings.Replace(second("ci", "Adopt: true"), audit, w.ARN("iam", "", "policy/missing"), 1)).Fails("policy/missing")
+		r.Create(strings.Replace(second("Adopt: true"), audit, w.ARN("iam", "", "policy/missing"), 1)).Fails("policy/missing")
 		r.Delete().Succeeds()
 		assert.Equal(w.T, before["role ci"], w.State()["role ci"])
 		assert.Equal(w.T, before["policy ci"], w.Visible()["policy ci"])
@@ -180,8 +180,8 @@ func TestAdoptEvictsOnlyThoseThatDisagree(t *testing.T) {
 	run(t, func(w *scenario.World) {
 		evicted, adopter := w.Resource(kind, "old"), w.Resource(kind, "new")
 		evicted.Create(first("ci")).Succeeds()
-		adopter.Create(second("ci", "Adopt: true")).Succeeds()
-		w.Resource(kind, "same").Create(second("ci", "Adopt: true")).Succeeds()
+		adopter.Create(second("Adopt: true")).Succeeds()
+		w.Resource(kind, "same").Create(second("Adopt: true")).Succeeds()
 		assert.Equal(w.T, 2, owners(w))
 		assert.Empty(w.T, w.Writes(func() {
 			evicted.Update(first("ci", "RandomStr: x")).Fails("declared differently")
@@ -207,14 +207,14 @@ func TestRenameWithAChangeAndItsRollback(t *testing.T) {
 		id := old.Create(first("ci")).Succeeds().Data["RoleId"]
 		before := w.Visible()
 
-		renamed.Create(second("ci")).Succeeds()
+		renamed.Create(second()).Succeeds()
 		after := w.Visible()
 		assert.NotEqual(w.T, before, after)
 		renamed.Delete().Succeeds()
 		assert.Equal(w.T, before, w.Visible(), "the rollback")
 		assert.Len(w.T, w.State(), 2)
 
-		assert.Equal(w.T, id, renamed.Create(second("ci")).Succeeds().Data["RoleId"])
+		assert.Equal(w.T, id, renamed.Create(second()).Succeeds().Data["RoleId"])
 		old.Delete().Succeeds()
 		assert.Equal(w.T, after, w.Visible(), "the rename")
 		assert.Len(w.T, w.State(), 2)
@@ -256,7 +256,7 @@ func TestWhatIAMCannotDoFailsBeforeAnyWrite(t *testing.T) {
 		}
 		assert.Empty(w.T, w.Writes(func() {
 			for _, c := range [][2]string{
-				{second("ci", "Path: /other/"), "its Path is /, and IAM cannot change that"},
+				{second("Path: /other/"), "its Path is /, and IAM cannot change that"},
 				{role("ci", "ec2", allowing("s3:"+strings.Repeat("x", 6100))), "PolicyDocument: is 6187 characters without white space; IAM allows 6144"},
 				{role("ci", "ec2", "Tags: {"+strings.Join(tags, ", ")+"}"), "IAM allows 50"},
 				{role("ci", "ec2", "ManagedPolicies: "+audit), "did you mean ManagedPolicyArns?"},
@@ -289,7 +289,7 @@ func TestDeleteNamesWhatBlocksItAndStripsNothing(t *testing.T) {
 			r := w.Resource(kind, "app")
 			r.Create(first("ci")).Succeeds()
 			add(w)
-			r.Update(second("ci")).Succeeds()
+			r.Update(second()).Succeeds()
 			before := w.State()
 			r.Delete().Fails(obstacle, "DeletionPolicy: Retain")
 			assert.Equal(w.T, before, w.State())
@@ -328,7 +328,7 @@ func TestRemovedPolicyIsRevokedAfterAnEviction(t *testing.T) {
 	run(t, func(w *scenario.World) {
 		w.Resource(kind, "old").Create(first("ci")).Succeeds()
 		r := w.Resource(kind, "new")
-		r.Create(second("ci", "Adopt: true")).Succeeds()
+		r.Create(second("Adopt: true")).Succeeds()
 		r.Update(role("ci", "lambda")).Succeeds()
 		assert.Empty(w.T, w.State()["role ci"]["attached"])
 	})

@@ -29,7 +29,7 @@ func TestRaceOfThirtyRegions(t *testing.T) {
 			assert.Equal(w.T, 30, owners(w))
 
 			w.Settle()
-			scenario.Together(30, func(i int) { founders[i].Update(second("ci")).Succeeds() })
+			scenario.Together(30, func(i int) { founders[i].Update(second()).Succeeds() })
 			updated := w.Visible()
 			assert.Equal(w.T, w.ARN("iam", "", "policy/ci")+" "+audit, updated["role ci"]["attached"])
 
@@ -45,7 +45,7 @@ func TestRaceOfThirtyRegions(t *testing.T) {
 					return
 				}
 				w.Pass(time.Duration(seed%4) * 5 * time.Second)
-				ids[i-30] = all[i].Create(second("ci")).Succeeds().Data["RoleId"]
+				ids[i-30] = all[i].Create(second()).Succeeds().Data["RoleId"]
 			})
 			assert.Equal(w.T, updated, w.Visible())
 			assert.Equal(w.T, len(joiners), owners(w))
@@ -90,7 +90,7 @@ func TestRaceToAdoptKeepsEveryOwner(t *testing.T) {
 			regions := scenario.Regions(6)
 			scenario.Together(6, func(i int) {
 				w.Pass(time.Duration(i) * 700 * time.Millisecond)
-				w.Resource(kind, "app@"+regions[i]).Create(second("ci", "Adopt: true")).Succeeds()
+				w.Resource(kind, "app@"+regions[i]).Create(second("Adopt: true")).Succeeds()
 			})
 			assert.Equal(w.T, 6, owners(w))
 			assert.Len(w.T, w.State(), 2, "no undo record is left")
@@ -117,7 +117,7 @@ func TestSweep(t *testing.T) {
 			created(w, "other")
 			return w.Resource(kind, "app").Event(provider.Create, role("ci", "lambda", "Adopt: true"))
 		},
-		"update": func(w *scenario.World) provider.Event { return created(w, "app").Event(provider.Update, second("ci")) },
+		"update": func(w *scenario.World) provider.Event { return created(w, "app").Event(provider.Update, second()) },
 		"leave": func(w *scenario.World) provider.Event {
 			created(w, "other")
 			return created(w, "app").Event(provider.Delete, "")
