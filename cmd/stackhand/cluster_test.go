@@ -53,3 +53,14 @@ func TestTheMappingExamplesServeEveryMode(t *testing.T) {
 		}
 	}
 }
+
+func TestRehearseKnowsTheOwnersInASavedAWSAuth(t *testing.T) {
+	var saved string
+	scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
+		c := w.Cluster()
+		c.Resource("Custom::AwsAuthMapping", "payments/Team").Create(c.With("Mappings: {Arn: A:role/payments-pipeline, Username: old}")).Succeeds()
+		saved = file(t, string(scenario.Payload(c.ConfigMap("aws-auth"))))
+	})
+	assert.Contains(t, stackhand(t, exitFailed, "rehearse", teamAccess, "--aws-auth", saved), "Team of the stack payments declares")
+	stackhand(t, exitOK, "rehearse", teamAccess, "--aws-auth", saved, "--stack-name", "payments")
+}

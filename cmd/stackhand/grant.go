@@ -23,7 +23,10 @@ func grantCommand(c *console) *cobra.Command {
 		Short: "Give the eks function its rights in a cluster",
 		Long: `Give the eks function's role rights on three ConfigMaps in kube-system, and on
 nothing else. Run it once for each cluster, with the AWS credentials of one of the
-cluster's administrators. It works in every authentication mode.`,
+cluster's administrators. It works in every authentication mode.
+
+A row replaces the rights that the cluster's creator has without one. So if the role
+created the cluster, run this as that role, which keeps it an administrator.`,
 		Example: "  stackhand grant --cluster prod\n  stackhand grant --cluster prod --dry-run > rbac.yaml",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -91,10 +94,10 @@ func openCluster(ctx context.Context, name, region string) (*cluster.Cluster, er
 }
 
 // readAWSAuth reads a saved aws-auth.
-func (c *console) readAWSAuth(path string) (awsauth.Document, error) {
+func (c *console) readAWSAuth(path string) (awsauth.Saved, error) {
 	source, err := c.read(path)
 	if err != nil {
-		return awsauth.Document{}, err
+		return awsauth.Saved{}, err
 	}
 	doc, err := awsauth.ParseFile(source)
 	if err != nil {

@@ -101,7 +101,7 @@ func invokeInSandbox(ctx context.Context, in rehearse.Invocation, region string,
 	if err := checkRegions([]string{region}); err != nil {
 		return outcome, err
 	}
-	w := newWorld(region, awsauth.Document{})
+	w := newWorld(region, awsauth.Saved{})
 	defer w.Close()
 	w.Log = log
 	err := w.Prepare(ctx, region, &in, func(format string, args ...any) { outcome.Notes = append(outcome.Notes, fmt.Sprintf(format, args...)) })

@@ -18,7 +18,7 @@ import (
 
 // newWorld returns a sandbox in which AWS's slow work is asynchronous but brief.
 // Its account is the one that the clusters' aws-auth seems to be from.
-func newWorld(region string, auth awsauth.Document) *rehearse.World {
+func newWorld(region string, auth awsauth.Saved) *rehearse.World {
 	const brief = 100 * time.Millisecond
 	_, account := auth.LikelyAccount()
 	w := rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), AccountID: account, Registration: brief, ClusterUpdate: brief})
@@ -31,7 +31,7 @@ type rehearseFlags struct {
 	parameters, next []string
 	verbose          bool
 	authPath, mode   string
-	auth             awsauth.Document
+	auth             awsauth.Saved
 }
 
 func rehearseCommand(c *console) *cobra.Command {
@@ -94,8 +94,11 @@ func (f *rehearseFlags) load(c *console, paths []string) error {
 		if f.auth, err = c.readAWSAuth(f.authPath); err != nil {
 			return err
 		}
-		if err := f.auth.Err(); err != nil {
+		if len(f.auth.Broken) > 0 {
 			return fmt.Errorf("%s: %w", f.authPath, f.auth.Broken[0])
+		}
+		if f.auth, err = f.auth.Before(f.script.StackName); err != nil {
+			return fmt.Errorf("%s: %w", f.authPath, err)
 		}
 	}
 	if len(paths) == 1 && len(f.next) > 0 {

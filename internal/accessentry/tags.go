@@ -23,6 +23,8 @@ const (
 	needsTag = "stackhand:needs"
 	// ownerTag, followed by the owner's id, is a claim.
 	ownerTag = "stackhand:owner:"
+	// releasedTag, followed by an owner's id, is an awsauth.Release.
+	releasedTag = "stackhand:released:"
 	// earlierTag says what an adopted entry gave.
 	earlierTag = "stackhand:earlier"
 	// accessTag, followed by a digest and a number, is a piece of a mapping, as
@@ -56,10 +58,12 @@ func (e *Entry) Holding() (h awsauth.Holding) {
 	if e == nil {
 		return h
 	}
-	h.Earlier = e.readAccess(e.Tags[earlierTag])
+	h.Earlier, h.Released = e.readAccess(e.Tags[earlierTag]), map[string]awsauth.Release{}
 	for key, value := range e.Tags {
-		if owner, isClaim := strings.CutPrefix(key, ownerTag); isClaim {
-			f := stored.ParseFields(value)
+		f := stored.ParseFields(value)
+		if owner, isRelease := strings.CutPrefix(key, releasedTag); isRelease {
+			h.Released[owner] = awsauth.Release{Previous: f["previous"], Outranked: f["outranked"] == "true"}
+		} else if owner, isClaim := strings.CutPrefix(key, ownerTag); isClaim {
 			mapping := cmp.Or(e.readAccess(value), e.Mapping())
 			h.Claims = append(h.Claims, awsauth.Claim{Owner: owner, Stack: f["stack"], LogicalID: f["id"], Previous: f["previous"], Mapping: *mapping})
 		}
@@ -101,18 +105,25 @@ func withHolding(current map[string]string, h awsauth.Holding) map[string]string
 	for key, value := range current {
 		if strings.HasPrefix(key, ownerTag) {
 			last = max(last, order(value))
-		} else if key != earlierTag && !strings.HasPrefix(key, accessTag) {
+		} else if key != earlierTag && !strings.HasPrefix(key, accessTag) && !strings.HasPrefix(key, releasedTag) {
 			tags[key] = value
 		}
+	}
+	for owner, r := range h.Released {
+		tags[releasedTag+owner] = stored.Set(current[releasedTag+owner], "previous", r.Previous, "outranked", strconv.FormatBool(r.Outranked))
 	}
 	if !h.Ours() {
 		return tags
 	}
-	for _, claim := range h.Claims {
+	for i, claim := range h.Claims {
 		key, digest := ownerTag+claim.Owner, writeAccess(tags, claim.Mapping)
 		if tags[key] = current[key]; stored.ParseFields(tags[key])["gives"] != digest {
 			last++
-			tags[key] = stored.Set(tags[key], "stack", claim.Stack, "id", claim.LogicalID, "gives", digest, "previous", claim.Previous, "order", strconv.Itoa(last))
+			place := last
+			if i == 0 && len(h.Claims) > 1 && current[key] == "" { // it comes back outranked
+				place = 0
+			}
+			tags[key] = stored.Set(tags[key], "stack", claim.Stack, "id", claim.LogicalID, "gives", digest, "previous", claim.Previous, "order", strconv.Itoa(place))
 		}
 	}
 	if h.Earlier != nil {

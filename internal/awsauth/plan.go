@@ -38,7 +38,7 @@ func Declare(doc Document, ledger Ledger, d Declaration) (Plan, error) {
 	maps.Copy(p.Ledger.Holdings, ledger.Holdings)
 	keys, owner := slices.Collect(maps.Keys(d.Mappings)), d.Owner.ID()
 	for key, h := range ledger.Holdings {
-		if _, claimed := h.ClaimOf(owner); claimed {
+		if _, claimed := h.ClaimOf(owner); claimed || h.Released[owner].Previous != "" {
 			keys = append(keys, key)
 		}
 	}
@@ -105,7 +105,7 @@ func (p *Plan) declare(doc Document, d Declaration, key string) (*Edit, error) {
 	if change.Adopts {
 		after.EarlierText, after.Duplicates = doc.Source(*row), len(rows)-1
 	}
-	if p.Ledger.Holdings[key] = after; len(after.Claims) == 0 {
+	if p.Ledger.Holdings[key] = after; len(after.Claims)+len(after.Released) == 0 {
 		delete(p.Ledger.Holdings, key)
 	}
 	if before.Found && !wanted && present != nil {
@@ -113,10 +113,8 @@ func (p *Plan) declare(doc Document, d Declaration, key string) (*Edit, error) {
 	}
 
 	edit := &Edit{Row: row, To: change.To}
-	if change.To != nil && change.To == before.Earlier {
-		if row != nil {
-			edit.Text = before.EarlierText
-		}
+	if change.Restores {
+		edit.Text = before.EarlierText
 	} else if Same(change.From, change.To) {
 		return nil, nil
 	}

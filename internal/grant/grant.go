@@ -90,10 +90,10 @@ func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where s
 	if e == nil && c.Mode != cluster.APIMode {
 		object, err := c.Get(ctx, awsauth.Name)
 		if doc := awsauth.Parse(object.Data); err != nil || c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
-			if err == nil {
-				err = mapRow(ctx, c.Cluster, object, doc, roleARN)
+			if err != nil {
+				return "", err
 			}
-			return "a row of aws-auth", err
+			return mapRow(ctx, c.Cluster, object, doc, roleARN)
 		}
 	}
 	want, err := accessentry.Express(Mapping(roleARN, e.Mapping()), c.Account)
@@ -106,18 +106,25 @@ func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where s
 	return "an access entry", c.Take(ctx, accessentry.Step{From: e, To: want})
 }
 
-func mapRow(ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string) error {
+func mapRow(ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string) (where string, err error) {
+	const row = "a row of aws-auth"
 	key := awsauth.KeyOf(roleARN)
 	edit := awsauth.Edit{To: new(Mapping(awsauth.WithoutPath(roleARN), doc.InForce(key)))}
 	if err := doc.Err(); err != nil || awsauth.Same(edit.To, doc.InForce(key)) {
-		return err
+		return row, err
+	}
+	caller, err := c.Caller(ctx)
+	if err != nil {
+		return "", err
 	}
 	if rows := doc.Matching(key); len(rows) > 0 {
 		edit.Row = &rows[0]
+	} else if awsauth.KeyOf(caller) == key { // only the creator administers without a row, and a row takes that away
+		edit.To.Groups = append(edit.To.Groups, awsauth.Masters)
 	}
-	doc, err := doc.Apply([]awsauth.Edit{edit})
+	doc, err = doc.Apply([]awsauth.Edit{edit})
 	if object.Data = doc.Data; err == nil {
 		_, err = c.Save(ctx, object)
 	}
-	return err
+	return row, err
 }

@@ -3,7 +3,6 @@ package rehearse
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,8 +12,8 @@ import (
 	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/grant"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/stored"
 	"github.com/stackhand/stackhand/internal/template"
 )
 
@@ -23,22 +22,6 @@ func (w *World) AsAdmin(ctx context.Context, region, name string) (*cluster.Clus
 	env := w.Env("", region)
 	env.AWS = w.Config(region, "")
 	return cluster.Open(ctx, env, cluster.Address{Name: name})
-}
-
-// PutAWSAuth replaces the data of aws-auth, as an administrator's edit does.
-func PutAWSAuth(ctx context.Context, c *cluster.Cluster, edit func(data map[string]string)) error {
-	return retry.Until(ctx, func() error {
-		object, err := c.Get(ctx, awsauth.Name)
-		if err != nil {
-			return err
-		}
-		if object.Data == nil {
-			object.Data = map[string]string{}
-		}
-		edit(object.Data)
-		_, err = c.Save(ctx, object)
-		return err
-	})
 }
 
 // FunctionRole is the ARN of a function's role.
@@ -128,14 +111,21 @@ func (f *furnisher) seed(ctx context.Context, c *cluster.Cluster, grantee string
 	if err := f.FurnishPrincipals(ctx, arns...); err != nil {
 		return err
 	}
-	if err := PutAWSAuth(ctx, c, func(data map[string]string) { maps.Copy(data, f.AWSAuth.Data) }); err != nil {
+	object, err := c.Get(ctx, awsauth.Name)
+	if object.Data = f.AWSAuth.Data; f.AWSAuth.Ledger.Serial > 0 {
+		object.Metadata.Annotations = map[string]string{awsauth.LedgerAnnotation: stored.Pack(f.AWSAuth.Ledger)}
+	}
+	if err == nil {
+		_, err = c.Save(ctx, object)
+	}
+	if err != nil {
 		return err
 	}
 	if f.ClusterMode != "" {
 		f.EditCluster(f.region, c.Name, func(k *sandbox.Cluster) { k.Mode = f.ClusterMode })
 		c.Mode = f.ClusterMode
 	}
-	_, err := grant.Grant(ctx, c, grantee)
+	_, err = grant.Grant(ctx, c, grantee)
 	return err
 }
 

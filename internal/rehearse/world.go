@@ -32,7 +32,7 @@ type World struct {
 	// Handler, if set, supplies each function's code in place of this process's own.
 	Handler func(function, region string) Handler
 	// AWSAuth and ClusterMode are what a stand-in cluster starts with.
-	AWSAuth     awsauth.Document
+	AWSAuth     awsauth.Saved
 	ClusterMode cluster.Mode
 
 	furnishing sync.Mutex

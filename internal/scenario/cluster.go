@@ -14,6 +14,7 @@ import (
 	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/grant"
 	"github.com/stackhand/stackhand/internal/rehearse"
+	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
 )
 
@@ -74,7 +75,15 @@ func (c *Cluster) Describe(edit func(*sandbox.Cluster)) {
 
 // Edit changes aws-auth, as another writer would.
 func (c *Cluster) Edit(edit func(data map[string]string)) {
-	require.NoError(c.T, rehearse.PutAWSAuth(c.T.Context(), c.API, edit))
+	require.NoError(c.T, retry.Until(c.T.Context(), func() error {
+		object := c.ConfigMap(awsauth.Name)
+		if object.Data == nil {
+			object.Data = map[string]string{}
+		}
+		edit(object.Data)
+		_, err := c.API.Save(c.T.Context(), object)
+		return err
+	}))
 }
 
 // AddRole appends a row to mapRoles, as another writer would.

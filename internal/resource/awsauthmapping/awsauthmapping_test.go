@@ -117,6 +117,8 @@ func TestPermissionSets(t *testing.T) {
 		assert.Equal(t, "dev []", c.Access(first))
 		c.Principals(second)
 		refusedCleanly(c, properties, "2 roles")
+		r.Update(properties + "\nRandomStr: x").Succeeds()
+		assert.Equal(t, "none", c.Access(second), "an owner keeps the role that it has")
 		assert.NotContains(t, c.Data()["mapRoles"], "aws-reserved")
 		r.Delete().Succeeds()
 		assert.Equal(t, "none", c.Access(first))

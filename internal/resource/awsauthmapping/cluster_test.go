@@ -67,6 +67,9 @@ func TestOnACluster(t *testing.T) {
 		"ownership survives a replacement of the object":        ownershipSurvives,
 		"drift is reported and repaired":                        driftAndRepair,
 		"a 401, a 403 and a broken section fail with no writes": failuresWriteNothing,
+		"a revoked principal does not come back":                revokedStaysOut,
+		"a repair does not narrow a node's row":                 repairSparesNodes,
+		"a removal can always be rolled back":                   removalRollsBack,
 		"a result over 1 MiB is refused":                        tooLarge,
 	})
 }
@@ -294,7 +297,7 @@ func nodeRows(c *scenario.Cluster) {
 	r.RollBack().Succeeds()
 	r.Delete().Succeeds()
 	assert.Equal(c.T, linuxNode, c.Access("A:role/node"))
-	assert.Contains(c.T, c.Logged(), "keeps its access, since the node group blue needs it")
+	assert.Contains(c.T, c.Logged(), "keeps its access, since changing it could lock out the node group blue")
 
 	c.Describe(func(k *sandbox.Cluster) { k.NodeGroups = nil })
 	c.Replace("  - system:nodes\n", "  - system:nodes\n  - eks:kube-proxy-windows\n")
@@ -370,4 +373,46 @@ func tooLarge(c *scenario.Cluster) {
 		data["notes"] = strings.Repeat("x", cluster.MaxData-cluster.Size(data)-20)
 	})
 	refusedCleanly(c, dev(c, "view"), "Kubernetes allows 1 MiB")
+}
+
+func revokedStaysOut(c *scenario.Cluster) {
+	without := c.Data()["mapRoles"]
+	c.AddRole("A:role/dev", "dev", "system:masters")
+	r := c.Resource(kind, "team")
+	r.Create(dev(c, "view", "Adopt: true")).Succeeds()
+	c.Edit(func(data map[string]string) { data["mapRoles"] = without })
+	r.Delete().Succeeds()
+	assert.Equal(c.T, "none", c.Access("A:role/dev"))
+}
+
+func repairSparesNodes(c *scenario.Cluster) {
+	r, properties := c.Resource(kind, "nodes"), c.With("Mappings: {Arn: A:role/node, Type: EC2_LINUX}")
+	r.Create(properties).Succeeds()
+	c.Replace("  - system:nodes\n", "  - system:nodes\n  - eks:kube-proxy-windows\n")
+	r.Update(properties + "\nRandomStr: x").Succeeds()
+	report := drift(c, true)
+	assert.True(c.T, report.Drifted)
+	assert.Zero(c.T, report.Repaired)
+	assert.Contains(c.T, c.Access("A:role/node"), "eks:kube-proxy-windows")
+}
+
+func removalRollsBack(c *scenario.Cluster) {
+	c.AddRole("A:role/dev", "dev", "system:masters")
+	a, b, nothing := c.Resource(kind, "a"), c.Resource(kind, "b"), c.With("Mappings: []")
+	a.Create(dev(c, "view", "Adopt: true")).Succeeds()
+	a.Update(dev(c, "view")).Succeeds()
+	a.Update(nothing).Succeeds()
+	assert.Equal(c.T, "dev [] admin", c.Access("A:role/dev"))
+	a.RollBack().Succeeds()
+	assert.Equal(c.T, "dev [view]", c.Access("A:role/dev"))
+
+	b.Create(dev(c, "edit", "Adopt: true")).Succeeds()
+	a.Update(nothing).Succeeds()
+	a.RollBack().Succeeds()
+	assert.Equal(c.T, "dev [edit]", c.Access("A:role/dev"), "it comes back outranked")
+	b.Delete().Succeeds()
+	assert.Equal(c.T, "dev [view]", c.Access("A:role/dev"))
+	a.Update(nothing).Succeeds()
+	a.Delete().Succeeds()
+	assert.Empty(c.T, scenario.Must(awsauth.LedgerOf(c.ConfigMap(awsauth.Name))).Holdings)
 }

@@ -4,33 +4,35 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/accessentry"
 	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/retry"
 )
 
 // declare turns the properties into a declaration. IAM is asked only for what
 // they cannot say: the role of a permission set, or the path that an entry needs.
-func (r *reconciler) declare(ctx context.Context, needPaths bool) error {
+func (r *reconciler) declare(ctx context.Context, holdings map[string]awsauth.Holding, needPaths bool) error {
+	for key, h := range holdings {
+		if claim, claimed := h.ClaimOf(r.req.Owner.ID()); claimed {
+			r.held[key] = accessentry.Principal{ARN: claim.Mapping.ARN}
+		}
+	}
 	ask := needPaths && len(r.want.Mappings) > 0 || slices.ContainsFunc(r.want.Mappings, func(m Mapping) bool { return m.PermissionSet != "" })
-	start := time.Now()
+	start, again := time.Now(), false
 	return retry.For(ctx, r.Lag(), func() (err error) {
-		var principals accessentry.Principals
-		if ask {
-			if principals, err = r.Principals(ctx); err != nil {
+		if ask && (again || r.principals == nil) {
+			if r.principals, err = r.Principals(ctx); err != nil {
 				return err
 			}
 		}
-		if r.declared, err = declaration(r.req.Owner, r.want, r.old, r.Partition, r.Account, principals); err != nil {
+		again = true
+		if r.declared, err = r.declaration(); err != nil {
 			return err
 		}
-		r.declared.Leave = r.leave
 		for key, m := range r.declared.Mappings {
 			// One that stays missing is left for EKS to refuse.
 			if _, exists := r.declared.Principals[key]; needPaths && !exists && !m.IsAccount() && time.Since(start) < r.Lag()/2 {
@@ -41,36 +43,59 @@ func (r *reconciler) declare(ctx context.Context, needPaths bool) error {
 	})
 }
 
-func declaration(owner provider.Owner, want, old Properties, partition, account string, principals accessentry.Principals) (accessentry.Declaration, error) {
-	d := accessentry.Declaration{
-		Declaration: awsauth.Declaration{Owner: owner, Mappings: map[string]awsauth.Mapping{}, Adopt: want.Adopt, ID: want.digest()},
-		Account:     account, Principals: accessentry.Principals{}, Unchanged: map[string]bool{},
+// roleOf is a permission set's one role. If IAM no longer has exactly one, an
+// owner keeps the role that it has, or it could not be rolled back.
+func (r *reconciler) roleOf(permissionSet string) (string, error) {
+	among := func(principals accessentry.Principals) (arns []string) {
+		for key, p := range principals {
+			if isRoleOf(permissionSet, key) {
+				arns = append(arns, p.ARN)
+			}
+		}
+		return arns
 	}
-	if old.Cluster.Name != "" {
-		d.Previous = old.digest()
+	roles := among(r.principals)
+	if held := among(r.held); len(roles) != 1 && len(held) == 1 {
+		roles = held
+	}
+	if len(roles) != 1 {
+		return "", retry.Againf("the account %s has %d roles for the permission set %s, and needs exactly one. Assign the permission set to the account, or give Arn",
+			r.Account, len(roles), permissionSet)
+	}
+	return roles[0], nil
+}
+
+// declaration makes no call.
+func (r *reconciler) declaration() (d accessentry.Declaration, err error) {
+	d = accessentry.Declaration{
+		Declaration: awsauth.Declaration{Owner: r.req.Owner, Mappings: map[string]awsauth.Mapping{}, Adopt: r.want.Adopt, Leave: r.leave},
+		Account:     r.Account, Principals: accessentry.Principals{}, Unchanged: map[string]bool{},
+	}
+	if !r.deleting {
+		d.ID = r.want.digest()
+	}
+	if !r.deleting && r.req.InPlace {
+		d.Previous = r.old.digest()
 	}
 	before := map[string]*awsauth.Mapping{}
-	for _, m := range old.Mappings {
+	for _, m := range r.old.Mappings {
 		before[m.ARN+m.PermissionSet] = &m.Mapping
 	}
-	for _, declared := range want.Mappings {
+	for _, declared := range r.want.Mappings {
 		m := declared.Mapping
 		if declared.PermissionSet != "" {
-			roles := slices.DeleteFunc(slices.Sorted(maps.Keys(principals)), func(key string) bool { return !isRoleOf(declared.PermissionSet, key) })
-			if len(roles) != 1 {
-				return d, retry.Againf("the account %s has %d roles for the permission set %s, and needs exactly one. Assign the permission set to the account, or give Arn",
-					account, len(roles), declared.PermissionSet)
+			if m.ARN, err = r.roleOf(declared.PermissionSet); err != nil {
+				return d, err
 			}
-			m.ARN = principals[roles[0]].ARN
 		}
 		key := awsauth.KeyOf(m.ARN)
 		if !m.IsAccount() {
-			if !strings.HasPrefix(key, "arn:"+partition+":") {
-				return d, fmt.Errorf("%s is not in the cluster's partition, %s. Write ${AWS::Partition} in the ARN", m.ARN, partition)
+			if !strings.HasPrefix(key, "arn:"+r.Partition+":") {
+				return d, fmt.Errorf("%s is not in the cluster's partition, %s. Write ${AWS::Partition} in the ARN", m.ARN, r.Partition)
 			}
-			if known, exists := principals[key]; exists {
+			if known, exists := r.principals[key]; exists {
 				d.Principals[key] = known
-			} else if awsauth.AccountOf(key) != account {
+			} else if awsauth.AccountOf(key) != r.Account {
 				d.Principals[key] = accessentry.Principal{ARN: m.ARN}
 			}
 			m.Username = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN))

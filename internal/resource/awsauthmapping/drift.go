@@ -90,7 +90,11 @@ func checkCluster(ctx context.Context, env provider.Env, address cluster.Address
 	differences, repairs := accessentry.Drift(entries, c.Account)
 	report.Changes = slices.Concat(report.Changes, differences, overridden(ledger, entries))
 	report.Drifted = slices.ContainsFunc(report.Changes, func(d awsauth.Difference) bool { return d.Ours })
-	if repair {
+	if !repair {
+		return report, nil
+	}
+	repairs, err = safeRepairs(ctx, c, repairs, func(s accessentry.Step) (_, _ *awsauth.Mapping) { return s.From.Mapping(), s.To.Mapping() })
+	if err == nil {
 		report.Repaired, err = report.Repaired+len(repairs), client.TakeAll(ctx, repairs)
 	}
 	return report, err
@@ -103,11 +107,16 @@ func checkRows(ctx context.Context, c *cluster.Cluster, repair bool) (report Rep
 	}
 	var repairs []awsauth.Edit
 	report.Changes, repairs = awsauth.Drift(s.Document, s.Ledger, s.Last())
-	if repair && len(repairs) > 0 && s.Document.Err() == nil {
-		var repaired awsauth.Document
-		if repaired, err = s.Document.Apply(repairs); err == nil {
-			report.Repaired, err = len(repairs), s.Write(ctx, repaired, s.Ledger)
-		}
+	if !repair || len(s.Document.Broken) > 0 {
+		return report, s.Ledger, nil
+	}
+	repairs, err = safeRepairs(ctx, c, repairs, func(e awsauth.Edit) (_, _ *awsauth.Mapping) { return s.Document.InForce(awsauth.KeyOf(e.To.ARN)), e.To })
+	if err != nil || len(repairs) == 0 {
+		return report, s.Ledger, err
+	}
+	repaired, err := s.Document.Apply(repairs)
+	if err == nil {
+		report.Repaired, err = len(repairs), s.Write(ctx, repaired, s.Ledger)
 	}
 	return report, s.Ledger, err
 }

@@ -18,7 +18,11 @@ func (r *reconciler) readEntries(ctx context.Context) (accessentry.Entries, erro
 	entries, err := r.Read(ctx, func(key string) bool { return r.touched[key] || named(key) })
 	rowsApply := r.Mode == cluster.MixedMode && !r.closing
 	if err == nil && (!rowsApply || slices.ContainsFunc(slices.Collect(maps.Values(entries)), (*accessentry.Entry).Ours)) {
-		err = r.declare(ctx, true)
+		holdings := map[string]awsauth.Holding{}
+		for key, e := range entries {
+			holdings[key] = e.Holding()
+		}
+		err = r.declare(ctx, holdings, true)
 	}
 	r.declared.RowsApply = rowsApply
 	return entries, err
@@ -53,14 +57,14 @@ func (r *reconciler) checkEntries(ctx context.Context, plan *awsauth.Plan) error
 	faults := []error{err}
 	for _, c := range plan.Changes {
 		if e := entries[c.Key]; e != nil && !e.Ours() {
-			faults = append(faults, r.checkOverridden(plan, c, e))
+			faults = append(faults, r.checkOverridden(ctx, plan, c, e))
 		}
 	}
 	return errors.Join(faults...)
 }
 
 // checkOverridden judges the change of a row that someone else's entry overrides.
-func (r *reconciler) checkOverridden(plan *awsauth.Plan, c awsauth.Change, e *accessentry.Entry) error {
+func (r *reconciler) checkOverridden(ctx context.Context, plan *awsauth.Plan, c awsauth.Change, e *accessentry.Entry) error {
 	if e.Gives(c.To) {
 		if h, held := plan.Ledger.Holdings[c.Key]; held && c.From == nil {
 			h.Overridden = true
@@ -70,7 +74,7 @@ func (r *reconciler) checkOverridden(plan *awsauth.Plan, c awsauth.Change, e *ac
 	}
 	ofAWS := accessentry.ServiceLinked(e.ARN)
 	if e.Type != cluster.Standard {
-		nodes, err := r.nodeRoles()
+		nodes, err := r.NodeRoles(ctx)
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/stackhand/stackhand/internal/accessentry"
 	"github.com/stackhand/stackhand/internal/awsauth"
@@ -23,21 +22,21 @@ type reconciler struct {
 	want, old Properties
 	deleting  bool
 
-	declared  accessentry.Declaration
-	closing   bool            // aws-auth is about to lose its force
-	touched   map[string]bool // keys that the ledger had, whatever the properties say
-	leave     map[string]bool // keys whose access must stay
-	wrote     bool
-	lockedOut bool // the function is giving up its own access, as it was allowed to
-	nodeRoles func() ([]cluster.NodeRole, error)
-	warnings  []string
+	principals accessentry.Principals // of the account, once IAM has been asked
+	held       accessentry.Principals // that this owner has claims on
+	declared   accessentry.Declaration
+	closing    bool            // aws-auth is about to lose its force
+	touched    map[string]bool // keys that the ledger had, whatever the properties say
+	leave      map[string]bool // keys whose access must stay
+	wrote      bool
+	lockedOut  bool // the function is giving up its own access, as it was allowed to
+	warnings   []string
 }
 
 func reconcile(ctx context.Context, c *cluster.Cluster, req *provider.Request, id string, want, old Properties) error {
 	r := &reconciler{
 		Client: accessentry.Client{Cluster: c}, req: req, id: id, want: want, old: old, deleting: want.Cluster.Name == "",
-		touched: map[string]bool{}, leave: map[string]bool{},
-		nodeRoles: sync.OnceValues(func() ([]cluster.NodeRole, error) { return c.NodeRoles(ctx) }),
+		touched: map[string]bool{}, leave: map[string]bool{}, held: accessentry.Principals{},
 	}
 	if err := r.run(ctx); err != nil {
 		return fmt.Errorf("cluster %s: %w", c.Name, err)
@@ -52,9 +51,7 @@ func reconcile(ctx context.Context, c *cluster.Cluster, req *provider.Request, i
 // again, since a migration may have overtaken it.
 func (r *reconciler) run(ctx context.Context) (err error) {
 	if r.Mode != cluster.APIMode {
-		if err = r.declare(ctx, false); err == nil {
-			err = retry.Until(ctx, func() error { return r.rows(ctx) })
-		}
+		err = retry.Until(ctx, func() error { return r.rows(ctx) })
 		if err == nil && r.wrote {
 			err = r.Refresh(ctx)
 		}
@@ -94,6 +91,9 @@ func (r *reconciler) guarded(ctx context.Context, plan func() ([]awsauth.Change,
 func (r *reconciler) rows(ctx context.Context) error {
 	s, err := awsauth.Read(ctx, r.Cluster)
 	if err != nil {
+		return err
+	}
+	if err := r.declare(ctx, s.Ledger.Holdings, false); err != nil {
 		return err
 	}
 	r.warnings, r.closing = nil, s.Closing()
