@@ -463,7 +463,15 @@ Resources:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
               - Sid: Clusters
                 Effect: Allow
-                Action: ["eks:CreateAccessEntry", "eks:DescribeCluster", "eks:ListAccessEntries", "eks:ListFargateProfiles", "eks:ListNodegroups", "eks:TagResource"]
+                Action:
+                  - eks:CreateAccessEntry
+                  - eks:DescribeCluster
+                  - eks:DescribeUpdate
+                  - eks:ListAccessEntries
+                  - eks:ListFargateProfiles
+                  - eks:ListNodegroups
+                  - eks:TagResource
+                  - eks:UpdateClusterConfig
                 Resource: !Split
                   - ","
                   - !Sub

@@ -67,19 +67,25 @@ func (w world) emulate(function string, command ...string) *harness.Emulator {
 
 // timed sends a request and returns the time until its reply reached the sandbox.
 func (w world) timed(emulator *harness.Emulator, e provider.Event) time.Duration {
+	took, _ := w.record(emulator, e)
+	return took
+}
+
+// record is timed, with the calls that the request made.
+func (w world) record(emulator *harness.Emulator, e provider.Event) (time.Duration, []sandbox.Call) {
 	payload := scenario.Must(json.Marshal(e))
 	w.TakeCalls()
 	start := time.Now()
 	scenario.Must(emulator.Invoke(w.T.Context(), payload))
-	took := time.Since(start)
-	for _, c := range w.TakeCalls() {
+	took, calls := time.Since(start), w.TakeCalls()
+	for _, c := range calls {
 		if c.Action == sandbox.ReplyAction {
 			reply := scenario.Must(rehearse.CheckReply(e, w.Replies(e.ResponseURL)[0]))
 			require.Equal(w.T, provider.Success, reply.Status, reply.Reason)
-			return c.End.Sub(start)
+			return c.End.Sub(start), calls
 		}
 	}
-	return took // the empty function sends none
+	return took, calls // the empty function sends none
 }
 
 // contender is something whose cold start is measured.

@@ -70,3 +70,41 @@ func BenchmarkEKSColdStart(b *testing.B) {
 	atMost("eks / registry, with no call", eks.ms/registry.ms, "x", 1.3)
 	atMost("eks / registry, with a request that only reads", unchanged.ms/lower.ms, "x", 1.3)
 }
+
+func BenchmarkMigration(b *testing.B) {
+	const size, latency, rate = 1000, 50 * time.Millisecond, 10
+	heading("Migrating 1,000 rows, one in ten an administrator, with 50 ms a call")
+	// The time is that of the function alone: the sandbox switches modes at once.
+	measure := func(opts sandbox.Options) (took time.Duration, calls, eksCalls int, mb float64) {
+		w := newWorld(b, opts)
+		c := w.Cluster()
+		var text strings.Builder
+		for i := range size {
+			c.Principals(fmt.Sprint("A:role/team", i))
+			fmt.Fprintf(&text, "- {rolearn: 'A:role/team%d', username: team%[1]d, groups: [%s]}\n", i, map[bool]string{true: "system:masters", false: "view"}[i%10 == 0])
+		}
+		c.Edit(func(data map[string]string) { data[awsauth.MapRoles] += c.Expand(text.String()) })
+		emulator := w.emulate("eks")
+		defer emulator.Stop()
+		e := c.Resource("Custom::AccessEntryMigration", "migration").Event(provider.Create, c.With("Approve: true\nTargetAuthenticationMode: API"))
+		took, made := w.record(emulator, e)
+		for _, call := range made {
+			if call.Code != "" {
+				continue
+			}
+			if calls++; strings.HasPrefix(call.Action, "eks:") {
+				eksCalls++
+			}
+		}
+		return took, calls, eksCalls, emulator.PeakMB()
+	}
+	// The least that any migration must do: create each entry, and give each administrator its policy.
+	const least = size + size/10
+	took, calls, _, mb := measure(sandbox.Options{Latency: latency})
+	figure("unthrottled", took.Seconds(), fmt.Sprintf("s, %d calls", calls))
+	atLeast("one needed call at a time / unthrottled", float64(least*latency)/float64(took), "x", 8)
+	atMost("peak memory", mb, "MB", 64)
+	took, _, eksCalls, _ := measure(sandbox.Options{Latency: latency, Rates: map[string]float64{"eks": rate}})
+	figure("with EKS throttled to 10 calls a second", took.Seconds(), fmt.Sprintf("s, %d calls to EKS", eksCalls))
+	atMost("throttled / least possible", took.Seconds()/(least/rate), "x", 1.3)
+}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestEveryFixtureRunsAsItIs(t *testing.T) {
 	for _, name := range scenario.Must(fs.Glob(events.Files, "*/*.json")) {
 		result, err := w.emulator(path.Dir(name), scenario.Region).Invoke(t.Context(), w.fixture(name))
 		require.NoError(t, err, name)
-		if name == "registry/create-invalid.json" || path.Dir(name) == "responder" {
+		if strings.Contains(name, "invalid") || path.Dir(name) == "responder" {
 			assert.Contains(t, string(result), `"Status":"FAILED"`, name)
 		} else {
 			assert.NotContains(t, string(result), `"Status":"FAILED"`, name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/accessentry"
 	"github.com/stackhand/stackhand/internal/sandbox"
 	"github.com/stackhand/stackhand/internal/scenario"
 )
@@ -63,4 +64,30 @@ func TestRehearseKnowsTheOwnersInASavedAWSAuth(t *testing.T) {
 	})
 	assert.Contains(t, stackhand(t, exitFailed, "rehearse", teamAccess, "--aws-auth", saved), "Team of the stack payments declares")
 	stackhand(t, exitOK, "rehearse", teamAccess, "--aws-auth", saved, "--stack-name", "payments")
+}
+
+func TestPlanFromAFile(t *testing.T) {
+	output := stackhand(t, exitOK, "plan", "--aws-auth", shapes+"sso-paths.yaml")
+	assert.Regexp(t, `role/AWSReservedSSO_Dev_\w+ +dev:\{\{SessionName\}\} \[devs\] +the same +migrate \* +to an entry of type STANDARD`, output)
+	assert.Contains(t, output, "* needs IAM")
+
+	karpenter := shapes + "karpenter-node.yaml"
+	plan := decoded[accessentry.Plan](t, stackhand(t, exitFailed, "plan", "--aws-auth", karpenter, "--target", "api", "-o", "json"))
+	assert.Equal(t, accessentry.Blocked, plan.Lines[0].Verdict)
+	assert.Len(t, plan.Obstacles, 1)
+	stackhand(t, exitOK, "plan", "--aws-auth", karpenter, "--abandon", sandbox.AccountID)
+	overrides := file(t, "Overrides: [{Arn: 'arn:aws:iam::111122223333:role/KarpenterNode', Type: EC2_LINUX}]")
+	assert.Contains(t, stackhand(t, exitOK, "plan", "--aws-auth", karpenter, "--overrides", overrides), "as Overrides says")
+	assert.Contains(t, stackhand(t, exitError, "plan"), "either --aws-auth FILE or --cluster NAME")
+}
+
+func TestPlanOfAClusterHasTheHashOfItsFileAndOfTheResource(t *testing.T) {
+	c := servedCluster(t)
+	c.AddRole("A:role/deleted", "gone")
+	fromCluster := decoded[accessentry.Plan](t, live(t, exitOK, "plan", "--cluster", "prod", "-o", "json"))
+	assert.Equal(t, accessentry.Dead, fromCluster.Lines[1].Verdict)
+	fromFile := decoded[accessentry.Plan](t, live(t, exitOK, "plan", "--aws-auth", file(t, string(scenario.Payload(c.ConfigMap("aws-auth")))), "-o", "json"))
+	assert.True(t, fromFile.Lines[1].NeedsIAM)
+	assert.Equal(t, fromCluster.Hash, fromFile.Hash)
+	assert.Equal(t, fromCluster.Hash, c.Resource("Custom::AccessEntryMigration", "m").Create(c.With("")).Succeeds().Data["PlanHash"])
 }

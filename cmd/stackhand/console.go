@@ -76,7 +76,7 @@ func isTerminal(w io.Writer) bool {
 }
 
 func (c *console) paint(s style, text string) string {
-	if !isTerminal(c.out) || os.Getenv("NO_COLOR") != "" {
+	if s == "" || !isTerminal(c.out) || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"

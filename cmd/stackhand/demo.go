@@ -16,6 +16,7 @@ import (
 // act is one example, with the parameters of each of its deployments.
 type act struct {
 	file, story string
+	planFor     string // a cluster whose plan is shown first
 	regions     []string
 	steps       []map[string]string
 }
@@ -37,6 +38,10 @@ var acts = []act{
 	{
 		file: "team-access.yaml", story: "Let a team into a cluster whose aws-auth others write to as well.",
 		steps: []map[string]string{nil, {"DeveloperGroups": "payments-view,payments-debug"}},
+	},
+	{
+		file: "migrate-to-access-entries.yaml", story: "Plan that cluster's move to access entries, and then make it.", planFor: "prod",
+		steps: []map[string]string{{"Target": "API", "Approve": "true"}},
 	},
 }
 
@@ -63,6 +68,12 @@ func demoCommand(c *console) *cobra.Command {
 					return err
 				}
 				c.printf("%s\n%s\n\n", c.paint(bold, fmt.Sprintf("== %d. %s", i+1, a.story)), c.paint(faint, "   templates/examples/"+a.file))
+				if a.planFor != "" {
+					if err := c.planIn(cmd.Context(), w, a.planFor); err != nil {
+						return err
+					}
+					c.printf("\n")
+				}
 				rehearsal := c.play(cmd.Context(), w, script, false)
 				result.Succeeded, result.Rehearsals = result.Succeeded && rehearsal.Succeeded, append(result.Rehearsals, rehearsal)
 				c.printf("\n")

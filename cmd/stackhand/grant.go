@@ -41,7 +41,7 @@ created the cluster, run this as that role, which keeps it an administrator.`,
 				return err
 			}
 			defer k.Close()
-			role = cmp.Or(role, fmt.Sprintf("arn:%s:iam::%s:role/%s-eks-%s", k.Partition, k.Account, prefix, k.AWS.Region))
+			role = cmp.Or(role, functionRole(k, prefix))
 			where, err := grant.Grant(cmd.Context(), k, role)
 			if err != nil {
 				return err

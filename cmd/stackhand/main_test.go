@@ -89,6 +89,8 @@ func TestEveryFixtureGivesItsReplyAndItsChanges(t *testing.T) {
 func TestDemo(t *testing.T) {
 	output := stackhand(t, exitOK, "demo")
 	assert.Contains(t, output, "value: 1.0.0 -> 1.1.0")
+	assert.Contains(t, output, "8 to migrate, 0 present, 2 dead")
+	assert.Contains(t, output, "mode: CONFIG_MAP -> API")
 	assert.NotContains(t, output, "FAILED")
 	assert.NotContains(t, output, "\x1b", "colour is for terminals")
 }

@@ -3,7 +3,8 @@ package main
 
 import (
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/accessentrymigration"
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
 )
 
-func main() { provider.Main(awsauthmapping.Type, awsauthmapping.CheckDrift) }
+func main() { provider.Main(awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type) }

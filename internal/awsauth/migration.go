@@ -1,15 +1,72 @@
 package awsauth
 
-import "github.com/stackhand/stackhand/internal/stored"
+import (
+	"context"
+	"maps"
 
-// MigrationAnnotation says how far a migration has come. It is on aws-auth so
-// that whoever writes a row sees it.
-const MigrationAnnotation = "stackhand/migration"
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/stored"
+)
 
-// Migration is the content of MigrationAnnotation.
-func (s *Snapshot) Migration() stored.Fields {
-	return stored.ParseFields(s.Object.Metadata.Annotations[MigrationAnnotation])
+const migrationAnnotation = "stackhand/migration"
+
+// Migration says how far a migration has come. It is kept on aws-auth, so that
+// whoever writes a row sees it.
+type Migration struct {
+	// Run names the run whose entries have not been checked against their rows yet.
+	Run string
+	// Closing says that the cluster is being switched to API mode, so that a row needs an entry too.
+	Closing bool
+	// Done is the last approved plan that was carried out.
+	Done string
 }
 
-// Closing reports whether the cluster is being switched to API mode, so that a row needs an entry too.
-func (s *Snapshot) Closing() bool { return s.Migration()["closing"] != "" }
+// Migration reads the state of the migration.
+func (s *Snapshot) Migration() Migration {
+	f := stored.ParseFields(s.Object.Metadata.Annotations[migrationAnnotation])
+	return Migration{f["run"], f["closing"] != "", f["done"]}
+}
+
+// SetMigration writes the state of the migration, unless it is so already. If
+// aws-auth has changed since it was read, the error is marked by retry.Again.
+func (s *Snapshot) SetMigration(ctx context.Context, m Migration) (err error) {
+	if m == s.Migration() {
+		return nil
+	}
+	closing := ""
+	if m.Closing {
+		closing = "yes"
+	}
+	value := stored.Set(s.Object.Metadata.Annotations[migrationAnnotation], "run", m.Run, "closing", closing, "done", m.Done)
+	if value == stored.Set("") {
+		value = ""
+	}
+	s.Object, err = s.cluster.Save(ctx, s.annotated(migrationAnnotation, value))
+	return err
+}
+
+// Backup copies the data of aws-auth to the ConfigMap BackupName.
+func (s *Snapshot) Backup(ctx context.Context) error {
+	backup, err := s.cluster.Get(ctx, BackupName)
+	if err != nil || backup.Exists() && maps.Equal(backup.Data, s.Object.Data) {
+		return err
+	}
+	backup.Data = s.Object.Data
+	_, err = s.cluster.Save(ctx, backup)
+	return err
+}
+
+// Retire deletes aws-auth, if asked to and if it is still what was backed up. It
+// returns the backup's content, and whether an aws-auth that differs remains.
+func Retire(ctx context.Context, c *cluster.Cluster, remove bool) (backedUp Document, differs bool, err error) {
+	backup, err := c.Get(ctx, BackupName)
+	if err != nil || !backup.Exists() {
+		return Document{}, false, err
+	}
+	object, err := c.Get(ctx, Name)
+	differs = object.Exists() && !maps.Equal(object.Data, backup.Data)
+	if err == nil && remove && object.Exists() && !differs {
+		err = c.Delete(ctx, object)
+	}
+	return Parse(backup.Data), differs, err
+}

@@ -94,7 +94,7 @@ func (s *Snapshot) Write(ctx context.Context, doc Document, ledger Ledger) error
 
 	ledger.Format, ledger.Serial = max(ledger.Format, 1), s.Ledger.Serial+1
 	packed := stored.Pack(ledger)
-	next := s.Annotated(LedgerAnnotation, packed)
+	next := s.annotated(LedgerAnnotation, packed)
 	next.Data = doc.Data
 	if err := next.CheckSize(); err != nil {
 		return err
@@ -117,8 +117,8 @@ func (s *Snapshot) Write(ctx context.Context, doc Document, ledger Ledger) error
 // ErrCopyBehind marks a Write that failed only in its last step.
 var ErrCopyBehind = errors.New("aws-auth was written, but its last-handled copy was not")
 
-// Annotated is aws-auth with an annotation set, or removed if value is empty.
-func (s *Snapshot) Annotated(name, value string) cluster.ConfigMap {
+// annotated is aws-auth with an annotation set, or removed if value is empty.
+func (s *Snapshot) annotated(name, value string) cluster.ConfigMap {
 	m := s.Object
 	m.Metadata.Annotations = map[string]string{}
 	maps.Copy(m.Metadata.Annotations, s.Object.Metadata.Annotations)

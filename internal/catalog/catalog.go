@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/accessentrymigration"
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
 	"github.com/stackhand/stackhand/internal/resource/iammanagedpolicy"
 	"github.com/stackhand/stackhand/internal/resource/iampolicyattachments"
@@ -26,7 +27,7 @@ type Function struct {
 var Functions = []Function{
 	{"registry", []provider.Part{registertype.Type}},
 	{"iam", []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
-	{"eks", []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift}},
+	{"eks", []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type}},
 }
 
 // Handler is the named function's code, as its main package wires it.

@@ -35,6 +35,9 @@ func hasStatus(err error, code int) bool {
 	return ok && status.Code == code
 }
 
+// Forbidden reports whether the cluster knew the caller, and refused it.
+func Forbidden(err error) bool { return hasStatus(err, http.StatusForbidden) }
+
 // token proves the caller's identity: a presigned request that the cluster
 // replays to STS. It takes no call to make, so each request has a new one.
 func (c *Cluster) token(ctx context.Context) (string, error) {

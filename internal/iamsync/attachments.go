@@ -276,14 +276,18 @@ func (a *attacher) mayDetach(ctx context.Context) ([]string, error) {
 	}
 	d := a.newDoubt()
 	err := a.await(ctx, func(tags Tags) error {
-		// If the marks never show, a second writer of this listing has finished the job.
-		if mine := parseListing(tags[a.key]); len(only(leaving, mine.drops)) < len(leaving) && (d.lasts() || len(only(leaving, mine.wants)) > 0) {
+		if len(only(leaving, parseListing(tags[a.key]).drops)) < len(leaving) && d.lasts() {
 			return errNotVisible
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	// If the marks never showed, a second writer of this listing has finished the
+	// job, or has written over them from a stale read.
+	if len(only(leaving, a.mine().wants)) > 0 {
+		return a.mayDetach(ctx)
 	}
 	mine, others := a.mine(), otherListings(a.tags, a.key)
 	a.decided, a.detaches = true, only(leaving, func(arn string) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackhand/stackhand/internal/awsauth"
@@ -50,6 +51,27 @@ func OnClusters(t *testing.T, tests map[string]func(*Cluster)) {
 // Expand writes out each "A:".
 func (c *Cluster) Expand(text string) string {
 	return strings.ReplaceAll(text, "A:", c.ARN("iam", "", ""))
+}
+
+// Mode is the cluster's authentication mode.
+func (c *Cluster) Mode() cluster.Mode {
+	require.NoError(c.T, c.API.Refresh(c.T.Context()))
+	return c.API.Mode
+}
+
+// PutEntry makes an access entry, as someone other than Stackhand would.
+func (c *Cluster) PutEntry(arn, username string, groups ...string) {
+	Must(c.API.EKS.CreateAccessEntry(c.T.Context(), &eks.CreateAccessEntryInput{ClusterName: &c.API.Name, PrincipalArn: new(c.Expand(arn)), Username: &username, KubernetesGroups: groups}))
+}
+
+// DeleteEntry deletes an access entry, as someone other than Stackhand would.
+func (c *Cluster) DeleteEntry(arn string) {
+	Must(c.API.EKS.DeleteAccessEntry(c.T.Context(), &eks.DeleteAccessEntryInput{ClusterName: &c.API.Name, PrincipalArn: new(c.Expand(arn))}))
+}
+
+// Entry is the traits of a principal's access entry, or nil.
+func (c *Cluster) Entry(arn string) sandbox.Traits {
+	return c.State()["access entry "+c.Expand(arn)+" of "+ClusterName+" in "+c.Admin.Region]
 }
 
 // Own is the function's role.

@@ -44,6 +44,22 @@ func listing(policies string, more ...string) string {
 	return "RoleName: node\nManagedPolicyArns: [" + strings.Join(arns, ", ") + "]\n" + strings.Join(more, "\n")
 }
 
+func TestMarksThatAStaleWriterOverwritesAreWrittenAgain(t *testing.T) {
+	run(t, "", func(w world) {
+		r := w.Resource(kind, "app")
+		r.Create(listing("AB")).Succeeds()
+		before := scenario.Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new("node")})).Role.Tags
+		w.On("iam:GetRole", func(n int, _ sandbox.Call) sandbox.Fault {
+			if n == 2 { // the first read after the marks
+				scenario.Must(w.IAM.TagRole(w.T.Context(), &iam.TagRoleInput{RoleName: new("node"), Tags: before}))
+			}
+			return sandbox.Fault{}
+		})
+		r.Update(listing("A")).Succeeds()
+		assert.Equal(t, "A", w.attached())
+	})
+}
+
 func (w world) attached() string {
 	return strings.NewReplacer(prefix, "", " ", "").Replace(w.State()["role node"]["attached"])
 }

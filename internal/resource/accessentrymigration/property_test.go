@@ -1,0 +1,110 @@
+package accessentrymigration_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/accessentry"
+	"github.com/stackhand/stackhand/internal/awsauth"
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/scenario"
+)
+
+// principals are all that a generated cluster may name, by their true ARNs.
+var principals = []string{
+	"A:role/plain", "A:role/teams/Pathed", "A:role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Dev_0123456789abcdef",
+	"A:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch", "A:user/pat", "A:user/ops/Sam", "A:root",
+	"arn:aws:iam::444455556666:role/plain", "arn:aws:iam::444455556666:user/pat", "A:role/nodes", "A:role/windows", "A:role/pods",
+}
+
+var identities = []string{
+	"username: a", "username: b, groups: [view, edit]", "username: 'c:{{SessionName}}', groups: [system:masters]", "groups: [view]",
+	"username: d, groups: [system:masters, audit]", "username: '{{SessionName}}'", "username: e, groups: [system:monitoring]",
+	"username: '" + nodeName + "', groups: [system:bootstrappers, system:nodes]",
+	"username: '" + nodeName + "', groups: [system:nodes, system:bootstrappers, eks:kube-proxy-windows]",
+	"username: '" + nodeName + "', groups: [system:bootstrappers, system:nodes, system:node-proxier]",
+	"username: '" + nodeName + "', groups: [system:nodes]",
+	"username: 'system:node:{{SessionName}}', groups: [system:bootstrappers, system:nodes, system:node-proxier]",
+	"username: 'system:node:{{SessionName}}', groups: [system:bootstrappers, system:nodes]",
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func generate(c *scenario.Cluster, r *rand.Rand) {
+	c.Principals(principals...)
+	c.Edit(func(data map[string]string) {
+		for range r.IntN(14) {
+			arn := c.Expand(pick(r, append(principals, "A:role/deleted")...))
+			head, name, isRole := strings.Cut(arn, ":role/")
+			if isRole && r.IntN(5) > 0 {
+				arn = head + ":role/" + pick(r, path.Base(name), path.Base(name), strings.ToLower(path.Base(name)))
+			}
+			section := "mapUsers"
+			if isRole != (r.IntN(10) == 0) {
+				section = "mapRoles"
+			}
+			data[section] += fmt.Sprintf("- {%s: '%s', %s}\n", map[string]string{"mapRoles": "rolearn", "mapUsers": "userarn"}[section], arn, pick(r, identities...))
+		}
+		data["mapAccounts"] = pick(r, "", "", "", "- 444455556666", "- '"+sandbox.AccountID+"'")
+	})
+	c.Describe(func(k *sandbox.Cluster) {
+		k.NodeGroups = pick(r, nil, map[string]sandbox.NodeGroup{"linux": {Role: c.Expand("A:role/nodes")}, "windows": {Role: c.Expand("A:role/windows"), Windows: true}})
+		k.FargateProfiles = pick(r, nil, map[string]string{"default": c.Expand("A:role/pods")})
+		k.Mode = pick(r, cluster.ConfigMapMode, cluster.MixedMode)
+	})
+	if c.Mode() == cluster.MixedMode {
+		for _, arn := range principals[:3] {
+			if r.IntN(3) == 0 {
+				c.PutEntry(arn, pick(r, "a", "z"))
+			}
+		}
+	}
+}
+
+// The sandbox resolves access with none of the planner's code.
+func TestAccessIsUnchangedOrThePlanSaysSo(t *testing.T) {
+	scenario.Seeds(t, 150, func(t *testing.T, seed uint64) {
+		run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+			r := rand.New(rand.NewPCG(seed, 5))
+			generate(c, r)
+			options := accessentry.Options{Target: pick(r, cluster.MixedMode, cluster.APIMode, cluster.APIMode)}
+			if r.IntN(3) > 0 {
+				options.Abandon = []string{sandbox.AccountID, "444455556666"}
+			}
+			client := accessentry.Client{Cluster: c.API}
+			facts, _, err := client.Survey(c.T.Context(), scenario.Must(client.Read(c.T.Context(), nil)))
+			assert.NoError(t, err)
+			facts.Function = c.Own()
+			plan, before, state := accessentry.NewPlan(facts, options), access(c, append(principals, c.Own())), c.State()
+
+			reply := migrate(c, fmt.Sprintf("Approve: true\nApprovedPlanHash: %s\nTargetAuthenticationMode: %s\nAbandon: [%s]", plan.Hash, options.Target, strings.Join(options.Abandon, ",")))
+			if len(plan.Obstacles) > 0 {
+				assert.Equal(t, provider.Failed, reply.Status)
+				assert.Empty(t, state.Changes(c.State()))
+				return
+			}
+			reply.Succeeds()
+			assert.Equal(t, options.Target, c.Mode())
+			for arn, was := range before {
+				arn = c.Expand(arn)
+				named := slices.ContainsFunc(plan.Lines, func(l accessentry.Line) bool {
+					if l.Principal == awsauth.AccountOf(arn) { // it speaks only for those who had no row
+						return l.Differs && strings.HasPrefix(was, "arn:")
+					}
+					return l.Differs && awsauth.KeyOf(l.Principal) == awsauth.KeyOf(arn)
+				})
+				if !named {
+					assert.Equal(t, was, c.Access(arn), "%s\n%v", arn, facts.Document.Data)
+				}
+			}
+		})
+	})
+}
