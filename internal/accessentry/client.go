@@ -24,7 +24,7 @@ import (
 )
 
 // workers bounds the entries that are read or written at once.
-const workers = 16
+const workers = 24
 
 const inUse = "ResourceInUseException"
 

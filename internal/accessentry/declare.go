@@ -73,9 +73,14 @@ func (r *Revision) declare(e *Entry, d Declaration, key string) error {
 	if err != nil {
 		return err
 	}
+	change.To = e.settled(change.To)
 	to, err := d.entryFor(key, e, change.To)
+	leftBehind := e == nil && d.Unchanged[key] // by the migration
+	if _, exists := d.Principals[key]; leftBehind && !exists && err == nil {
+		to, err = nil, errors.New(noPrincipal)
+	}
 	switch {
-	case err != nil && (d.RowsApply || e == nil && change.RollsBack):
+	case err != nil && (d.RowsApply || leftBehind || !wanted):
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s is left without an access entry: %v", change.To.ARN, err))
 	case err != nil:
 		return fmt.Errorf("%s needs an access entry in this cluster, but %w", change.To.ARN, err)
@@ -146,8 +151,8 @@ func Drift(entries Entries, account string) (differences []awsauth.Difference, r
 		if !h.Ours() || slices.ContainsFunc(h.Claims, func(c awsauth.Claim) bool { return e.leaving(c.Owner) }) {
 			continue
 		}
-		want, err := Express(*h.InForce(), account)
-		if err != nil { // a migration's override has settled it
+		want, err := Express(*e.settled(h.InForce()), account)
+		if err != nil { // it was migrated from a row that someone had edited
 			continue
 		}
 		want.Tags = maps.Clone(e.Tags)

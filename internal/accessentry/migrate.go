@@ -122,7 +122,7 @@ func (m *migration) round(ctx context.Context) error {
 		return m.next(ctx, m.correct(ctx, plan.corrections))
 	}
 	if m.ApprovedHash != "" && m.ApprovedHash != plan.Hash {
-		if state.Done == m.ApprovedHash {
+		if m.ApprovedHash == state.Done || m.ApprovedHash == state.DoneBefore {
 			m.outcome.Note = "the approved plan has been carried out, and aws-auth has changed since"
 			return nil
 		}
@@ -142,7 +142,10 @@ func (m *migration) round(ctx context.Context) error {
 		}
 		return m.next(ctx, m.createAll(ctx, plan.create, awsauth.KeyOf(facts.Function)))
 	case m.Target != cluster.APIMode:
-		return s.SetMigration(ctx, awsauth.Migration{Done: cmp.Or(m.ApprovedHash, state.Done)})
+		if state.Run, state.Closing = "", false; m.ApprovedHash != "" && m.ApprovedHash != state.Done {
+			state.Done, state.DoneBefore = m.ApprovedHash, state.Done
+		}
+		return s.SetMigration(ctx, state)
 	case time.Since(m.start) < m.Lag() && slices.ContainsFunc(plan.Lines, func(l Line) bool { return l.Reason == noPrincipal }):
 		return retry.Againf("waiting to see whether IAM is only slow to show a principal")
 	}
@@ -214,7 +217,8 @@ func (m *migration) close(ctx context.Context, s *awsauth.Snapshot) error {
 	}
 	err := m.switchTo(ctx, cluster.APIMode)
 	if errors.Is(err, errUpdateFailed) {
-		_ = s.SetMigration(ctx, awsauth.Migration{Done: state.Done}) // a mark that stays costs only some early entries
+		state.Run, state.Closing = "", false
+		_ = s.SetMigration(ctx, state) // a mark that stays costs only some early entries
 	}
 	return err
 }

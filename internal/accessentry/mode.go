@@ -15,6 +15,7 @@ import (
 	"github.com/stackhand/stackhand/internal/retry"
 )
 
+// errUpdateFailed marks a switch that is known not to be under way.
 var errUpdateFailed = errors.New("deploy again to retry")
 
 // switchTo takes the cluster one mode on, and waits. If it is busy, with another
@@ -29,6 +30,8 @@ func (m *migration) switchTo(ctx context.Context, mode cluster.Mode) error {
 			return retry.Againf("waiting for another update of the cluster to end")
 		case retry.Says(err, "InvalidParameterException", "update from "+string(mode)+" to"), retry.Says(err, "InvalidParameterException", "update from API to"):
 			return retry.Againf("waiting for EKS to show that the cluster has reached %s", mode)
+		case retry.Denied(err), retry.HasCode(err, "InvalidParameterException", "InvalidRequestException"):
+			return fmt.Errorf("switch to %s: %w; %w", mode, err, errUpdateFailed)
 		case err != nil:
 			return fmt.Errorf("switch to %s: %w", mode, err)
 		}

@@ -21,6 +21,9 @@ func (p *planner) findObstacles() {
 	if p.Function != "" && slices.ContainsFunc(p.Abandon, func(name string) bool { return awsauth.KeyOf(name) == own }) {
 		p.obstacle("Abandon names the function's own role, %s. Take it out", p.Function)
 	}
+	if row, override := p.Document.InForce(own), p.Overrides[own]; row != nil && override.Groups != nil && !override.In(awsauth.Masters) && len(override.Lacks(*row)) > 0 {
+		p.obstacle("Overrides would take the groups %q from the function's own role. Change its row instead, and see that it still works", override.Lacks(*row))
+	}
 	if total := len(p.Entries) + len(p.create); total > entryQuota {
 		p.obstacle("the cluster would have %d access entries, and EKS allows %d. Remove rows", total, entryQuota)
 	}

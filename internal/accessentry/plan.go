@@ -102,6 +102,7 @@ func NewPlan(f Facts, o Options) Plan {
 		p.Lines = append(p.Lines, p.judge(row))
 	}
 	p.addEntriesOfEKS()
+	p.addOrphans()
 
 	wanted := map[string]*Entry{}
 	for _, line := range p.Lines {
@@ -141,7 +142,7 @@ func (p *planner) compare(wanted map[string]*Entry) {
 			continue
 		}
 		if delete(wanted, key); want != nil {
-			want.Tags = withHolding(e.Tags, p.Ledger.Holdings[key])
+			want.Tags = p.tagsFor(key, want, e.Tags)
 		}
 		if step := (Step{e, want}); step.needed() {
 			p.corrections = append(p.corrections, step)
@@ -162,7 +163,7 @@ func hash(doc awsauth.Document, o Options) string {
 		Rows      []awsauth.Row
 		Broken    []string
 		Abandon   []string
-		Overrides []awsauth.Mapping
+		Overrides []string
 	}
 	content.Target = o.Target
 	for _, row := range doc.Rows {
@@ -177,7 +178,8 @@ func hash(doc awsauth.Document, o Options) string {
 	}
 	slices.Sort(content.Abandon)
 	for _, key := range slices.Sorted(maps.Keys(o.Overrides)) {
-		content.Overrides = append(content.Overrides, canonical(o.Overrides[key]))
+		m := o.Overrides[key] // no groups and the row's groups are different things
+		content.Overrides = append(content.Overrides, fmt.Sprintf("%q %t", canonical(m), m.Groups == nil))
 	}
 	raw, _ := json.Marshal(content) // strings always encode
 	return stored.HexDigest(string(raw), 8)

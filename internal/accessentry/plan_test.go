@@ -108,4 +108,8 @@ func TestTheHashIsOfTheMeaning(t *testing.T) {
 	} {
 		assert.NotEqual(t, hash, other.Hash)
 	}
+	overriding := func(groups []string) string {
+		return plan(section(awsauth.MapRoles, rows), accessentry.Options{Overrides: map[string]awsauth.Mapping{"a": {Username: "b", Groups: groups}}}).Hash
+	}
+	assert.NotEqual(t, overriding(nil), overriding([]string{}))
 }

@@ -27,6 +27,8 @@ const (
 	releasedTag = "stackhand:released:"
 	// earlierTag says what an adopted entry gave.
 	earlierTag = "stackhand:earlier"
+	// overrideTag says what a migration gave in place of an owner's mapping.
+	overrideTag = "stackhand:override"
 	// accessTag, followed by a digest and a number, is a piece of a mapping, as
 	// JSON in base64. The tags above name it by the digest.
 	accessTag = "stackhand:access:"
@@ -89,9 +91,30 @@ func (e *Entry) readAccess(tag string) *awsauth.Mapping {
 	return &m
 }
 
-func writeAccess(tags map[string]string, m awsauth.Mapping) (digest string) {
-	raw, _ := json.Marshal(awsauth.Mapping{Username: m.Username, Groups: slices.Sorted(slices.Values(m.Groups))}) // strings always encode
-	digest = stored.HexDigest(string(raw), 6)
+func encodeAccess(m awsauth.Mapping) (raw []byte, digest string) {
+	raw, _ = json.Marshal(awsauth.Mapping{Username: m.Username, Groups: slices.Sorted(slices.Values(m.Groups))}) // strings always encode
+	return raw, stored.HexDigest(string(raw), 6)
+}
+
+// standInFor records that the entry gives what it does in place of a mapping.
+func (e *Entry) standInFor(m awsauth.Mapping) {
+	_, digest := encodeAccess(m)
+	e.Tags[overrideTag] = stored.Set(e.Tags[overrideTag], "for", digest, "gives", writeAccess(e.Tags, *e.Mapping()))
+}
+
+// settled is a mapping, or what stands in for it on this entry. Either may be nil.
+func (e *Entry) settled(m *awsauth.Mapping) *awsauth.Mapping {
+	if e == nil || m == nil {
+		return m
+	}
+	if _, digest := encodeAccess(*m); digest == stored.ParseFields(e.Tags[overrideTag])["for"] {
+		return cmp.Or(e.readAccess(e.Tags[overrideTag]), m)
+	}
+	return m
+}
+
+func writeAccess(tags map[string]string, m awsauth.Mapping) string {
+	raw, digest := encodeAccess(m)
 	for n, piece := range slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, raw), longestTag)) {
 		tags[pieceTag(digest, n)] = string(piece)
 	}
@@ -101,11 +124,11 @@ func writeAccess(tags map[string]string, m awsauth.Mapping) (digest string) {
 // withHolding returns tags that hold h. A claim that has not changed keeps its
 // tag as it is, so that no owner writes another's.
 func withHolding(current map[string]string, h awsauth.Holding) map[string]string {
-	tags, last := map[string]string{}, 0
+	tags, last, standIn := map[string]string{}, 0, accessTag+stored.ParseFields(current[overrideTag])["gives"]+":"
 	for key, value := range current {
 		if strings.HasPrefix(key, ownerTag) {
 			last = max(last, order(value))
-		} else if key != earlierTag && !strings.HasPrefix(key, accessTag) && !strings.HasPrefix(key, releasedTag) {
+		} else if strings.HasPrefix(key, standIn) || key != earlierTag && !strings.HasPrefix(key, accessTag) && !strings.HasPrefix(key, releasedTag) {
 			tags[key] = value
 		}
 	}

@@ -3,6 +3,7 @@ package accessentry
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -93,7 +94,7 @@ func (p *planner) convert(row awsauth.Row, l *Line) {
 	l.NeedsIAM = p.Principals == nil && awsauth.AccountOf(l.key) == p.Account
 	want, err := Express(m, p.Account)
 	if err == nil {
-		want.Tags = withHolding(nil, p.Ledger.Holdings[l.key])
+		want.Tags = p.tagsFor(l.key, want, nil)
 	}
 
 	existing, maker := p.Entries[l.key], "an entry exists that"
@@ -136,6 +137,17 @@ func (p *planner) convert(row awsauth.Row, l *Line) {
 	}
 }
 
+// tagsFor carries a row's owners over to its entry, with what the plan gives in
+// place of their mapping, so that their next Update does not undo an override.
+func (p *planner) tagsFor(key string, want *Entry, current map[string]string) map[string]string {
+	h, tagged := p.Ledger.Holdings[key], *want
+	tagged.Tags = withHolding(current, h)
+	if row := p.Document.InForce(key); h.Ours() && awsauth.Same(row, h.InForce()) && !want.Gives(row) {
+		tagged.standInFor(*row)
+	}
+	return tagged.Tags
+}
+
 func (l *Line) noteDifference(today awsauth.Mapping, overridden bool) {
 	after := l.entry.Mapping()
 	switch l.Differs = !l.entry.Gives(&today); {
@@ -172,5 +184,18 @@ func (p *planner) addEntriesOfEKS() {
 			})
 		}
 		seen[key] = true
+	}
+}
+
+// addOrphans adds lines for what earlier migrations made of rows that have since
+// gone. Whoever removed a row may have meant to revoke it.
+func (p *planner) addOrphans() {
+	for _, key := range slices.Sorted(maps.Keys(p.Entries)) {
+		if e := p.Entries[key]; e.run() != "" && !p.correctable(e) && p.Document.InForce(key) == nil && p.Mode != cluster.APIMode {
+			p.Lines = append(p.Lines, Line{
+				Position: "no row", Principal: e.ARN, Today: e.Access(), After: e.Access(), Verdict: Present, key: key,
+				Reason: "its row has gone, but its migrated entry stays; delete the entry to revoke it",
+			})
+		}
 	}
 }

@@ -17,14 +17,15 @@ type Migration struct {
 	Run string
 	// Closing says that the cluster is being switched to API mode, so that a row needs an entry too.
 	Closing bool
-	// Done is the last approved plan that was carried out.
-	Done string
+	// Done and DoneBefore are the last two approved plans that were carried out.
+	// A rollback asks for one of them.
+	Done, DoneBefore string
 }
 
 // Migration reads the state of the migration.
 func (s *Snapshot) Migration() Migration {
 	f := stored.ParseFields(s.Object.Metadata.Annotations[migrationAnnotation])
-	return Migration{f["run"], f["closing"] != "", f["done"]}
+	return Migration{f["run"], f["closing"] != "", f["done"], f["before"]}
 }
 
 // SetMigration writes the state of the migration, unless it is so already. If
@@ -37,7 +38,7 @@ func (s *Snapshot) SetMigration(ctx context.Context, m Migration) (err error) {
 	if m.Closing {
 		closing = "yes"
 	}
-	value := stored.Set(s.Object.Metadata.Annotations[migrationAnnotation], "run", m.Run, "closing", closing, "done", m.Done)
+	value := stored.Set(s.Object.Metadata.Annotations[migrationAnnotation], "run", m.Run, "closing", closing, "done", m.Done, "before", m.DoneBefore)
 	if value == stored.Set("") {
 		value = ""
 	}

@@ -198,6 +198,9 @@ func TestAFailedSwitchToAPIRollsBack(t *testing.T) {
 		c.Describe(func(k *sandbox.Cluster) { k.UpdateFailure = "no" })
 		r.Update(c.With(toAPI)).Fails("in API_AND_CONFIG_MAP mode", "ended Failed")
 		assert.Empty(t, c.ConfigMap(awsauth.Name).Metadata.Annotations)
+		c.Deny(switchMode)
+		migrate(c, toAPI).Fails(switchMode)
+		assert.Empty(t, c.ConfigMap(awsauth.Name).Metadata.Annotations)
 		c.Deny("iam:ListRoles")
 		r.RollBack().Succeeds()
 	})
@@ -213,6 +216,7 @@ func TestBlockedRowsKeepTheClusterFromAPIMode(t *testing.T) {
 		})
 		refused(c, toAPI, "mapRoles item 5", "system:monitoring", "mapRoles item 6", "mapUsers item 1", "mapAccounts item 1 444455556666", "Overrides", "Abandon")
 		refused(c, toAPI+"Abandon: "+c.Own(), "function's own role")
+		refused(c, toMixed+"Overrides: {Groups: view, Arn: "+c.Own()+"}", "from the function's own role")
 		assert.Equal(t, "4", migrate(c, "TargetAuthenticationMode: API").Succeeds().Data["BlockedCount"])
 
 		assert.Equal(t, "API_AND_CONFIG_MAP mode; 3 of 3 migrated, 4 blocked", migrate(c, toMixed).Succeeds().Data["Summary"])
@@ -258,6 +262,8 @@ func TestTheApprovedPlanIsTheOnlyOne(t *testing.T) {
 		r.Update(c.With(reviewed)).Fails("ApprovedPlanHash")
 		assert.Contains(t, r.RollBack().Succeeds().Data["Summary"], "has been carried out")
 		assert.Nil(t, c.Entry("A:role/later"))
+		r.Update(c.With(approval())).Succeeds()
+		r.RollBack().Succeeds()
 	})
 }
 
@@ -324,6 +330,7 @@ func TestALaterRunRespectsWhatPeopleDidSince(t *testing.T) {
 		add(c, "A:role/new", "new")
 		migrate(c, toAPI).Succeeds()
 		assert.Equal(t, []string{"dev [view]", "new []"}, []string{c.Access("A:role/dev"), c.Access("A:role/new")})
+		assert.Regexp(t, `teams/dev".*its row has gone, but its migrated entry stays`, c.Logged())
 	})
 }
 

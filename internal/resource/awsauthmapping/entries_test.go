@@ -2,6 +2,7 @@ package awsauthmapping_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -283,5 +284,30 @@ func TestSweepOfEntries(t *testing.T) {
 			c, r := migrated(w, cluster.APIMode)
 			return r.Event(provider.Update, c.With("Mappings: [{Arn: A:role/dev, Groups: view}, {Arn: A:role/new, Groups: system:masters}]"))
 		},
+	})
+}
+
+func TestWhatAMigrationSettledStaysSettled(t *testing.T) {
+	withEntries(t, func(c *scenario.Cluster, mode cluster.Mode) {
+		c.Principals("A:role/monitor", "A:role/adopted")
+		c.AddRole("A:role/adopted", "earlier", "system:monitoring")
+		r, properties := c.Resource(kind, "team"), c.With(`Adopt: true
+Accounts: '444455556666'
+Mappings: [{Arn: A:role/dev, Username: dev, Groups: system:masters}, {Arn: A:role/monitor, Username: m, Groups: system:monitoring},
+  {Arn: A:role/deleted}, {Arn: A:role/adopted, Groups: system:masters}]`)
+		r.Create(properties).Succeeds()
+		c.Resource("Custom::AccessEntryMigration", "migration").Create(c.With(`Approve: true
+Abandon: '444455556666'
+Overrides: [{Arn: A:role/dev, Groups: view}, {Arn: A:role/monitor, Groups: view}]
+TargetAuthenticationMode: ` + string(mode))).Succeeds()
+
+		assert.False(c.T, drift(c, true).Drifted)
+		r.Update(properties + "\nRandomStr: x").Succeeds()
+		r.Update(strings.Replace(properties, "Groups: system:masters", "Groups: edit", 1)).Succeeds()
+		assert.Equal(c.T, "dev [edit]", c.Access("A:role/dev"))
+		r.RollBack().Succeeds()
+		assert.Equal(c.T, []string{"dev [view]", "m [view]"}, []string{c.Access("A:role/dev"), c.Access("A:role/monitor")})
+		r.Delete().Succeeds()
+		assert.NotContains(c.T, c.Access("A:role/adopted"), "admin")
 	})
 }
