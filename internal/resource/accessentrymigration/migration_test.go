@@ -335,7 +335,7 @@ func TestALaterRunRespectsWhatPeopleDidSince(t *testing.T) {
 }
 
 func TestTheNextDeploymentCorrectsARunThatFailed(t *testing.T) {
-	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+	run(t, sandbox.Options{Latency: time.Millisecond}, func(c *scenario.Cluster) {
 		arns := populate(c)
 		before := access(c, arns)
 		c.Deny("eks:AssociateAccessPolicy")
