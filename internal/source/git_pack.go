@@ -161,7 +161,8 @@ func (s *search) below(ctx context.Context, base packed, content []byte, room in
 		if o.kind, o.id = base.kind, plumbing.ComputeHash(base.kind, result); o.id == s.want {
 			return result, nil
 		}
-		if found, err := s.below(ctx, o, result, room-int64(len(result))); !errors.Is(err, errNotBelow) {
+		const frame = 4096 // so that a chain of tiny deltas cannot fill the stack
+		if found, err := s.below(ctx, o, result, room-frame-int64(len(result))); !errors.Is(err, errNotBelow) {
 			return found, err
 		}
 	}

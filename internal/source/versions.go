@@ -14,7 +14,7 @@ import (
 func highest(tags []string, within string) (string, error) {
 	constraint, err := semver.NewConstraint(within)
 	if err != nil {
-		return "", fmt.Errorf("Semver is not a range of versions: %w", err)
+		return "", fmt.Errorf("reading the range in Semver: %w", err)
 	}
 	var best *semver.Version
 	var chosen string

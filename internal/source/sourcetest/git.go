@@ -22,10 +22,10 @@ import (
 
 const linkMark = "\x00link:"
 
-// Submodule, as a file's content, makes it a submodule.
+// Submodule is the content that makes a file a submodule.
 const Submodule = "\x00submodule"
 
-// Link, as a file's content, makes it a symbolic link.
+// Link returns the content that makes a file a symbolic link.
 func Link(target string) string { return linkMark + target }
 
 // Git is a repository whose default branch is main.

@@ -60,7 +60,7 @@ func (g *Git) upload(r io.Reader, w io.Writer) {
 	}
 	g.fetches.Add(1)
 	_ = out.EncodeString("NAK\n")
-	data := bufio.NewWriterSize(band{out}, bandSize)
+	data := bufio.NewWriterSize(&band{out: out}, bandSize)
 	if _, err := packfile.NewEncoder(data, g.store, !slices.Contains(words, "ofs-delta")).Encode(g.objects[want], g.window(want)); err == nil {
 		_ = data.Flush()
 		_ = out.Flush()
@@ -83,11 +83,15 @@ func (g *Git) window(want plumbing.Hash) uint {
 const bandSize = 32 << 10
 
 // band writes on the side band that carries the pack.
-type band struct{ out *pktline.Encoder }
+type band struct {
+	out    *pktline.Encoder
+	packet []byte
+}
 
-func (b band) Write(p []byte) (int, error) {
+func (b *band) Write(p []byte) (int, error) {
 	for part := range slices.Chunk(p, bandSize) {
-		if err := b.out.Encode(append([]byte{1}, part...)); err != nil {
+		b.packet = append(append(b.packet[:0], 1), part...)
+		if err := b.out.Encode(b.packet); err != nil {
 			return 0, err
 		}
 	}
