@@ -28,6 +28,11 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Install the function for Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+  EnableStackSync:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::StackSync, its bucket and its schedule.
   PermissionsBoundaryName:
     Type: String
     Default: ""
@@ -45,6 +50,14 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: The roles that AssumeRoleArn may name. An ARN may have wildcards.
+  PassableRoleArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The roles that ServiceRoleArn may name, and those for ExecutionRoleArn and LogRoleArn outside RoleNamePrefixes. An ARN may have wildcards.
+  SourceSecretArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The secrets that a Source's SecretArn may name. An ARN may have wildcards.
   VpcSubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -76,6 +89,9 @@ Conditions:
   WithRegistry: !Equals [!Ref EnableRegistry, "true"]
   WithIam: !Equals [!Ref EnableIam, "true"]
   WithEks: !Equals [!Ref EnableEks, "true"]
+  WithStackSync: !Equals [!Ref EnableStackSync, "true"]
+  WithPassableRoles: !Not [!Equals [!Join ["", !Ref PassableRoleArns], ""]]
+  WithSourceSecrets: !Not [!Equals [!Join ["", !Ref SourceSecretArns], ""]]
   WithAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
   WithVpc: !Not [!Equals [!Join ["", !Ref VpcSubnetIds], ""]]
   WithDriftCheck: !And [!Condition WithEks, !Not [!Equals [!Join ["", !Ref DriftClusters], ""]]]
@@ -550,6 +566,187 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt DriftRule.Arn
 
+  StackSyncFunction:
+    Type: AWS::Serverless::Function
+    Condition: WithStackSync
+    Metadata:
+      BuildMethod: go1.x
+      BuildProperties: {TrimGoPath: true}
+    Properties:
+      FunctionName: !Sub ${Prefix}-stacksync
+      Description: Serves Custom::StackSync.
+      CodeUri: functions/stacksync
+      Role: !GetAtt StackSyncRole.Arn
+      LoggingConfig: {LogGroup: !Ref StackSyncLogs}
+      MemorySize: 512
+      VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref AWS::NoValue]
+      Environment:
+        Variables:
+          TEMPLATE_BUCKET: !Ref SyncBucket
+          GOMEMLIMIT: 160MiB
+
+  StackSyncOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithStackSync
+    Properties:
+      FunctionName: !Ref StackSyncFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+
+  StackSyncLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithStackSync
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-stacksync
+      RetentionInDays: !Ref LogRetentionDays
+
+  StackSyncRole:
+    Type: AWS::IAM::Role
+    Condition: WithStackSync
+    Properties:
+      RoleName: !Sub ${Prefix}-stacksync-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      ManagedPolicyArns: !If [WithVpc, [!Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: stacksync
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt StackSyncLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-stacksync
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: Stacks
+                Effect: Allow
+                Action:
+                  - cloudformation:ContinueUpdateRollback
+                  - cloudformation:DeleteChangeSet
+                  - cloudformation:DeleteStack
+                  - cloudformation:DescribeChangeSet
+                  - cloudformation:DescribeStackEvents
+                  - cloudformation:DescribeStacks
+                  - cloudformation:ExecuteChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              # Without a role of its own, a change set would use the one that the stack last had.
+              - Sid: ChangeSetsWithARole
+                Effect: Allow
+                Action: cloudformation:CreateChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                Condition:
+                  "Null": {"cloudformation:RoleArn": "false"}
+              - Sid: Transforms
+                Effect: Allow
+                Action: cloudformation:CreateChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
+              - !If
+                - WithPassableRoles
+                - Sid: ServiceRoles
+                  Effect: Allow
+                  Action: iam:PassRole
+                  Resource: !Ref PassableRoleArns
+                  Condition:
+                    StringEquals: {"iam:PassedToService": cloudformation.amazonaws.com}
+                - !Ref AWS::NoValue
+              - Sid: OwnBucket
+                Effect: Allow
+                Action: ["s3:DeleteObject", "s3:PutObject"]
+                Resource: !Sub ${SyncBucket.Arn}/*
+              - Sid: FindState
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt SyncBucket.Arn
+              - Sid: Sources
+                Effect: Allow
+                Action: ["codecommit:GitPull", "ecr:BatchGetImage", "ecr:GetAuthorizationToken", "ecr:GetDownloadUrlForLayer", "ecr:ListImages", "s3:GetObject"]
+                Resource: "*"
+              - !If
+                - WithSourceSecrets
+                - Sid: SourceSecrets
+                  Effect: Allow
+                  Action: secretsmanager:GetSecretValue
+                  Resource: !Ref SourceSecretArns
+                - !Ref AWS::NoValue
+              - Sid: Notify
+                Effect: Allow
+                Action: sns:Publish
+                Resource: !Sub arn:${AWS::Partition}:sns:*:*:*
+              - Sid: EncryptedSourcesAndTopics
+                Effect: Allow
+                Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+                Resource: "*"
+                Condition:
+                  StringLike: {"kms:ViaService": ["s3.*", "secretsmanager.*", "sns.*"]}
+
+  # It holds each synced stack's state, and templates too large for a request. It is
+  # retained because CloudFormation cannot delete a bucket with anything in it.
+  SyncBucket:
+    Type: AWS::S3::Bucket
+    Condition: WithStackSync
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Id: templates, Status: Enabled, Prefix: templates/, ExpirationInDays: 1}]
+
+  SyncBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: WithStackSync
+    Properties:
+      Bucket: !Ref SyncBucket
+      PolicyDocument:
+        Version: 2012-10-17
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt SyncBucket.Arn, !Sub "${SyncBucket.Arn}/*"]
+            Condition:
+              Bool: {"aws:SecureTransport": "false"}
+
+  SyncBucketName:
+    Type: AWS::SSM::Parameter
+    Condition: WithStackSync
+    Properties:
+      Name: !Sub /stackhand/installs/${Prefix}/sync-bucket
+      Description: Where stackhand status finds the state of synced stacks.
+      Type: String
+      Value: !Ref SyncBucket
+
+  SyncRule:
+    Type: AWS::Events::Rule
+    Condition: WithStackSync
+    Properties:
+      Description: Has Stackhand sync the stacks that are due.
+      ScheduleExpression: rate(1 minute)
+      Targets:
+        - Id: stacksync
+          Arn: !GetAtt StackSyncFunction.Arn
+          Input: '{"Action": "Sync"}'
+
+  SyncPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithStackSync
+    Properties:
+      FunctionName: !Ref StackSyncFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt SyncRule.Arn
+
 Outputs:
   RegistryServiceToken:
     Condition: WithRegistry
@@ -566,3 +763,8 @@ Outputs:
     Description: ServiceToken of Custom::AwsAuthMapping and Custom::AccessEntryMigration.
     Value: !GetAtt EksFunction.Arn
     Export: {Name: !Sub "${Prefix}-eks"}
+  StackSyncServiceToken:
+    Condition: WithStackSync
+    Description: ServiceToken of Custom::StackSync.
+    Value: !GetAtt StackSyncFunction.Arn
+    Export: {Name: !Sub "${Prefix}-stacksync"}

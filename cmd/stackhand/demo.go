@@ -26,6 +26,12 @@ type act struct {
 //go:embed demo-aws-auth.yaml
 var demoAWSAuth []byte
 
+// demoQueues is what the demo's source holds.
+const demoQueues = `Parameters: {RetentionDays: {Type: Number}}
+Resources: {Orders: {Type: AWS::SQS::Queue, Metadata: {Days: !Ref RetentionDays}}}
+Outputs: {QueueUrl: {Value: !Ref Orders}, RetentionDays: {Value: !Ref RetentionDays}}
+`
+
 var acts = []act{
 	{
 		file: "register-types.yaml", story: "Register two resource types, a hook and a module, then upgrade them.",
@@ -34,6 +40,10 @@ var acts = []act{
 	{
 		file: "shared-iam.yaml", story: "Declare one role, one policy and some attachments from two Regions at once.", regions: []string{"eu-west-1"},
 		steps: []map[string]string{nil, {"DeployerAccess": "SupportUser"}},
+	},
+	{
+		file: "sync-from-s3.yaml", story: "Keep a stack in step with a template in S3, through change sets.",
+		steps: []map[string]string{nil, {"RetentionDays": "14"}},
 	},
 	{
 		file: "team-access.yaml", story: "Let a team into a cluster whose aws-auth others write to as well.",
@@ -58,6 +68,7 @@ func demoCommand(c *console) *cobra.Command {
 			}
 			w := newWorld(rehearse.DefaultRegion, auth)
 			defer w.Close()
+			w.SyncedTemplate = []byte(demoQueues)
 			result := struct {
 				Succeeded  bool
 				Rehearsals []rehearse.Rehearsal

@@ -75,7 +75,7 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 	}
 	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text", "text or json")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(demoCommand(c), rehearseCommand(c), validateCommand(c), invokeCommand(c), grantCommand(c), planCommand(c), sandboxCommand(c))
+	root.AddCommand(demoCommand(c), rehearseCommand(c), validateCommand(c), invokeCommand(c), grantCommand(c), planCommand(c), statusCommand(c), sandboxCommand(c))
 	return root
 }
 

@@ -21,7 +21,7 @@ import (
 func newWorld(region string, auth awsauth.Saved) *rehearse.World {
 	const brief = 100 * time.Millisecond
 	_, account := auth.LikelyAccount()
-	w := rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), AccountID: account, Registration: brief, ClusterUpdate: brief})
+	w := rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), AccountID: account, Registration: brief, ClusterUpdate: brief, StackOperation: brief})
 	w.AWSAuth = auth
 	return w
 }
@@ -31,6 +31,8 @@ type rehearseFlags struct {
 	parameters, next []string
 	verbose          bool
 	authPath, mode   string
+	syncedPath       string
+	synced           []byte
 	auth             awsauth.Saved
 }
 
@@ -56,7 +58,7 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 			}
 			w := newWorld(f.script.Regions[0], f.auth)
 			defer w.Close()
-			if w.ClusterMode = cluster.Mode(f.mode); f.verbose {
+			if w.ClusterMode, w.SyncedTemplate = cluster.Mode(f.mode), f.synced; f.verbose {
 				w.Log = c.err
 			}
 			result := c.play(cmd.Context(), w, f.script, f.verbose)
@@ -71,6 +73,7 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 	flags.StringSliceVar(&f.script.Regions, "regions", []string{rehearse.DefaultRegion}, "deploy to these Regions at once, as a stack set does")
 	flags.StringVar(&f.authPath, "aws-auth", "", "a saved aws-auth ConfigMap for the clusters to start with")
 	flags.StringVar(&f.mode, "authentication-mode", string(cluster.ConfigMapMode), "the mode that the clusters start in")
+	flags.StringVar(&f.syncedPath, "synced-template", "", "a template for the source of each Custom::StackSync to hold")
 	flags.StringVar(&f.script.StackName, "stack-name", "rehearsal", "the stack's name")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show values in full, and the functions' logs on standard error")
 	return cmd
@@ -86,20 +89,8 @@ func (f *rehearseFlags) load(c *console, paths []string) error {
 	if !props.StackName.Matches(f.script.StackName) {
 		return fmt.Errorf("--stack-name: %q is not a stack name", f.script.StackName)
 	}
-	if f.mode = strings.ToUpper(f.mode); !slices.Contains(cluster.Mode("").Values(), cluster.Mode(f.mode)) {
-		return fmt.Errorf("--authentication-mode takes CONFIG_MAP, API_AND_CONFIG_MAP or API, not %q", f.mode)
-	}
-	if f.authPath != "" {
-		var err error
-		if f.auth, err = c.readAWSAuth(f.authPath); err != nil {
-			return err
-		}
-		if len(f.auth.Broken) > 0 {
-			return fmt.Errorf("%s: %w", f.authPath, f.auth.Broken[0])
-		}
-		if f.auth, err = f.auth.Before(f.script.StackName); err != nil {
-			return fmt.Errorf("%s: %w", f.authPath, err)
-		}
+	if err := f.loadStandIns(c); err != nil {
+		return err
 	}
 	if len(paths) == 1 && len(f.next) > 0 {
 		paths = append(paths, paths[0])
@@ -130,6 +121,27 @@ func (f *rehearseFlags) load(c *console, paths []string) error {
 		return fmt.Errorf("--fail: %s has no resource %q; %s", paths[len(paths)-1], f.script.Fail, props.Suggest(f.script.Fail, logicalIDs))
 	}
 	return declared(parameters, files)
+}
+
+// loadStandIns reads what the sandbox's clusters and sources are to start with.
+func (f *rehearseFlags) loadStandIns(c *console) (err error) {
+	if f.mode = strings.ToUpper(f.mode); !slices.Contains(cluster.Mode("").Values(), cluster.Mode(f.mode)) {
+		return fmt.Errorf("--authentication-mode takes CONFIG_MAP, API_AND_CONFIG_MAP or API, not %q", f.mode)
+	}
+	if f.syncedPath != "" {
+		f.synced, err = c.read(f.syncedPath)
+	}
+	if err != nil || f.authPath == "" {
+		return err
+	}
+	if f.auth, err = c.readAWSAuth(f.authPath); err != nil {
+		return err
+	}
+	if len(f.auth.Broken) > 0 {
+		return fmt.Errorf("%s: %w", f.authPath, f.auth.Broken[0])
+	}
+	f.auth, err = f.auth.Before(f.script.StackName)
+	return err
 }
 
 func checkRegions(regions []string) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/stackhand/stackhand/internal/resource/iampolicyattachments"
 	"github.com/stackhand/stackhand/internal/resource/iamrole"
 	"github.com/stackhand/stackhand/internal/resource/registertype"
+	"github.com/stackhand/stackhand/internal/resource/stacksync"
 )
 
 // Responder is the function that answers for the others.
@@ -28,6 +29,7 @@ var Functions = []Function{
 	{"registry", []provider.Part{registertype.Type}},
 	{"iam", []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
 	{"eks", []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type}},
+	{"stacksync", []provider.Part{stacksync.Type, stacksync.Sync}},
 }
 
 // Handler is the named function's code, as its main package wires it.

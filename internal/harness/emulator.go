@@ -37,9 +37,8 @@ func Emulate(t testing.TB, env []string, command ...string) *Emulator {
 
 // FunctionEnvironment is what a function is started with, against the sandbox at endpoint.
 func FunctionEnvironment(w *rehearse.World, endpoint, function, region string, more ...string) []string {
-	more = append(more, "AWS_LAMBDA_FUNCTION_NAME="+rehearse.FunctionName(function))
 	more = append(more, runtimeSettings(function)...)
-	for name, value := range w.Variables {
+	for name, value := range w.VariablesOf(function, region) {
 		more = append(more, name+"="+value)
 	}
 	return Environment(endpoint, region, w.AccessKey(rehearse.RoleName(function, region)), more...)

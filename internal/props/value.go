@@ -218,27 +218,30 @@ func (v Value) Members() iter.Seq2[string, Value] {
 	}
 }
 
-// Pairs reads a map, or a list of objects with the two named members.
-func (v Value) Pairs(keyName, valueName string) map[string]string {
-	pairs := map[string]string{}
+// Named yields the members of a map, or of a list of objects with the two named members.
+func (v Value) Named(keyName, valueName string) iter.Seq2[string, Value] {
 	if !v.startsWith('[') {
-		for key, value := range v.Members() {
-			pairs[key] = value.Text()
-		}
-		return pairs
+		return v.Members()
 	}
+	var keys []string
+	values := map[string]Value{}
 	for _, item := range v.List() {
 		item.Object(func(o *Object) {
-			key, value := o.Require(keyName).Text(), o.Get(valueName).Text()
-			if _, twice := pairs[key]; twice {
+			key, value := o.Require(keyName).Text(), o.Get(valueName)
+			if _, twice := values[key]; twice {
 				o.Get(keyName).Failf("%s is given twice", Quote(key))
-			}
-			if key != "" {
-				pairs[key] = value
+			} else if key != "" {
+				keys, values[key] = append(keys, key), value
 			}
 		})
 	}
-	return pairs
+	return func(yield func(string, Value) bool) {
+		for _, key := range keys {
+			if !yield(key, values[key]) {
+				return
+			}
+		}
+	}
 }
 
 var (
@@ -248,8 +251,10 @@ var (
 
 // Tags reads tags, given as a map or as a list of Key and Value.
 func (v Value) Tags() map[string]string {
-	tags := v.Pairs("Key", "Value")
-	seen := map[string]bool{}
+	tags, seen := map[string]string{}, map[string]bool{}
+	for key, value := range v.Named("Key", "Value") {
+		tags[key] = value.Text()
+	}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		tag, lower := Value{path: v.path + "." + key, faults: v.faults}, strings.ToLower(key)
 		switch {

@@ -94,17 +94,35 @@ func NewHTTPClient() *http.Client {
 // InvokeSelf starts another invocation of the running function, and does not
 // wait for it.
 func (env Env) InvokeSelf(ctx context.Context, payload []byte) error {
+	_, err := env.invoke(ctx, lambdatypes.InvocationTypeEvent, payload)
+	return err
+}
+
+// CallSelf runs another invocation of the running function, and returns its result.
+func (env Env) CallSelf(ctx context.Context, payload []byte) ([]byte, error) {
+	if client, ok := env.AWS.HTTPClient.(*http.Client); ok { // the answer takes as long as the invocation
+		patient := *client
+		if transport, ok := client.Transport.(*http.Transport); ok {
+			transport = transport.Clone()
+			transport.ResponseHeaderTimeout, patient.Transport = 0, transport
+			defer transport.CloseIdleConnections()
+		}
+		patient.Timeout, env.AWS.HTTPClient = 0, &patient
+	}
+	return env.invoke(ctx, lambdatypes.InvocationTypeRequestResponse, payload)
+}
+
+func (env Env) invoke(ctx context.Context, kind lambdatypes.InvocationType, payload []byte) ([]byte, error) {
 	name := env.Getenv("AWS_LAMBDA_FUNCTION_NAME")
 	if name == "" {
-		return errors.New("this is not running in Lambda")
+		return nil, errors.New("this is not running in Lambda")
 	}
-	_, err := lambda.NewFromConfig(env.AWS).Invoke(ctx, &lambda.InvokeInput{
-		FunctionName:   &name,
-		InvocationType: lambdatypes.InvocationTypeEvent,
-		Payload:        payload,
-	})
+	out, err := lambda.NewFromConfig(env.AWS).Invoke(ctx, &lambda.InvokeInput{FunctionName: &name, InvocationType: kind, Payload: payload})
+	if err == nil && out.FunctionError != nil {
+		err = errors.New(string(out.Payload))
+	}
 	if err != nil {
-		return fmt.Errorf("invoke %s: %w", name, err)
+		return nil, fmt.Errorf("invoke %s: %w", name, err)
 	}
-	return nil
+	return out.Payload, nil
 }

@@ -89,8 +89,8 @@ func (f *furnisher) cluster(ctx context.Context, name, assumedRole string) {
 		return
 	}
 	defer c.Close()
-	if where := f.region + "/" + name; !slices.Contains(f.clusters, where) {
-		f.clusters = append(f.clusters, where)
+	if where := "cluster " + f.region + "/" + name; !slices.Contains(f.standIns, where) {
+		f.standIns = append(f.standIns, where)
 		f.note("the cluster %s is taken to exist, with stackhand grant run", name)
 		err = f.seed(ctx, c, f.FunctionRole("eks", f.region))
 	}
@@ -127,16 +127,4 @@ func (f *furnisher) seed(ctx context.Context, c *cluster.Cluster, grantee string
 	}
 	_, err = grant.Grant(ctx, c, grantee)
 	return err
-}
-
-// furnishClusters adds a template's clusters before its stack starts, so that what
-// they hold does not show among the stack's changes.
-func (s *Stack) furnishClusters(ctx context.Context, step Step) {
-	scope := s.scope(step.Template, nil)
-	scope.Parameters, scope.Attribute, scope.Noted = step.Parameters, nil, nil
-	for _, r := range step.Template.Resources {
-		if name, err := scope.Resolve(r.Body.Get("Properties", "ClusterName")); err == nil && ours(r.Type) {
-			s.World.furnisher(s.Region, s.note).cluster(ctx, strings.TrimSpace(name.Text), "")
-		}
-	}
 }

@@ -122,6 +122,7 @@ func (s *Stack) prepare(ctx context.Context, scope template.Scope, declared temp
 		return c
 	}
 	properties, err := scope.Resolve(withToken(declared.Body.Get("Properties"), s.Request(provider.Create, c.after, nil).ServiceToken))
+	properties = withStandInSource(declared.Type, properties, s.note)
 	if c.after.Properties, c.err = properties.JSON(), err; err != nil || exists && sameJSON(before.Properties, c.after.Properties) {
 		return c
 	}

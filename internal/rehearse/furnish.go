@@ -47,6 +47,8 @@ func (w *World) Furnish(ctx context.Context, region, resourceType string, p temp
 		}
 	case "Custom::AwsAuthMapping":
 		f.mappings(ctx, p.Get("Mappings"))
+	case "Custom::StackSync", "Sync":
+		f.stackSync(ctx, p)
 	case "Custom::IamPolicyAttachments":
 		f.role(ctx, p.Get("RoleName").Text, "ec2.amazonaws.com")
 	case "Custom::IamRole":
@@ -102,5 +104,23 @@ func (f *furnisher) policy(ctx context.Context, reference string) {
 		document := `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"*","Resource":"*"}}`
 		_, err := f.iam.CreatePolicy(ctx, &iam.CreatePolicyInput{PolicyName: &name, Path: &policyPath, PolicyDocument: &document})
 		f.made("the policy "+name, err)
+	}
+}
+
+// lookAhead reads a template before its stack starts. It adds the clusters, so that
+// what they hold does not show among the stack's changes, and notes which stacks
+// the template syncs, so that none of those gets a stand-in.
+func (s *Stack) lookAhead(ctx context.Context, step Step) {
+	scope, f := s.scope(step.Template, nil), s.World.furnisher(s.Region, s.note)
+	scope.Parameters, scope.Attribute, scope.Noted = step.Parameters, nil, nil
+	for _, r := range step.Template.Resources {
+		name := func(property string) string {
+			v, _ := scope.Resolve(r.Body.Get("Properties", property)) // the stack itself says what is wrong
+			return strings.TrimSpace(v.Text)
+		}
+		if ours(r.Type) {
+			f.cluster(ctx, name("ClusterName"), "")
+			f.standIns = append(f.standIns, "stack "+name("StackName"))
+		}
 	}
 }

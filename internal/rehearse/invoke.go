@@ -13,6 +13,7 @@ import (
 	"github.com/stackhand/stackhand/internal/catalog"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/stacksync"
 	"github.com/stackhand/stackhand/internal/template"
 )
 
@@ -73,6 +74,11 @@ func (w *World) FurnishFor(ctx context.Context, region string, in Invocation, no
 // a Delete is preceded by its Create. It also takes the reply URL out of the event.
 func (w *World) Prepare(ctx context.Context, region string, in *Invocation, note func(string, ...any)) error {
 	w.Install(region)
+	for _, raw := range []*json.RawMessage{&in.request.ResourceProperties, &in.request.OldResourceProperties} {
+		if properties, err := template.ParseValue(*raw); err == nil && in.request.ResourceType == stacksync.Type.Name && *raw != nil {
+			*raw = withStandInSource(in.request.ResourceType, properties, note).JSON()
+		}
+	}
 	if err := w.FurnishFor(ctx, region, *in, note); err != nil || in.request.RequestType == "" {
 		return err
 	}

@@ -55,7 +55,9 @@ func (w *World) Play(ctx context.Context, script Script, audience Audience) Rehe
 	var stacks []*Stack
 	for _, region := range script.Regions {
 		s := w.NewStack(script.StackName, region)
-		s.furnishClusters(ctx, script.Steps[0])
+		for _, step := range script.Steps {
+			s.lookAhead(ctx, step)
+		}
 		stacks = append(stacks, s)
 	}
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/stackhand/stackhand/internal/catalog"
 	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/stacksync"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
 )
@@ -31,12 +33,14 @@ type World struct {
 	Variables map[string]string // of each function
 	// Handler, if set, supplies each function's code in place of this process's own.
 	Handler func(function, region string) Handler
+	// SyncedTemplate, if set, is what every stand-in source holds.
+	SyncedTemplate []byte
 	// AWSAuth and ClusterMode are what a stand-in cluster starts with.
 	AWSAuth     awsauth.Saved
 	ClusterMode cluster.Mode
 
 	furnishing sync.Mutex
-	clusters   []string // that have been furnished
+	standIns   []string // the clusters, objects and stacks that are known to need no other
 
 	mu        sync.Mutex
 	installed map[string]bool
@@ -64,12 +68,14 @@ func RoleName(function, region string) string { return FunctionName(function) + 
 func (w *World) Env(function, region string) provider.Env {
 	cfg := w.Config(region, RoleName(function, region))
 	cfg.Retryer = retry.NewRetryer
-	return provider.Env{AWS: cfg, Log: w.Log, Transport: w.ClusterTransport(), Getenv: func(name string) string {
-		if name == "AWS_LAMBDA_FUNCTION_NAME" {
-			return FunctionName(function)
-		}
-		return w.Variables[name]
-	}}
+	return provider.Env{AWS: cfg, Log: w.Log, Transport: w.ClusterTransport(), Getenv: func(name string) string { return w.VariablesOf(function, region)[name] }}
+}
+
+// VariablesOf are the variables that a function has in a Region.
+func (w *World) VariablesOf(function, region string) map[string]string {
+	variables := map[string]string{"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function), stacksync.BucketVariable: SyncBucket(region)}
+	maps.Copy(variables, w.Variables)
+	return variables
 }
 
 // Install deploys the functions in a Region, unless they are there.

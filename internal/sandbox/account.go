@@ -27,12 +27,13 @@ type Options struct {
 	AccountID string
 	Seed      uint64
 
-	Latency       time.Duration // of each call
-	Jitter        time.Duration // up to this much more, at random
-	Lag           time.Duration // how stale a read from IAM or SSM may be
-	Registration  time.Duration // of a registry type
-	ClusterUpdate time.Duration // of a change of authentication mode
-	RetryPause    time.Duration // before Lambda's first retry; twice as long before the second
+	Latency        time.Duration // of each call
+	Jitter         time.Duration // up to this much more, at random
+	Lag            time.Duration // how stale a read from IAM or SSM may be
+	Registration   time.Duration // of a registry type
+	ClusterUpdate  time.Duration // of a change of authentication mode
+	StackOperation time.Duration // of a create, update or delete
+	RetryPause     time.Duration // before Lambda's first retry; twice as long before the second
 
 	// Rates are calls a second, by action ("ssm:PutParameter") or by service ("iam").
 	Rates map[string]float64
@@ -47,7 +48,7 @@ type Options struct {
 func Realistic(seed uint64) Options {
 	return Options{
 		Seed: seed, Latency: 20 * time.Millisecond, Jitter: 80 * time.Millisecond, Lag: 2 * time.Second,
-		Registration: 5 * time.Second, ClusterUpdate: 20 * time.Second, RetryPause: time.Minute,
+		Registration: 5 * time.Second, ClusterUpdate: 20 * time.Second, StackOperation: 30 * time.Second, RetryPause: time.Minute,
 		Rates: map[string]float64{"ssm:PutParameter": 3, "ssm": 40, "iam": 20},
 	}
 }
@@ -64,7 +65,8 @@ type Account struct {
 	serial      int
 	iam         history[iamState]
 	regions     map[string]*region
-	objects     map[string]object // by bucket/key
+	objects     map[string]object   // by bucket/key
+	topics      map[string][]string // the messages, by ARN
 	replies     map[string]*mailbox
 	callers     map[string]string // access key to principal ARN
 	buckets     map[string]*tokenBucket
@@ -81,6 +83,7 @@ type region struct {
 	registry   registry
 	functions  map[string]Function
 	clusters   map[string]*cluster
+	stacks     []*stack
 }
 
 // New returns an empty account.
@@ -93,6 +96,7 @@ func New(opts Options) *Account {
 		random:      rand.New(rand.NewPCG(opts.Seed, 0)),
 		regions:     map[string]*region{},
 		objects:     map[string]object{},
+		topics:      map[string][]string{},
 		replies:     map[string]*mailbox{},
 		callers:     map[string]string{},
 		buckets:     map[string]*tokenBucket{},

@@ -150,7 +150,7 @@ func failureRecord(arn string, payload []byte, attempts int, cause error) []byte
 // Idle returns when no asynchronous invocation is running or waiting to.
 func (a *Account) Idle() { a.invocations.Wait() }
 
-// lambdaAPI serves asynchronous Invoke.
+// lambdaAPI serves Invoke.
 type lambdaAPI struct{ jsonRPC }
 
 func init() { services["lambda"] = lambdaAPI{} }
@@ -161,20 +161,40 @@ func (lambdaAPI) decode(r *http.Request, body []byte) (operation, any, *Error) {
 	if !ok || r.Method != http.MethodPost {
 		return operation{}, nil, unknownOperation(r.Method + " " + r.URL.Path)
 	}
-	if kind != types.InvocationTypeEvent {
-		return operation{}, nil, invalid("the sandbox invokes only with --invocation-type Event; for a result, use stackhand invoke --aws")
-	}
 	chain := 0
 	if caller := processOf(r.Context()); caller != nil {
 		chain = caller.chain + 1
 	}
 	invoke := op(func(c *call, in *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
-		return &lambda.InvokeOutput{}, c.enqueue(c.in.name, name, in.Payload, chain)
+		if kind == types.InvocationTypeEvent {
+			return &lambda.InvokeOutput{StatusCode: http.StatusAccepted}, c.enqueue(c.in.name, name, in.Payload, chain)
+		}
+		return c.invokeAndWait(name, in.Payload, chain)
 	})
 	invoke.name = "InvokeFunction" // as IAM knows it
 	return invoke, &lambda.InvokeInput{FunctionName: &name, InvocationType: kind, Payload: body}, nil
 }
 
-func (lambdaAPI) encode(string, any) response {
-	return newResponse(http.StatusAccepted, "application/json", nil)
+func (c *call) invokeAndWait(name string, payload []byte, chain int) (*lambda.InvokeOutput, error) {
+	_, f, err := c.function(c.in.name, name)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	out := &lambda.InvokeOutput{StatusCode: http.StatusOK}
+	if out.Payload, err = c.run(context.Background(), f, payload, chain); err != nil {
+		message, _ := json.Marshal(err.Error())
+		out.FunctionError, out.Payload = new("Unhandled"), fmt.Appendf(nil, `{"errorMessage":%s}`, message)
+	}
+	return out, nil
+}
+
+func (lambdaAPI) encode(_ string, output any) response {
+	out := output.(*lambda.InvokeOutput)
+	answer := newResponse(int(out.StatusCode), "application/json", out.Payload)
+	if out.FunctionError != nil {
+		answer.header.Set("X-Amz-Function-Error", *out.FunctionError)
+	}
+	return answer
 }

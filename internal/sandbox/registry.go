@@ -17,6 +17,9 @@ func init() {
 		op((*call).registerType), op((*call).describeTypeRegistration), op((*call).listTypeRegistrations),
 		op((*call).describeType), op((*call).listTypeVersions), op((*call).setTypeDefaultVersion),
 		op((*call).deregisterType), op((*call).setTypeConfiguration), op((*call).batchDescribeTypeConfigurations),
+		op((*call).createChangeSet), op((*call).describeChangeSet), op((*call).executeChangeSet), op((*call).deleteChangeSet),
+		op((*call).describeStacks), op((*call).describeStackEvents), op((*call).continueUpdateRollback), op((*call).deleteStack),
+		op((*call).updateTerminationProtection),
 	}
 }
 

@@ -189,6 +189,7 @@ func (a *Account) perform(wire protocol, operation operation, record Call, refus
 func (c *call) advance() {
 	c.finishRegistrations()
 	c.finishClusterUpdates()
+	c.finishStackOperations()
 }
 
 // RoundTrip serves a request without a network, whatever host it names.

@@ -40,6 +40,19 @@ func (a *Account) State() State {
 		for _, k := range r.clusters {
 			k.describe(s, r.name)
 		}
+		for _, stack := range r.stacks {
+			stack.describe(s, r.name)
+		}
+	}
+	for path := range a.objects {
+		if strings.Contains(path, "/state/") {
+			s.add("object "+path, Traits{})
+		}
+	}
+	for topic, messages := range a.topics {
+		for _, message := range messages { // SNS may deliver one twice, so a repeat makes no difference
+			s.add(fmt.Sprintf("message %.4x to %s", sha256.Sum256([]byte(message)), topic), Traits{"value": message})
+		}
 	}
 	return s
 }
@@ -126,7 +139,7 @@ func keysOfBoth[M ~map[string]V, V any](a, b M) []string {
 
 // Bookkeeping reports whether the thing is one of Stackhand's own records.
 func (c Change) Bookkeeping() bool {
-	return strings.Contains(c.Thing, "/journal in ") || strings.HasPrefix(c.Thing, "parameter /stackhand/") ||
+	return strings.Contains(c.Thing, "/journal in ") || strings.HasPrefix(c.Thing, "parameter /stackhand/") || strings.HasPrefix(c.Thing, "object ") ||
 		strings.HasPrefix(c.Thing, "ConfigMap ") // aws-auth is also given row by row
 }
 

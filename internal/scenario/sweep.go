@@ -38,7 +38,7 @@ func Sweep(t *testing.T, scenarios map[string]Scenario) {
 }
 
 func sweepOptions(seed uint64) sandbox.Options {
-	return sandbox.Options{Seed: seed, Latency: 20 * time.Millisecond, Registration: 50 * time.Millisecond, ClusterUpdate: 50 * time.Millisecond, RetryPause: time.Minute}
+	return sandbox.Options{Seed: seed, Latency: 20 * time.Millisecond, Registration: 50 * time.Millisecond, ClusterUpdate: 50 * time.Millisecond, StackOperation: 50 * time.Millisecond, RetryPause: time.Minute}
 }
 
 type outcome struct {
