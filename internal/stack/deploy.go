@@ -45,13 +45,15 @@ type Deployment struct {
 	Body, URL   string
 	Description string
 	Adopt       bool
+	// Reverts says that it takes back the last deployment, and so may remove what that added.
+	Reverts bool
 	// Abandon deletes the open change set, unless it is being executed.
 	Abandon bool
 
 	Trace *Trace
-	// Save stores Trace. It is called before each action and while waiting, and its
-	// error stops the deployment.
-	Save func() error
+	// Save stores Trace, while waiting and before each action. Before an action it
+	// must fail if another deployment has taken over.
+	Save func(acting bool) error
 }
 
 type deployer struct {
@@ -70,13 +72,17 @@ func (c Client) Deploy(ctx context.Context, d Deployment) (s Stack, changed bool
 	r := &deployer{Client: c, Deployment: d}
 	err = retry.Until(ctx, func() error {
 		facts, err := r.observe(ctx)
-		if err == nil {
-			err = r.Save()
-		}
 		if err != nil {
 			return err
 		}
-		return r.take(ctx, Next(facts))
+		step := Next(facts)
+		if facts.ChangeSet == NoChangeSet {
+			r.Trace.ChangeSet = changeSetName(r.Trace.ChangeSet)
+		}
+		if err := r.Save(step != Wait); err != nil {
+			return err
+		}
+		return r.take(ctx, step)
 	})
 	return r.stack, r.changed, err
 }
@@ -175,7 +181,6 @@ func changeSetName(reference string) string {
 }
 
 func (r *deployer) plan(ctx context.Context, kind types.ChangeSetType) error {
-	r.Trace.ChangeSet = changeSetName(r.Trace.ChangeSet)
 	in := &cfn.CreateChangeSetInput{
 		StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet, ChangeSetType: kind, RoleARN: &r.RoleARN, Description: &r.Description,
 		OnStackFailure: types.OnStackFailureRollback, Tags: []types.Tag{}, // an empty list removes tags, where none would keep them
@@ -223,7 +228,7 @@ func (r *deployer) execute(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the change set: %w", err)
 	}
-	certain, possible := destructive(changes)
+	certain, possible := destructive(changes, r.Reverts)
 	if len(certain) > 0 && !r.AllowDestructive {
 		return cmp.Or(r.discard(ctx), failf("the change would %s. Set AllowDestructiveChanges: true if that is meant", strings.Join(certain, ", ")))
 	}

@@ -130,7 +130,7 @@ func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatu
 }
 
 // destructive names the resources that changes remove or replace, and those that they may replace.
-func destructive(changes []types.Change) (certain, possible []string) {
+func destructive(changes []types.Change, mayRemove bool) (certain, possible []string) {
 	for _, change := range changes {
 		r := change.ResourceChange
 		if r == nil {
@@ -138,7 +138,7 @@ func destructive(changes []types.Change) (certain, possible []string) {
 		}
 		name := *r.LogicalResourceId + " (" + *r.ResourceType + ")"
 		switch {
-		case r.Action == types.ChangeActionRemove:
+		case r.Action == types.ChangeActionRemove && !mayRemove:
 			certain = append(certain, "remove "+name)
 		case r.Replacement == types.ReplacementTrue:
 			certain = append(certain, "replace "+name)

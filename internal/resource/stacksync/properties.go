@@ -109,4 +109,4 @@ func (d Declaration) recipe() string {
 	return digestOf(Declaration{Source: d.Source, Settings: d.Settings, RandomStr: d.RandomStr})
 }
 
-func (d Declaration) secrets() []string { return slices.Collect(maps.Values(d.Settings.Parameters)) }
+func (d Declaration) secrets() []string { return slices.Sorted(maps.Values(d.Settings.Parameters)) }

@@ -52,12 +52,12 @@ func syncOne(ctx context.Context, env provider.Env, o order) (Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	status := Status{StackName: o.StackName, State: "Syncing"}
-	err := withStack(ctx, env, o.StackName, func(s *syncer) error {
+	err := withStack(ctx, env, o.StackName, true, func(s *syncer) error {
 		d := s.inForce()
 		if d == nil && !o.IfDue {
 			return fmt.Errorf("no Custom::StackSync keeps a stack named %s", o.StackName)
 		}
-		if s.scheduled = true; d != nil && (!o.IfDue || s.due(time.Now())) {
+		if d != nil && (!o.IfDue || s.due(time.Now())) {
 			s.forced = !o.IfDue
 			if err := s.sync(ctx, *d); errors.Is(err, errTaken) {
 				return err

@@ -57,6 +57,7 @@ type record struct {
 	raw    []byte // as it was read, with any fields of later releases
 	known  []byte // State, as it was last read or written
 	holder string
+	yields bool
 }
 
 func (s Store) read(ctx context.Context, name string) (*record, error) {
@@ -140,7 +141,7 @@ func (r *record) save(ctx context.Context) error {
 // lease only spares them the trouble: one that goes on regardless fails to save.
 func (r *record) hold(ctx context.Context, d time.Duration) error {
 	if r.Holder != r.holder || time.Until(r.HeldUntil) < d {
-		r.Holder, r.HeldUntil = r.holder, time.Now().Add(d+30*time.Second)
+		r.Holder, r.HeldUntil, r.Yields = r.holder, time.Now().Add(d+30*time.Second), r.yields
 	}
 	return r.save(ctx)
 }
@@ -149,7 +150,7 @@ func (r *record) hold(ctx context.Context, d time.Duration) error {
 func (r *record) release(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	r.Holder, r.HeldUntil = "", time.Time{}
+	r.Holder, r.HeldUntil, r.Yields = "", time.Time{}, false
 	return r.save(ctx)
 }
 

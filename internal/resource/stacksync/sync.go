@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/logs"
@@ -32,7 +33,11 @@ type syncer struct {
 	// scheduled syncs leave waiting for other stacks to the next tick. Unless they
 	// are forced, they also respect RetryInterval.
 	scheduled, forced bool
-	adopt             bool
+	// rollsBack is for a request that must not fail. If the source is at revertsTo,
+	// it takes the stack back to exactly what it was.
+	rollsBack bool
+	revertsTo string
+	adopt     bool
 
 	// settled is the stack as a deployment left it. A later read might be staler.
 	settled *stack.Stack
@@ -40,7 +45,7 @@ type syncer struct {
 
 // withStack runs work on a stack's state, and saves what became of it. If another
 // sync has the stack or takes it meanwhile, the error is errTaken.
-func withStack(ctx context.Context, env provider.Env, name string, work func(*syncer) error) error {
+func withStack(ctx context.Context, env provider.Env, name string, scheduled bool, work func(*syncer) error) error {
 	store, err := NewStore(env, env.Getenv(BucketVariable))
 	if err != nil {
 		return err
@@ -49,13 +54,20 @@ func withStack(ctx context.Context, env provider.Env, name string, work func(*sy
 	if err != nil {
 		return err
 	}
-	if r.held(time.Now()) {
-		return retry.Again(errTaken)
+	if r.yields = scheduled; r.held(time.Now()) {
+		// Once its change set exists, a sync can be carried on by anyone.
+		if scheduled || !r.Yields || !strings.HasPrefix(r.Trace.ChangeSet, "arn:") {
+			return retry.Again(errTaken)
+		}
+		if err := r.hold(ctx, stepLease); err != nil {
+			return err
+		}
 	}
+	logs.Conceal(ctx, cmp.Or(r.Open, &Attempt{}).Secrets...)
 	for _, owner := range r.Owners {
 		logs.Conceal(ctx, cmp.Or(owner.Accepted, &Declaration{}).secrets()...)
 	}
-	s := &syncer{record: r, env: env, stacks: stack.New(env)}
+	s := &syncer{record: r, env: env, stacks: stack.New(env), scheduled: scheduled}
 	if err = work(s); errors.Is(err, errTaken) {
 		return err
 	}
@@ -114,7 +126,8 @@ func (s *syncer) attempt(ctx context.Context, d Declaration, a *Attempt) (change
 			return false, err
 		}
 	}
-	if s.scheduled && !s.forced && s.Failed.is(a.Revision, a.Recipe) && !s.retryDue(d, time.Now()) {
+	if before := s.failure(a.Revision, a.Recipe); s.scheduled && !s.forced && before != nil && !before.retryDue(d, time.Now()) {
+		s.forget(func(a Attempt) bool { return a.Revision == "" }) // the source answers again
 		return false, errNotYet
 	}
 	if err := s.awaitStacks(ctx, d, a.Revision); err != nil {
@@ -125,16 +138,19 @@ func (s *syncer) attempt(ctx context.Context, d Declaration, a *Attempt) (change
 	if err := s.fetch(ctx, src, a, &deployment); err != nil {
 		return false, err
 	}
-	deployment.Description, a.At = "Stackhand: "+a.Revision, time.Now()
-	s.Open, s.Trace.ChangeSet = a, "stackhand-"+rand.Text()
-	if err := deployment.Save(); err != nil {
-		return false, err
-	}
+	deployment.Description, deployment.Reverts = "Stackhand: "+a.Revision, a.Revision == s.revertsTo
+	a.At, a.Secrets = time.Now(), d.secrets()
+	s.Open, s.Trace.ChangeSet = new(*a), "stackhand-"+rand.Text()
 	return s.deploy(ctx, deployment)
 }
 
 func (s *syncer) deployment(ctx context.Context, d Declaration) stack.Deployment {
-	return stack.Deployment{Name: s.name, Settings: d.Settings, Adopt: s.adopt, Trace: &s.Trace, Save: func() error { return s.hold(ctx, stepLease) }}
+	return stack.Deployment{Name: s.name, Settings: d.Settings, Adopt: s.adopt, Trace: &s.Trace, Save: func(acting bool) error {
+		if acting {
+			s.Serial++
+		}
+		return s.hold(ctx, stepLease)
+	}}
 }
 
 func (s *syncer) deploy(ctx context.Context, d stack.Deployment) (changed bool, err error) {
@@ -183,22 +199,24 @@ func (s *syncer) conclude(ctx context.Context, d Declaration, a Attempt, changed
 	if _, ended := errors.AsType[stack.Failure](err); ended || err == nil {
 		s.Open, s.Trace.ChangeSet = nil, ""
 	}
-	a.At = time.Now()
+	a.At, a.Secrets = time.Now(), nil
 	if err != nil {
-		if a.Reason = logs.Scrub(ctx, provider.Explain(err)); !s.Failed.is(a.Revision, a.Recipe) {
+		const kept = 4
+		if a.Reason = logs.Scrub(ctx, provider.Explain(err)); s.failure(a.Revision, a.Recipe) == nil {
 			s.queue(d, "Failed", a)
 		}
-		if s.Failed = &a; a.Revision == "" {
+		s.forget(func(other Attempt) bool { return other.is(a.Revision, a.Recipe) })
+		if s.Failures = append(s.Failures[max(0, len(s.Failures)-kept):], a); a.Revision == "" {
 			return err
 		}
 		return fmt.Errorf("revision %s: %w", a.Revision, err)
 	}
-	if s.Failed != nil {
+	if s.failed() != nil {
 		s.queue(d, "Recovered", a)
 	} else if changed {
 		s.queue(d, "Succeeded", a)
 	}
-	if s.Failed = nil; !s.Applied.is(a.Revision, a.Recipe) {
+	if s.Failures = nil; !s.Applied.is(a.Revision, a.Recipe) {
 		s.Applied = &a
 	}
 	return nil

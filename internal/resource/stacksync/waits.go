@@ -16,7 +16,7 @@ import (
 // awaitStacks returns once all of WaitForStacks are ready.
 func (s *syncer) awaitStacks(ctx context.Context, d Declaration, revision string) error {
 	err := retry.Until(ctx, func() error {
-		if s.Waiting = ""; len(d.WaitFor) == 0 {
+		if s.Waiting = ""; len(d.WaitFor) == 0 || s.rollsBack {
 			return nil
 		}
 		if err := s.checkCycle(ctx, d.WaitFor); err != nil {
@@ -57,7 +57,7 @@ func unready(now stack.Stack, other *State, d Declaration, revision string, sche
 	switch {
 	case other.Open != nil, other.held(time.Now()):
 		return "is being synced", false
-	case other.Failed != nil:
+	case other.failed() != nil:
 		return "failed its last sync", true
 	case now.ID == "":
 		return "does not exist", false

@@ -1,0 +1,94 @@
+package stacksync_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/scenario"
+)
+
+func TestASlowBadCommitWedgesNothingAndLeaksNothing(t *testing.T) {
+	const secret = "hunter2-hunter2"
+	run(t, func(s *scenario.Sync) {
+		r := synced(s, "")
+		s.Publish("app", "Parameters: {Token: {Type: String}}\n"+fated(v2, `Takes: 30m, FailsWith: !Sub "${Token} is wrong"`))
+		r.Update(s.FromS3("app", "ServiceTimeout: 60\nParameters: {Token: "+secret+"}")).Fails("ServiceTimeout")
+		scenario.Together(2, func(i int) {
+			if i == 0 {
+				s.Tick(0)
+				return
+			}
+			s.Pass(5 * time.Second) // the tick has the stack by now
+			r.Update(s.FromS3("app", "ServiceTimeout: 60")).Succeeds()
+		})
+		s.Tick(time.Hour)
+		assert.Contains(t, s.Messages(s.Topic)[1], "**** is wrong")
+		assert.NotContains(t, s.Logged(), secret)
+
+		s.Publish("app", fated(v2, "Takes: 3h"))
+		r.Update(s.FromS3("app", "ServiceTimeout: 60\nRandomStr: x")).Fails()
+		r.Delete().Succeeds()
+	})
+}
+
+func TestARollbackRemovesWhatItsUpdateAddedAndWaitsForNoOtherStack(t *testing.T) {
+	run(t, func(s *scenario.Sync) {
+		s.PutStack(scenario.Region, "base", types.StackStatusCreateComplete)
+		s.Publish("app", "Parameters: {Big: {Type: String, Default: 'no'}}\nConditions: {Big: !Equals [!Ref Big, 'yes']}\n"+with(v1, "Db: {Type: AWS::RDS::DBInstance, Condition: Big}"))
+		r := synced(s, "WaitForStacks: base")
+		s.PutStack(scenario.Region, "base", types.StackStatusDeleteComplete)
+		r.Update(s.FromS3("app", "Parameters: {Big: 'yes'}")).Succeeds()
+		assert.Equal(t, "Db Queue", s.Stack("app")["resources"])
+		r.RollBack().Succeeds()
+		assert.Equal(t, "Queue", s.Stack("app")["resources"])
+	})
+}
+
+func TestAdoptionEvicts(t *testing.T) {
+	run(t, func(s *scenario.Sync) {
+		a, b := synced(s, destroy+"Tags: {By: a}"), s.Resource(kind, "b")
+		adopting := s.FromS3("app", destroy+"Adopt: true\nTags: {By: b}")
+		b.Create(adopting).Succeeds()
+		b.Delete().Succeeds()
+		assert.Equal(t, "a", s.Stack("app")["tag By"], "the adoption was rolled back")
+
+		b.Create(adopting).Succeeds()
+		a.Update(s.FromS3("app", "Tags: {By: again}")).Fails("of the stack b")
+		a.RollBack().Succeeds()
+		s.Pass(2 * time.Hour)
+		b.Delete().Succeeds()
+		a.Delete().Succeeds()
+		assert.Equal(t, "b", s.Stack("app")["tag By"])
+	})
+}
+
+func TestAddingAdoptTakesOverAStackThatWasMadeAgain(t *testing.T) {
+	run(t, func(s *scenario.Sync) {
+		r := synced(s, "")
+		first := r.Attributes["StackId"]
+		s.PutStack(scenario.Region, "app", types.StackStatusDeleteComplete)
+		s.PutStack(scenario.Region, "app", types.StackStatusCreateComplete)
+		assert.NotEqual(t, first, r.Update(s.FromS3("app", "Adopt: true")).Succeeds().Data["StackId"])
+		assert.Equal(t, "1", version(s, "app"))
+	})
+}
+
+func TestABadCommitIsRememberedThroughOtherFailures(t *testing.T) {
+	run(t, func(s *scenario.Sync) {
+		const schedule = "Interval: 5m\nRetryInterval: 1h\n"
+		r := synced(s, schedule)
+		s.Publish("app", bad)
+		s.Tick(5 * time.Minute)
+		r.Update(s.FromS3("app", schedule+"RandomStr: x")).Fails()
+		r.RollBack().Succeeds()
+		s.Deny("s3:HeadObject")
+		s.Tick(5 * time.Minute)
+		s.Intercept(nil)
+		assert.Empty(t, touching(s, func() { assert.Contains(t, s.Tick(5 * time.Minute)[0].Reason, "Storage is too small") }))
+		assert.Equal(t, "Succeeded Failed Failed Failed", strings.Join(s.Events(), " "), "the commit, the Update and the lookup")
+	})
+}
