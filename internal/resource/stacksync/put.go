@@ -123,7 +123,7 @@ func (s *syncer) reaffirm(ctx context.Context, d Declaration) error {
 	if s.failed() == nil && !s.adopt {
 		return nil
 	}
-	now, err := s.stacks.Describe(ctx, s.name)
+	now, err := s.describe(ctx)
 	switch {
 	case err == nil && s.adopt && now.ID != s.Trace.StackID:
 		return s.sync(ctx, d)
@@ -142,9 +142,9 @@ func (s *syncer) attributes(ctx context.Context, d Declaration, lenient bool) (m
 	if len(d.Outputs) == 0 {
 		return attributes, nil
 	}
-	now, err := cmp.Or(s.settled, &stack.Stack{}), error(nil)
-	if s.settled == nil && s.Trace.StackID != "" {
-		*now, err = s.stacks.Describe(ctx, s.Trace.StackID)
+	now, err := s.describe(ctx)
+	if now.ID != s.Trace.StackID {
+		now.Outputs = nil
 	}
 	for _, name := range d.Outputs {
 		value, found := now.Outputs[name]

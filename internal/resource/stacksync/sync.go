@@ -121,8 +121,9 @@ func (s *syncer) attempt(ctx context.Context, d Declaration, a *Attempt) (change
 		return false, err
 	}
 	if s.Applied.is(a.Revision, a.Recipe) {
-		now, err := s.stacks.Describe(ctx, s.name)
-		if err != nil || now.ID == s.Trace.StackID && stack.Usable(now.Status) {
+		now, err := s.describe(ctx)
+		// One that someone else is changing is looked at again when they have finished.
+		if err != nil || now.ID == s.Trace.StackID && (stack.Usable(now.Status) || s.scheduled && stack.Busy(now.Status)) {
 			return false, err
 		}
 	}
@@ -159,6 +160,13 @@ func (s *syncer) deploy(ctx context.Context, d stack.Deployment) (changed bool, 
 		s.settled = &now
 	}
 	return changed, err
+}
+
+func (s *syncer) describe(ctx context.Context) (stack.Stack, error) {
+	if s.settled != nil {
+		return *s.settled, nil
+	}
+	return s.stacks.Describe(ctx, s.name)
 }
 
 func (s *syncer) fetch(ctx context.Context, src source.Source, a *Attempt, into *stack.Deployment) error {
