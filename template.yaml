@@ -79,11 +79,23 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Have the scheduled check put Stackhand's own rows and entries back as they were declared.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+)?"
+    Description: A topic in this Region for alarms about functions that fail, and about drift.
   LogRetentionDays:
     Type: Number
     Default: 90
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
     Description: How long the functions' logs are kept.
+
+Rules:
+  SubnetsNeedSecurityGroups:
+    RuleCondition: !Not [{"Fn::Contains": [!Ref VpcSubnetIds, ""]}]
+    Assertions:
+      - Assert: !Not [{"Fn::Contains": [!Ref VpcSecurityGroupIds, ""]}]
+        AssertDescription: VpcSubnetIds needs VpcSecurityGroupIds.
 
 Conditions:
   WithRegistry: !Equals [!Ref EnableRegistry, "true"]
@@ -95,6 +107,8 @@ Conditions:
   WithAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
   WithVpc: !Not [!Equals [!Join ["", !Ref VpcSubnetIds], ""]]
   WithDriftCheck: !And [!Condition WithEks, !Not [!Equals [!Join ["", !Ref DriftClusters], ""]]]
+  WithAlarms: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  WithDriftAlarm: !And [!Condition WithAlarms, !Condition WithDriftCheck]
   WithIamWriters: !Or [!Condition WithRegistry, !Condition WithIam]
   WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
 
@@ -153,6 +167,23 @@ Resources:
                 Effect: Allow
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: !GetAtt ResponderLogs.Arn
+
+  # Every event that a function gives up on ends at the responder, a schedule's too.
+  FailureAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: WithAlarms
+    Properties:
+      AlarmDescription: !Sub A function of ${Prefix} failed three times on one event. The logs under /aws/lambda/${Prefix}- say why.
+      Namespace: AWS/Lambda
+      MetricName: Invocations
+      Dimensions: [{Name: FunctionName, Value: !Ref ResponderFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
 
   # What no function may do to IAM, whatever a template asks of it.
   Guardrails:
@@ -300,12 +331,31 @@ Resources:
               # lets a caller change its own account alone.
               - Sid: Roles
                 Effect: Allow
-                Action: ["iam:AttachRolePolicy", "iam:CreateRole", "iam:PassRole", "iam:UpdateAssumeRolePolicy", "iam:UpdateRole"]
+                Action: ["iam:AttachRolePolicy", "iam:CreateRole", "iam:UpdateAssumeRolePolicy", "iam:UpdateRole"]
                 Resource: !Split
                   - ","
                   - !Sub
                     - arn:*:iam::*:role/CloudFormationRegistryResourceLogRole,arn:*:iam::*:role/${Joined}*
                     - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+              - Sid: PassItsOwnRoles
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:role/CloudFormationRegistryResourceLogRole,arn:*:iam::*:role/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+                Condition:
+                  StringLikeIfExists: {"iam:PassedToService": "*cloudformation.amazonaws.com"}
+              - !If
+                - WithPassableRoles
+                - Sid: PassListedRoles
+                  Effect: Allow
+                  Action: iam:PassRole
+                  Resource: !Ref PassableRoleArns
+                  Condition:
+                    StringLikeIfExists: {"iam:PassedToService": "*cloudformation.amazonaws.com"}
+                - !Ref AWS::NoValue
               - Sid: Policies
                 Effect: Allow
                 Action: ["iam:CreatePolicy", "iam:CreatePolicyVersion", "iam:DeletePolicyVersion"]
@@ -556,6 +606,21 @@ Resources:
           Input: !Sub
             - '{"Action": "CheckDrift", "ClusterName": ["${Names}"], "Repair": ${RepairDrift}}'
             - Names: !Join ['", "', !Ref DriftClusters]
+
+  DriftAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: WithDriftAlarm
+    Properties:
+      AlarmDescription: !Sub A row or access entry of Stackhand's is not as it was declared. The log /aws/lambda/${Prefix}-eks says which.
+      Namespace: Stackhand
+      MetricName: Drifted
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopicArn]
 
   DriftPermission:
     Type: AWS::Lambda::Permission
