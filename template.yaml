@@ -79,6 +79,12 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Have the scheduled check put Stackhand's own rows and entries back as they were declared.
+  SyncConcurrency:
+    Type: Number
+    Default: 6
+    MinValue: 1
+    MaxValue: 100
+    Description: How many stacks the schedule syncs at once. Keep it well under the account's Lambda concurrency.
   AlarmTopicArn:
     Type: String
     Default: ""
@@ -648,6 +654,7 @@ Resources:
       Environment:
         Variables:
           TEMPLATE_BUCKET: !Ref SyncBucket
+          SYNC_CONCURRENCY: !Ref SyncConcurrency
           GOMEMLIMIT: 160MiB
 
   StackSyncOnFailure:
@@ -699,10 +706,15 @@ Resources:
                   - cloudformation:DeleteChangeSet
                   - cloudformation:DeleteStack
                   - cloudformation:DescribeChangeSet
+                  - cloudformation:DescribeEvents
                   - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStacks
                   - cloudformation:ExecuteChangeSet
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                  - cloudformation:TagResource
+                  - cloudformation:UntagResource
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:changeSet/stackhand-*
               # Without a role of its own, a change set would use the one that the stack last had.
               - Sid: ChangeSetsWithARole
                 Effect: Allow

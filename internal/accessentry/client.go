@@ -43,12 +43,24 @@ func (c Client) List(ctx context.Context) ([]string, error) {
 	if c.Mode == cluster.ConfigMapMode {
 		return nil, nil
 	}
-	arns, err := pages.All(ctx, eks.NewListAccessEntriesPaginator(c.EKS, &eks.ListAccessEntriesInput{ClusterName: &c.Name}),
-		func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
+	var arns []string
+	err := retry.For(ctx, c.Lag(), func() (err error) {
+		arns, err = pages.All(ctx, eks.NewListAccessEntriesPaginator(c.EKS, &eks.ListAccessEntriesInput{ClusterName: &c.Name}),
+			func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
+		if justSwitched(err) {
+			return retry.Again(err)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("list the access entries of %s: %w", c.Name, err)
 	}
 	return arns, nil
+}
+
+// justSwitched recognises a part of EKS that has not heard of the new mode yet.
+func justSwitched(err error) bool {
+	return retry.Says(err, "InvalidRequestException", "authentication mode must be set")
 }
 
 // Read returns the entries whose keys are wanted; all of them if that is nil.
@@ -142,11 +154,11 @@ func (c Client) create(ctx context.Context, want *Entry) (*Entry, error) {
 		in.Tags[needsTag] = stored.Set("", "policy", AdminPolicy)
 	}
 	var made *Entry
-	err := retry.For(ctx, 3*c.Lag(), func() error {
+	err := retry.For(ctx, retry.NewPrincipal(c.Lag()), func() error {
 		out, err := c.EKS.CreateAccessEntry(ctx, in)
 		if err == nil {
 			made = fromAPI(out.AccessEntry)
-		} else if retry.Says(err, "InvalidParameterException", "invalid principal") { // or only new
+		} else if retry.Says(err, "InvalidParameterException", "invalid principal") || justSwitched(err) { // or only new
 			return retry.Again(err)
 		}
 		return err

@@ -46,7 +46,11 @@ func (m *migration) switchTo(ctx context.Context, mode cluster.Mode) error {
 
 // awaitUpdate asks after the update itself, since the cluster may say ACTIVE throughout.
 func (m *migration) awaitUpdate(ctx context.Context, id string, mode cluster.Mode) error {
-	out, err := m.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &m.Name, UpdateId: &id})
+	var out *eks.DescribeUpdateOutput
+	err := retry.For(ctx, m.Lag(), func() (err error) {
+		out, err = m.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &m.Name, UpdateId: &id})
+		return retry.AgainOn(err, cluster.NotFound)
+	})
 	if err != nil {
 		return err
 	}

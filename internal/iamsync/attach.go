@@ -34,7 +34,7 @@ func (c *Client) attach(ctx context.Context, role, arn string) error {
 func (c *Client) detach(ctx context.Context, role, arn string) error {
 	_, err := c.api.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: &role, PolicyArn: &arn})
 	if retry.Denied(err) { // as the attachment may have been, in which case all is well
-		if attached, listErr := c.listAttached(ctx, role); listErr == nil && !slices.Contains(attached, arn) {
+		if attached, listErr := c.listAttached(ctx, role); retry.Ignore(listErr, noSuchEntity) == nil && !slices.Contains(attached, arn) {
 			return nil
 		}
 	}

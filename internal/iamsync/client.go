@@ -82,7 +82,13 @@ func (d *doubt) gone() error {
 
 // missing is of for the errors that say that something does not exist.
 func (d *doubt) missing(err error) error {
-	if retry.HasCode(err, noSuchEntity) || retry.Says(err, "MalformedPolicyDocument", "Invalid principal") {
+	if retry.Says(err, "MalformedPolicyDocument", "Invalid principal") {
+		if d.lasts(); time.Since(d.since) < retry.NewPrincipal(d.lag) {
+			return retry.Again(err)
+		}
+	}
+	// What IAM does not know yet has no path and no boundary, so a policy that asks for those denies it.
+	if retry.HasCode(err, noSuchEntity) || retry.Denied(err) {
 		return d.of(err)
 	}
 	return err

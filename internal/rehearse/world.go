@@ -31,6 +31,8 @@ type World struct {
 	Log       io.Writer
 	Timeout   time.Duration     // of each function
 	Variables map[string]string // of each function
+	// Parameters are those of the provider's template, whose policies are enforced.
+	Parameters map[string]string
 	// Handler, if set, supplies each function's code in place of this process's own.
 	Handler func(function, region string) Handler
 	// SyncedTemplate, if set, is what every stand-in source holds.
@@ -73,7 +75,7 @@ func (w *World) Env(function, region string) provider.Env {
 
 // VariablesOf are the variables that a function has in a Region.
 func (w *World) VariablesOf(function, region string) map[string]string {
-	variables := map[string]string{"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function), stacksync.BucketVariable: SyncBucket(region)}
+	variables := map[string]string{"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function), stacksync.BucketVariable: SyncBucket(region), "PERMISSIONS_BOUNDARY": w.Parameters["PermissionsBoundaryName"]}
 	maps.Copy(variables, w.Variables)
 	return variables
 }
@@ -86,12 +88,19 @@ func (w *World) Install(region string) {
 		return
 	}
 	w.installed[region] = true
+	policies, err := w.Policies(region)
+	if err != nil {
+		panic(err) // the template is built in, and tested
+	}
+	for role, policy := range policies {
+		w.Enforce(role, policy)
+	}
 	deploy := func(name, onFailure string) {
 		handler := catalog.Handler(name, w.Env(name, region))
 		if w.Handler != nil {
 			handler = w.Handler(name, region)
 		}
-		w.Deploy(region, FunctionName(name), sandbox.Function{Handler: handler, Timeout: w.Timeout, OnFailure: onFailure})
+		w.Deploy(region, FunctionName(name), sandbox.Function{Handler: handler, Timeout: w.Timeout, Role: RoleName(name, region), OnFailure: onFailure})
 	}
 	deploy(catalog.Responder, "")
 	for _, f := range catalog.Functions {

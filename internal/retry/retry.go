@@ -21,6 +21,10 @@ const (
 	Propagation = 2 * time.Minute
 )
 
+// NewPrincipal is how long another service is given to learn of a new role or
+// user, where lag is how long IAM's own reads are. A mistyped one fails as late.
+func NewPrincipal(lag time.Duration) time.Duration { return 6 * lag }
+
 // Delay is the jittered pause after the given attempt, counted from 1.
 func Delay(attempt int, ceiling time.Duration) time.Duration {
 	d := min(firstDelay<<min(attempt, 20), ceiling)

@@ -70,6 +70,8 @@ type Account struct {
 	replies     map[string]*mailbox
 	callers     map[string]string // access key to principal ARN
 	buckets     map[string]*tokenBucket
+	enforced    map[string]*enforcement // by role
+	encrypted   []string
 	calls       []Call
 	intercept   func(Call) Fault
 
@@ -100,6 +102,7 @@ func New(opts Options) *Account {
 		replies:     map[string]*mailbox{},
 		callers:     map[string]string{},
 		buckets:     map[string]*tokenBucket{},
+		enforced:    map[string]*enforcement{},
 		closed:      make(chan struct{}),
 	}
 }

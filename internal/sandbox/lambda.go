@@ -18,6 +18,7 @@ import (
 type Function struct {
 	Handler   func(ctx context.Context, payload []byte) ([]byte, error)
 	Timeout   time.Duration
+	Role      string // its execution role's name
 	OnFailure string // name of the destination for events that Lambda gives up on
 }
 
@@ -65,6 +66,12 @@ func (a *Account) function(region, name string) (string, Function, error) {
 	f, deployed := a.region(region).functions[name]
 	if !deployed {
 		return "", f, refuse(http.StatusNotFound, "ResourceNotFoundException", "Function not found: %s", name)
+	}
+	// Lambda would run it all the same, and its log would be lost without a word.
+	for _, action := range []string{"logs:CreateLogStream", "logs:PutLogEvents"} {
+		if !a.enforced[f.Role].permits(Need{Action: action, Resource: a.ARN("logs", region, "log-group:/aws/lambda/"+name+":log-stream:stream")}) {
+			return "", f, invalid("the role of %s lacks %s", name, action)
+		}
 	}
 	return arn + name, f, nil
 }
@@ -133,7 +140,8 @@ func (a *Account) enqueue(region, name string, payload []byte, chain int) error 
 			}
 			_, err = a.run(context.Background(), f, payload, chain)
 		}
-		if err != nil && f.OnFailure != "" {
+		destination := Need{Action: "lambda:InvokeFunction", Resource: a.ARN("lambda", region, "function:"+f.OnFailure)}
+		if err != nil && f.OnFailure != "" && a.Permits(f.Role, destination) {
 			_ = a.InvokeAsync(region, f.OnFailure, failureRecord(arn, payload, attempts, err))
 		}
 	})

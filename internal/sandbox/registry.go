@@ -19,7 +19,7 @@ func init() {
 		op((*call).deregisterType), op((*call).setTypeConfiguration), op((*call).batchDescribeTypeConfigurations),
 		op((*call).createChangeSet), op((*call).describeChangeSet), op((*call).executeChangeSet), op((*call).deleteChangeSet),
 		op((*call).describeStacks), op((*call).describeStackEvents), op((*call).continueUpdateRollback), op((*call).deleteStack),
-		op((*call).updateTerminationProtection),
+		op((*call).describeEvents), op((*call).updateTerminationProtection),
 	}
 }
 

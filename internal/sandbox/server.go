@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -161,7 +162,7 @@ func (a *Account) perform(wire protocol, operation operation, record Call, refus
 	if admin {
 		c.caller = a.principal(adminKey)
 	} else if refusal == nil {
-		refusal = a.throttle(record)
+		refusal = cmp.Or(a.throttle(record), c.authorize(record))
 	}
 
 	var output any

@@ -13,7 +13,7 @@ import (
 
 // A stack provisions nothing. A template steers what becomes of a resource:
 //
-//	Metadata: {Sandbox: {FailsWith: why, RollbackFails: 1, DeleteFails: why, Takes: 20m}}
+//	Metadata: {Sandbox: {Invalid: why, FailsWith: why, RollbackFails: 1, DeleteFails: why, Takes: 20m}}
 type stack struct {
 	name, id   string
 	content    stackContent

@@ -17,6 +17,7 @@ type changeSet struct {
 	cfn.DescribeChangeSetOutput
 	content stackContent
 	ready   time.Time
+	invalid []types.OperationEvent
 }
 
 func (s *changeSet) executed() bool { return strings.HasPrefix(string(s.ExecutionStatus), "EXECUTE_") }
@@ -68,7 +69,14 @@ func (c *call) createChangeSet(in *cfn.CreateChangeSetInput) (*cfn.CreateChangeS
 		Status: types.ChangeSetStatusCreateComplete, ExecutionStatus: types.ExecutionStatusAvailable, Changes: content.changesFrom(s.content),
 	}}
 	sameTags := len(content.tags)+len(s.content.tags) == 0 || reflect.DeepEqual(content.tags, s.content.tags)
-	if i := slices.IndexFunc(content.resources, func(r stackResource) bool { return strings.HasPrefix(r.kind, "AWS::Nonesuch::") }); i >= 0 {
+	for _, r := range content.resources {
+		if why := r.body.Get("Metadata", "Sandbox", "Invalid").Text; why != "" {
+			set.invalid = append(set.invalid, types.OperationEvent{LogicalResourceId: &r.name, ResourceType: &r.kind, ValidationStatusReason: &why, ValidationFailureMode: types.HookFailureModeFail})
+		}
+	}
+	if set.invalid != nil {
+		set.fail("The following hook(s)/validation failed: [AWS::EarlyValidation::ResourceExistenceCheck]. To troubleshoot Early Validation errors, use the DescribeEvents API.")
+	} else if i := slices.IndexFunc(content.resources, func(r stackResource) bool { return strings.HasPrefix(r.kind, "AWS::Nonesuch::") }); i >= 0 {
 		set.fail("Unrecognized resource types: [" + content.resources[i].kind + "]")
 	} else if len(set.Changes) == 0 && sameTags && reflect.DeepEqual(content.outputs, s.content.outputs) {
 		set.fail("The submitted information didn't contain changes. Submit different information to create a change set.")
@@ -111,6 +119,11 @@ func (c *call) describeChangeSet(in *cfn.DescribeChangeSetInput) (*cfn.DescribeC
 	}
 	out.Changes, out.NextToken, err = page(c, out.Changes, in.NextToken, nil, 100, 100)
 	return &out, err
+}
+
+func (c *call) describeEvents(in *cfn.DescribeEventsInput) (*cfn.DescribeEventsOutput, error) {
+	_, set, err := c.changeSet(in.StackName, in.ChangeSetName)
+	return &cfn.DescribeEventsOutput{OperationEvents: val(set).invalid}, err
 }
 
 func wrongChangeSetStatus(set *changeSet, verb string) error {

@@ -161,7 +161,8 @@ func (r *deployer) take(ctx context.Context, step Step) error {
 	case SucceedUnchanged:
 		return r.discard(ctx)
 	case FailChangeSet:
-		return cmp.Or(r.discard(ctx), failf("CloudFormation rejected the change set: %s", aws.ToString(r.changeSet.StatusReason)))
+		rejection := failf("CloudFormation rejected the change set: %s", r.rejection(ctx))
+		return cmp.Or(r.discard(ctx), rejection)
 	case FailOperation:
 		return r.diagnose(ctx, r.Trace.StackID, r.stack)
 	case FailForeign:
@@ -197,7 +198,7 @@ func (r *deployer) plan(ctx context.Context, kind types.ChangeSetType) error {
 	for _, capability := range r.Capabilities {
 		in.Capabilities = append(in.Capabilities, types.Capability(capability))
 	}
-	err := retry.For(ctx, 3*r.lag, func() error {
+	err := retry.For(ctx, retry.NewPrincipal(r.lag), func() error {
 		out, err := r.api.CreateChangeSet(ctx, in)
 		if err == nil && kind == types.ChangeSetTypeCreate && *out.StackId != r.Trace.StackID {
 			r.Trace.StackID, r.Trace.Made = *out.StackId, true
@@ -222,7 +223,7 @@ func (r *deployer) plan(ctx context.Context, kind types.ChangeSetType) error {
 func (r *deployer) execute(ctx context.Context) error {
 	changes, err := r.changeSet.Changes, error(nil)
 	if r.changeSet.NextToken != nil {
-		changes, err = pages.All(ctx, cfn.NewDescribeChangeSetPaginator(r.api, &cfn.DescribeChangeSetInput{ChangeSetName: &r.Trace.ChangeSet}),
+		changes, err = pages.All(ctx, cfn.NewDescribeChangeSetPaginator(r.api, &cfn.DescribeChangeSetInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet}),
 			func(page *cfn.DescribeChangeSetOutput) []types.Change { return page.Changes })
 	}
 	if err != nil {
@@ -235,11 +236,30 @@ func (r *deployer) execute(ctx context.Context) error {
 	if len(possible) > 0 {
 		logs.From(ctx).Warn("CloudFormation cannot tell whether these will be replaced", "resources", possible)
 	}
-	_, err = r.api.ExecuteChangeSet(ctx, &cfn.ExecuteChangeSetInput{ChangeSetName: &r.Trace.ChangeSet})
+	_, err = r.api.ExecuteChangeSet(ctx, &cfn.ExecuteChangeSetInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet})
 	return retry.Ignore(err, "InvalidChangeSetStatus", "ChangeSetNotFound")
 }
 
+// rejection is why a change set failed. If it failed validation, its own reason
+// only points to events, which go when it is deleted.
+func (r *deployer) rejection(ctx context.Context) string {
+	reason := aws.ToString(r.changeSet.StatusReason)
+	if !strings.Contains(reason, "DescribeEvents") {
+		return reason
+	}
+	out, err := r.api.DescribeEvents(ctx, &cfn.DescribeEventsInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet})
+	if err != nil {
+		return reason
+	}
+	for _, e := range out.OperationEvents {
+		if e.ValidationStatusReason != nil && e.ValidationFailureMode != types.HookFailureModeWarn {
+			return fmt.Sprintf("%s (%s): %s", aws.ToString(e.LogicalResourceId), aws.ToString(e.ResourceType), *e.ValidationStatusReason)
+		}
+	}
+	return reason
+}
+
 func (r *deployer) discard(ctx context.Context) error {
-	_, err := r.api.DeleteChangeSet(ctx, &cfn.DeleteChangeSetInput{ChangeSetName: &r.Trace.ChangeSet})
+	_, err := r.api.DeleteChangeSet(ctx, &cfn.DeleteChangeSetInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet})
 	return retry.AgainOn(retry.Ignore(err, "ChangeSetNotFound"), "InvalidChangeSetStatus")
 }

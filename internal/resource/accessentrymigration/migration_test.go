@@ -394,3 +394,17 @@ func TestInvalidProperties(t *testing.T) {
 			"TargetAuthenticationMode:", "Abandon:", "Overrides[0]: cannot be an access entry", "Overrides[1].Arn: is required")
 	})
 }
+
+func TestEKSMayLagBehindItsOwnSwitch(t *testing.T) {
+	lagging := map[string]*sandbox.Error{
+		"eks:DescribeUpdate":    {Status: 404, Code: "ResourceNotFoundException"},
+		"eks:ListAccessEntries": {Status: 400, Code: "InvalidRequestException", Message: "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]"},
+	}
+	lagging[create] = lagging["eks:ListAccessEntries"]
+	for action, refusal := range lagging {
+		run(t, sandbox.Options{Lag: time.Second}, func(c *scenario.Cluster) {
+			c.On(action, func(n int, _ sandbox.Call) sandbox.Fault { return map[int]sandbox.Fault{1: {Refuse: refusal}}[n] })
+			assert.Equal(t, "1", migrate(c, toMixed).Succeeds().Data["MigratedCount"], action)
+		})
+	}
+}

@@ -78,7 +78,7 @@ func (r *registrar) submit(ctx context.Context, input *cfn.RegisterTypeInput, s 
 		switch {
 		case err == nil:
 			token = aws.ToString(out.RegistrationToken)
-		case retry.Says(err, registryError, "cannot be assumed"): // a new role, not yet seen everywhere
+		case retry.Says(err, registryError, "assume"), retry.Says(err, registryError, "Assume"): // a new role, not yet seen everywhere
 			return retry.Again(err)
 		case retry.Says(err, registryError, "Maximum number of versions exceeded") && prunes < mostPrunes:
 			prunes++

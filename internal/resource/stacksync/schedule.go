@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/logs"
@@ -18,12 +19,17 @@ import (
 // Sync syncs the stack that it names, or else every stack that is due.
 var Sync = provider.NewAction("Sync", decodeOrder, runOrder)
 
-const (
-	// atOnce bounds the syncs that run together.
-	atOnce = 16
-	// patience is how long a sync waits for its stack. The next tick goes on from there.
-	patience = 10 * time.Minute
-)
+// patience is how long a sync waits for its stack. The next tick goes on from there.
+const patience = 10 * time.Minute
+
+// atOnce bounds the syncs that run together. The default leaves room within the
+// ten invocations that Lambda allows a new account.
+func atOnce(env provider.Env) int {
+	if n, err := strconv.Atoi(env.Getenv("SYNC_CONCURRENCY")); err == nil && n > 0 {
+		return n
+	}
+	return 6
+}
 
 type order struct {
 	Action    string
@@ -82,7 +88,7 @@ func tick(ctx context.Context, env provider.Env) (Report, error) {
 		return Report{}, err
 	}
 	records, unread := store.readAll(ctx)
-	now, free := time.Now(), atOnce
+	now, free := time.Now(), atOnce(env)
 	for _, r := range records {
 		if r.held(now) {
 			free--

@@ -123,7 +123,8 @@ func TestACycleOfTwoCreatesFailsAtOnce(t *testing.T) {
 func TestATickIsBoundedAndLeavesLongSyncsToTheNext(t *testing.T) {
 	scenario.Run(t, sandbox.Options{StackOperation: time.Second}, func(w *scenario.World) {
 		s, most := w.Sync(), 0
-		const stacks = 20
+		const stacks = 10
+		s.Variables["SYNC_CONCURRENCY"] = "4"
 		name := func(i int) string { return fmt.Sprint("app", i) }
 		scenario.Together(stacks, func(i int) {
 			s.Publish(name(i), v1)
@@ -145,7 +146,7 @@ func TestATickIsBoundedAndLeavesLongSyncsToTheNext(t *testing.T) {
 			return sandbox.Fault{}
 		})
 		assert.Len(t, s.Tick(time.Minute), stacks)
-		assert.Equal(t, 16, most)
+		assert.Equal(t, 4, most)
 		assert.Equal(t, "1", version(s, name(0)))
 		assert.Empty(t, touching(s, func() { s.Tick(time.Minute) }))
 		assert.Equal(t, "2", version(s, name(0)))

@@ -105,6 +105,8 @@ func TestAnEmptyChangeSetIsASuccessAndAnOutputsOnlyOneIsExecuted(t *testing.T) {
 
 		s.Publish("app", with(v1, "X: {Type: AWS::Nonesuch::Thing}"))
 		r.Update(s.FromS3("app", "")).Fails("rejected the change set", "Unrecognized resource types")
+		s.Publish("app", fated(v1, "Invalid: The name is taken"))
+		r.Update(s.FromS3("app", "")).Fails("Db (AWS::RDS::DBInstance): The name is taken")
 		assert.NotContains(t, s.Stack("app"), "open change sets")
 	})
 }

@@ -1,0 +1,9 @@
+// Package stackhand holds the provider's template, whose policies the sandbox enforces.
+package stackhand
+
+import _ "embed"
+
+// Template is template.yaml.
+//
+//go:embed template.yaml
+var Template []byte
