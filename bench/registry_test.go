@@ -3,8 +3,6 @@
 package bench
 
 import (
-	"archive/zip"
-	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,12 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/stackhand/stackhand/internal/harness"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sandbox"
 	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/tools/release"
 )
 
 func registration(version string) string {
@@ -81,11 +78,8 @@ func BenchmarkSize(b *testing.B) {
 	out := b.TempDir()
 	harness.Run(b, "make", "build", "ARCH=arm64", "OUT="+out)
 	for _, function := range scenario.Must(os.ReadDir(out)) {
-		var archive bytes.Buffer
-		writer := zip.NewWriter(&archive)
-		scenario.Must(scenario.Must(writer.Create("bootstrap")).Write(scenario.Must(os.ReadFile(filepath.Join(out, function.Name(), "bootstrap")))))
-		require.NoError(b, writer.Close())
-		if size := float64(archive.Len()) / 1e6; function.Name() == "registry" {
+		archive := scenario.Must(release.Zip(scenario.Must(os.ReadFile(filepath.Join(out, function.Name(), "bootstrap")))))
+		if size := float64(len(archive)) / 1e6; function.Name() == "registry" {
 			atMost(function.Name(), size, "MB", 6)
 		} else {
 			figure(function.Name(), size, "MB")

@@ -1,0 +1,810 @@
+# Generated from template.yaml by make generate. Do not edit.
+# Deploy the copy that make publish uploads, in which each S3Key is a hash of the code.
+AWSTemplateFormatVersion: 2010-09-09
+Description: Stackhand, a provider of CloudFormation custom resources.
+Parameters:
+  Prefix:
+    Type: String
+    Default: stackhand
+    AllowedPattern: "[a-z][a-z0-9-]{0,29}"
+    Description: Begins the names of the functions, their roles and the exports.
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: What the functions were built for.
+  EnableRegistry:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::RegisterType.
+  EnableIam:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+  EnableEks:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+  EnableStackSync:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::StackSync, its bucket and its schedule.
+  PermissionsBoundaryName:
+    Type: String
+    Default: ""
+    AllowedPattern: "[\\w+=,.@/-]*"
+    Description: A managed policy that bounds Stackhand's roles, and must bound every role that they make or empower.
+  RoleNamePrefixes:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Only roles and managed policies whose path and name begin with one of these can be changed. Empty allows all.
+  AllowedClusters:
+    Type: CommaDelimitedList
+    Default: "*"
+    Description: The clusters that the eks function may act on. A name may have wildcards.
+  AssumableRoleArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The roles that AssumeRoleArn may name. An ARN may have wildcards.
+  PassableRoleArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The roles that ServiceRoleArn may name, and those for ExecutionRoleArn and LogRoleArn outside RoleNamePrefixes. An ARN may have wildcards.
+  SourceSecretArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The secrets that a Source's SecretArn may name. An ARN may have wildcards.
+  VpcSubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Subnets for the eks and stacksync functions, to reach private clusters and sources. Empty keeps them outside any VPC.
+  VpcSecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Their security groups. Required with VpcSubnetIds.
+  DriftClusters:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The clusters to check for drift on a schedule.
+  DriftSchedule:
+    Type: String
+    Default: rate(15 minutes)
+    Description: How often they are checked.
+  RepairDrift:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Have the scheduled check put Stackhand's own rows and entries back as they were declared.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+)?"
+    Description: A topic in this Region for alarms about functions that fail, and about drift.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the functions' logs are kept.
+  CodeBucketPrefix:
+    Type: String
+    AllowedPattern: '[a-z0-9][a-z0-9-]{0,46}'
+    Description: The code is in the bucket <CodeBucketPrefix>-<Region>.
+Rules:
+  SubnetsNeedSecurityGroups:
+    RuleCondition: !Not [{"Fn::Contains": [!Ref VpcSubnetIds, ""]}]
+    Assertions:
+      - Assert: !Not [{"Fn::Contains": [!Ref VpcSecurityGroupIds, ""]}]
+        AssertDescription: VpcSubnetIds needs VpcSecurityGroupIds.
+Conditions:
+  WithRegistry: !Equals [!Ref EnableRegistry, "true"]
+  WithIam: !Equals [!Ref EnableIam, "true"]
+  WithEks: !Equals [!Ref EnableEks, "true"]
+  WithStackSync: !Equals [!Ref EnableStackSync, "true"]
+  WithPassableRoles: !Not [!Equals [!Join ["", !Ref PassableRoleArns], ""]]
+  WithSourceSecrets: !Not [!Equals [!Join ["", !Ref SourceSecretArns], ""]]
+  WithAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
+  WithVpc: !Not [!Equals [!Join ["", !Ref VpcSubnetIds], ""]]
+  WithDriftCheck: !And [!Condition WithEks, !Not [!Equals [!Join ["", !Ref DriftClusters], ""]]]
+  WithAlarms: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  WithDriftAlarm: !And [!Condition WithAlarms, !Condition WithDriftCheck]
+  WithIamWriters: !Or [!Condition WithRegistry, !Condition WithIam]
+  WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
+Resources:
+  ResponderFunction:
+    Type: AWS::Lambda::Function
+    Properties:
+      FunctionName: !Sub ${Prefix}-responder
+      Description: Answers CloudFormation when another function could not.
+      Role: !GetAtt ResponderRole.Arn
+      LoggingConfig: {LogGroup: !Ref ResponderLogs}
+      MemorySize: 128
+      Timeout: 90
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      Environment:
+        Variables:
+          AWS_ENDPOINT_URL: ""
+          GOGC: "400"
+      Code:
+        S3Bucket: !Sub ${CodeBucketPrefix}-${AWS::Region}
+        S3Key: unpublished/responder.zip
+  ResponderLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-responder
+      RetentionInDays: !Ref LogRetentionDays
+  ResponderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub ${Prefix}-responder-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref 'AWS::NoValue']
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: responder
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt ResponderLogs.Arn
+  FailureAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: WithAlarms
+    Properties:
+      AlarmDescription: !Sub A function of ${Prefix} failed three times on one event. The logs under /aws/lambda/${Prefix}- say why.
+      Namespace: AWS/Lambda
+      MetricName: Invocations
+      Dimensions: [{Name: FunctionName, Value: !Ref ResponderFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
+  Guardrails:
+    Type: AWS::IAM::Policy
+    Condition: WithIamWriters
+    Properties:
+      PolicyName: guardrails
+      Roles:
+        - !If [WithRegistry, !Ref RegistryRole, !Ref 'AWS::NoValue']
+        - !If [WithIam, !Ref IamRole, !Ref 'AWS::NoValue']
+      PolicyDocument:
+        Version: 2012-10-17
+        Statement:
+          - Sid: OwnRolesInEveryRegion
+            Effect: Deny
+            NotAction: ["iam:Get*", "iam:List*"]
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-registry-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-iam-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-eks-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-stacksync-*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Prefix}-responder-*
+          - Sid: RolesOfOtherInstalls
+            Effect: Deny
+            NotAction: ["iam:Get*", "iam:List*"]
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+            Condition:
+              "Null": {"aws:ResourceTag/stackhand:provider": "false"}
+          - !If
+            - WithBoundary
+            - Sid: TheBoundaryItself
+              Effect: Deny
+              NotAction: ["iam:Get*", "iam:List*"]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}
+            - !Ref AWS::NoValue
+          - !If
+            - WithBoundary
+            - Sid: RolesWithoutTheBoundary
+              Effect: Deny
+              Action: ["iam:AttachRolePolicy", "iam:CreateRole", "iam:DetachRolePolicy", "iam:PutRolePermissionsBoundary", "iam:UpdateAssumeRolePolicy"]
+              Resource: "*"
+              Condition:
+                StringNotEquals:
+                  iam:PermissionsBoundary: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}
+            - !Ref AWS::NoValue
+          - !If
+            - WithBoundary
+            - Sid: RemovingTheBoundary
+              Effect: Deny
+              Action: iam:DeleteRolePermissionsBoundary
+              Resource: "*"
+            - !Ref AWS::NoValue
+  RegistryFunction:
+    Type: AWS::Lambda::Function
+    Condition: WithRegistry
+    DependsOn: Guardrails
+    Properties:
+      FunctionName: !Sub ${Prefix}-registry
+      Description: Serves Custom::RegisterType.
+      Role: !GetAtt RegistryRole.Arn
+      LoggingConfig: {LogGroup: !Ref RegistryLogs}
+      Environment:
+        Variables:
+          PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
+          AWS_ENDPOINT_URL: ""
+          GOGC: "400"
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: 256
+      Timeout: 900
+      Code:
+        S3Bucket: !Sub ${CodeBucketPrefix}-${AWS::Region}
+        S3Key: unpublished/registry.zip
+  RegistryOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithRegistry
+    Properties:
+      FunctionName: !Ref RegistryFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+  RegistryLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithRegistry
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-registry
+      RetentionInDays: !Ref LogRetentionDays
+  RegistryRole:
+    Type: AWS::IAM::Role
+    Condition: WithRegistry
+    Properties:
+      RoleName: !Sub ${Prefix}-registry-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref 'AWS::NoValue']
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: registry
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt RegistryLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-registry
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: Types
+                Effect: Allow
+                Action:
+                  - cloudformation:BatchDescribeTypeConfigurations
+                  - cloudformation:DeregisterType
+                  - cloudformation:DescribeType
+                  - cloudformation:DescribeTypeRegistration
+                  - cloudformation:ListTypeRegistrations
+                  - cloudformation:ListTypeVersions
+                  - cloudformation:RegisterType
+                  - cloudformation:SetTypeConfiguration
+                  - cloudformation:SetTypeDefaultVersion
+                Resource: "*"
+              - Sid: Packages
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:ListBucket"]
+                Resource: "*"
+              - Sid: EncryptedPackages
+                Effect: Allow
+                Action: kms:Decrypt
+                Resource: "*"
+                Condition:
+                  StringLike: {"kms:ViaService": "s3.*"}
+              - Sid: Versions
+                Effect: Allow
+                Action: ["ssm:GetParameter", "ssm:GetParameterHistory", "ssm:PutParameter"]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/cfn-registry/*
+              - Sid: ReadIam
+                Effect: Allow
+                Action: ["iam:GetPolicy", "iam:GetPolicyVersion", "iam:GetRole", "iam:ListAttachedRolePolicies", "iam:ListEntitiesForPolicy", "iam:ListPolicies", "iam:ListPolicyVersions"]
+                Resource: "*"
+              - Sid: Roles
+                Effect: Allow
+                Action: ["iam:AttachRolePolicy", "iam:CreateRole", "iam:UpdateAssumeRolePolicy", "iam:UpdateRole"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:role/CloudFormationRegistryResourceLogRole,arn:*:iam::*:role/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+              - Sid: PassItsOwnRoles
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:role/CloudFormationRegistryResourceLogRole,arn:*:iam::*:role/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+                Condition:
+                  StringLikeIfExists: {"iam:PassedToService": "*cloudformation.amazonaws.com"}
+              - !If
+                - WithPassableRoles
+                - Sid: PassListedRoles
+                  Effect: Allow
+                  Action: iam:PassRole
+                  Resource: !Ref PassableRoleArns
+                  Condition:
+                    StringLikeIfExists: {"iam:PassedToService": "*cloudformation.amazonaws.com"}
+                - !Ref AWS::NoValue
+              - Sid: Policies
+                Effect: Allow
+                Action: ["iam:CreatePolicy", "iam:CreatePolicyVersion", "iam:DeletePolicyVersion"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:policy/CloudFormationRegistryResourceLogRole,arn:*:iam::*:policy/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:policy/", !Ref RoleNamePrefixes]
+  IamFunction:
+    Type: AWS::Lambda::Function
+    Condition: WithIam
+    DependsOn: Guardrails
+    Properties:
+      FunctionName: !Sub ${Prefix}-iam
+      Description: Serves Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+      Role: !GetAtt IamRole.Arn
+      LoggingConfig: {LogGroup: !Ref IamLogs}
+      Environment:
+        Variables:
+          PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
+          AWS_ENDPOINT_URL: ""
+          GOGC: "400"
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: 256
+      Timeout: 900
+      Code:
+        S3Bucket: !Sub ${CodeBucketPrefix}-${AWS::Region}
+        S3Key: unpublished/iam.zip
+  IamOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithIam
+    Properties:
+      FunctionName: !Ref IamFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+  IamLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithIam
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-iam
+      RetentionInDays: !Ref LogRetentionDays
+  IamRole:
+    Type: AWS::IAM::Role
+    Condition: WithIam
+    Properties:
+      RoleName: !Sub ${Prefix}-iam-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref 'AWS::NoValue']
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      Policies:
+        - PolicyName: iam
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt IamLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-iam
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: ReadIam
+                Effect: Allow
+                Action:
+                  - iam:GetPolicy
+                  - iam:GetPolicyVersion
+                  - iam:GetRole
+                  - iam:ListAttachedRolePolicies
+                  - iam:ListEntitiesForPolicy
+                  - iam:ListInstanceProfilesForRole
+                  - iam:ListPolicies
+                  - iam:ListPolicyVersions
+                  - iam:ListRolePolicies
+                Resource: "*"
+              - Sid: Roles
+                Effect: Allow
+                Action:
+                  - iam:AttachRolePolicy
+                  - iam:CreateRole
+                  - iam:DeleteRole
+                  - iam:DeleteRolePermissionsBoundary
+                  - iam:DetachRolePolicy
+                  - iam:PutRolePermissionsBoundary
+                  - iam:TagRole
+                  - iam:UntagRole
+                  - iam:UpdateAssumeRolePolicy
+                  - iam:UpdateRole
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:role/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:role/", !Ref RoleNamePrefixes]
+              - Sid: Policies
+                Effect: Allow
+                Action: ["iam:CreatePolicy", "iam:CreatePolicyVersion", "iam:DeletePolicy", "iam:DeletePolicyVersion", "iam:TagPolicy", "iam:UntagPolicy"]
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:iam::*:policy/${Joined}*
+                    - Joined: !Join ["*,arn:*:iam::*:policy/", !Ref RoleNamePrefixes]
+              - Sid: UndoRecords
+                Effect: Allow
+                Action: ["ssm:DeleteParameter", "ssm:GetParameter", "ssm:PutParameter"]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stackhand/undo/*
+  EksFunction:
+    Type: AWS::Lambda::Function
+    Condition: WithEks
+    Properties:
+      FunctionName: !Sub ${Prefix}-eks
+      Description: Serves Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+      Role: !GetAtt EksRole.Arn
+      LoggingConfig: {LogGroup: !Ref EksLogs}
+      VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref 'AWS::NoValue']
+      Environment:
+        Variables:
+          GOMEMLIMIT: 40MiB
+          AWS_ENDPOINT_URL: ""
+          GOGC: "400"
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      MemorySize: 256
+      Timeout: 900
+      Code:
+        S3Bucket: !Sub ${CodeBucketPrefix}-${AWS::Region}
+        S3Key: unpublished/eks.zip
+  EksOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithEks
+    Properties:
+      FunctionName: !Ref EksFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+  EksLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithEks
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-eks
+      RetentionInDays: !Ref LogRetentionDays
+  EksRole:
+    Type: AWS::IAM::Role
+    Condition: WithEks
+    Properties:
+      RoleName: !Sub ${Prefix}-eks-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref 'AWS::NoValue']
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      ManagedPolicyArns: !If [WithVpc, [!Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], !Ref 'AWS::NoValue']
+      Policies:
+        - PolicyName: eks
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt EksLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-eks
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: Clusters
+                Effect: Allow
+                Action:
+                  - eks:CreateAccessEntry
+                  - eks:DescribeCluster
+                  - eks:DescribeUpdate
+                  - eks:ListAccessEntries
+                  - eks:ListFargateProfiles
+                  - eks:ListNodegroups
+                  - eks:TagResource
+                  - eks:UpdateClusterConfig
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:cluster/${Joined}
+                    - Joined: !Join [",arn:*:eks:*:*:cluster/", !Ref AllowedClusters]
+              - Sid: NodeGroups
+                Effect: Allow
+                Action: eks:DescribeNodegroup
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:nodegroup/${Joined}/*
+                    - Joined: !Join ["/*,arn:*:eks:*:*:nodegroup/", !Ref AllowedClusters]
+              - Sid: FargateProfiles
+                Effect: Allow
+                Action: eks:DescribeFargateProfile
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:fargateprofile/${Joined}/*
+                    - Joined: !Join ["/*,arn:*:eks:*:*:fargateprofile/", !Ref AllowedClusters]
+              - Sid: AccessEntries
+                Effect: Allow
+                Action:
+                  - eks:AssociateAccessPolicy
+                  - eks:DeleteAccessEntry
+                  - eks:DescribeAccessEntry
+                  - eks:DisassociateAccessPolicy
+                  - eks:ListAssociatedAccessPolicies
+                  - eks:TagResource
+                  - eks:UntagResource
+                  - eks:UpdateAccessEntry
+                Resource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:eks:*:*:access-entry/${Joined}/*
+                    - Joined: !Join ["/*,arn:*:eks:*:*:access-entry/", !Ref AllowedClusters]
+              - Sid: Principals
+                Effect: Allow
+                Action: ["iam:ListRoles", "iam:ListUsers"]
+                Resource: "*"
+              - Sid: NodeRoles
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Condition:
+                  StringEqualsIfExists: {"iam:PassedToService": eks.amazonaws.com}
+              - !If
+                - WithAssumableRoles
+                - Sid: AssumableRoles
+                  Effect: Allow
+                  Action: sts:AssumeRole
+                  Resource: !Ref AssumableRoleArns
+                - !Ref AWS::NoValue
+  DriftRule:
+    Type: AWS::Events::Rule
+    Condition: WithDriftCheck
+    Properties:
+      Description: Has Stackhand check its clusters for drift.
+      ScheduleExpression: !Ref DriftSchedule
+      Targets:
+        - Id: eks
+          Arn: !GetAtt EksFunction.Arn
+          Input: !Sub
+            - '{"Action": "CheckDrift", "ClusterName": ["${Names}"], "Repair": ${RepairDrift}}'
+            - Names: !Join ['", "', !Ref DriftClusters]
+  DriftAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: WithDriftAlarm
+    Properties:
+      AlarmDescription: !Sub A row or access entry of Stackhand's is not as it was declared. The log /aws/lambda/${Prefix}-eks says which.
+      Namespace: Stackhand
+      MetricName: Drifted
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopicArn]
+  DriftPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithDriftCheck
+    Properties:
+      FunctionName: !Ref EksFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt DriftRule.Arn
+  StackSyncFunction:
+    Type: AWS::Lambda::Function
+    Condition: WithStackSync
+    Properties:
+      FunctionName: !Sub ${Prefix}-stacksync
+      Description: Serves Custom::StackSync.
+      Role: !GetAtt StackSyncRole.Arn
+      LoggingConfig: {LogGroup: !Ref StackSyncLogs}
+      MemorySize: 512
+      VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref 'AWS::NoValue']
+      Environment:
+        Variables:
+          TEMPLATE_BUCKET: !Ref SyncBucket
+          GOMEMLIMIT: 160MiB
+          AWS_ENDPOINT_URL: ""
+          GOGC: "400"
+      Runtime: provided.al2023
+      Handler: bootstrap
+      Architectures: [!Ref Architecture]
+      Timeout: 900
+      Code:
+        S3Bucket: !Sub ${CodeBucketPrefix}-${AWS::Region}
+        S3Key: unpublished/stacksync.zip
+  StackSyncOnFailure:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: WithStackSync
+    Properties:
+      FunctionName: !Ref StackSyncFunction
+      Qualifier: $LATEST
+      MaximumEventAgeInSeconds: 1800
+      DestinationConfig: {OnFailure: {Destination: !GetAtt ResponderFunction.Arn}}
+  StackSyncLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: WithStackSync
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Prefix}-stacksync
+      RetentionInDays: !Ref LogRetentionDays
+  StackSyncRole:
+    Type: AWS::IAM::Role
+    Condition: WithStackSync
+    Properties:
+      RoleName: !Sub ${Prefix}-stacksync-${AWS::Region}
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref 'AWS::NoValue']
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      AssumeRolePolicyDocument:
+        Version: 2012-10-17
+        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}]
+      ManagedPolicyArns: !If [WithVpc, [!Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole"], !Ref 'AWS::NoValue']
+      Policies:
+        - PolicyName: stacksync
+          PolicyDocument:
+            Version: 2012-10-17
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt StackSyncLogs.Arn
+              - Sid: ContinueOrFail
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-stacksync
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: Stacks
+                Effect: Allow
+                Action:
+                  - cloudformation:ContinueUpdateRollback
+                  - cloudformation:DeleteChangeSet
+                  - cloudformation:DeleteStack
+                  - cloudformation:DescribeChangeSet
+                  - cloudformation:DescribeStackEvents
+                  - cloudformation:DescribeStacks
+                  - cloudformation:ExecuteChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: ChangeSetsWithARole
+                Effect: Allow
+                Action: cloudformation:CreateChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                Condition:
+                  "Null": {"cloudformation:RoleArn": "false"}
+              - Sid: Transforms
+                Effect: Allow
+                Action: cloudformation:CreateChangeSet
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:aws:transform/*
+              - !If
+                - WithPassableRoles
+                - Sid: ServiceRoles
+                  Effect: Allow
+                  Action: iam:PassRole
+                  Resource: !Ref PassableRoleArns
+                  Condition:
+                    StringEquals: {"iam:PassedToService": cloudformation.amazonaws.com}
+                - !Ref AWS::NoValue
+              - Sid: OwnBucket
+                Effect: Allow
+                Action: ["s3:DeleteObject", "s3:PutObject"]
+                Resource: !Sub ${SyncBucket.Arn}/*
+              - Sid: FindState
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt SyncBucket.Arn
+              - Sid: Sources
+                Effect: Allow
+                Action: ["codecommit:GitPull", "ecr:BatchGetImage", "ecr:GetAuthorizationToken", "ecr:GetDownloadUrlForLayer", "ecr:ListImages", "s3:GetObject"]
+                Resource: "*"
+              - !If
+                - WithSourceSecrets
+                - Sid: SourceSecrets
+                  Effect: Allow
+                  Action: secretsmanager:GetSecretValue
+                  Resource: !Ref SourceSecretArns
+                - !Ref AWS::NoValue
+              - Sid: Notify
+                Effect: Allow
+                Action: sns:Publish
+                Resource: !Sub arn:${AWS::Partition}:sns:*:*:*
+              - Sid: EncryptedSourcesAndTopics
+                Effect: Allow
+                Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+                Resource: "*"
+                Condition:
+                  StringLike: {"kms:ViaService": ["s3.*", "secretsmanager.*", "sns.*"]}
+  SyncBucket:
+    Type: AWS::S3::Bucket
+    Condition: WithStackSync
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Id: templates, Status: Enabled, Prefix: templates/, ExpirationInDays: 1}]
+  SyncBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: WithStackSync
+    Properties:
+      Bucket: !Ref SyncBucket
+      PolicyDocument:
+        Version: 2012-10-17
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt SyncBucket.Arn, !Sub "${SyncBucket.Arn}/*"]
+            Condition:
+              Bool: {"aws:SecureTransport": "false"}
+  SyncBucketName:
+    Type: AWS::SSM::Parameter
+    Condition: WithStackSync
+    Properties:
+      Name: !Sub /stackhand/installs/${Prefix}/sync-bucket
+      Description: Where stackhand status finds the state of synced stacks.
+      Type: String
+      Value: !Ref SyncBucket
+  SyncRule:
+    Type: AWS::Events::Rule
+    Condition: WithStackSync
+    Properties:
+      Description: Has Stackhand sync the stacks that are due.
+      ScheduleExpression: rate(1 minute)
+      Targets:
+        - Id: stacksync
+          Arn: !GetAtt StackSyncFunction.Arn
+          Input: '{"Action": "Sync"}'
+  SyncPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithStackSync
+    Properties:
+      FunctionName: !Ref StackSyncFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt SyncRule.Arn
+Outputs:
+  RegistryServiceToken:
+    Condition: WithRegistry
+    Description: ServiceToken of Custom::RegisterType.
+    Value: !GetAtt RegistryFunction.Arn
+    Export: {Name: !Sub "${Prefix}-registry"}
+  IamServiceToken:
+    Condition: WithIam
+    Description: ServiceToken of Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+    Value: !GetAtt IamFunction.Arn
+    Export: {Name: !Sub "${Prefix}-iam"}
+  EksServiceToken:
+    Condition: WithEks
+    Description: ServiceToken of Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+    Value: !GetAtt EksFunction.Arn
+    Export: {Name: !Sub "${Prefix}-eks"}
+  StackSyncServiceToken:
+    Condition: WithStackSync
+    Description: ServiceToken of Custom::StackSync.
+    Value: !GetAtt StackSyncFunction.Arn
+    Export: {Name: !Sub "${Prefix}-stacksync"}

@@ -1,0 +1,95 @@
+// Package release packs what make build has built, and publishes it.
+package release
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"debug/elf"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/stackhand/stackhand/tools/flatten"
+)
+
+// Object is a file under a key that is made from its content.
+type Object struct {
+	Key  string
+	Body []byte
+}
+
+func object(name, extension string, body []byte) Object {
+	return Object{Key: fmt.Sprintf("%s/%x.%s", name, sha256.Sum256(body), extension), Body: body}
+}
+
+// Function is one function's zip.
+type Function struct {
+	Name         string
+	Architecture string // as Lambda names it
+	Object
+}
+
+// Release is the functions and the template that deploys exactly them.
+type Release struct {
+	Functions []Function
+	Template  Object
+}
+
+// Load makes a release of template.yaml and of the folder that make build wrote.
+func Load(built string) (Release, error) {
+	source, err := os.ReadFile(flatten.Source)
+	if err != nil {
+		return Release{}, fmt.Errorf("%w: run this from the top of the repository", err)
+	}
+	return New(source, os.DirFS(built))
+}
+
+// New makes a release of a SAM template and of each <function>/bootstrap in built.
+func New(source []byte, built fs.FS) (Release, error) {
+	functions, err := pack(built)
+	if err != nil {
+		return Release{}, err
+	}
+	code := flatten.Code{Architecture: functions[0].Architecture, Keys: map[string]string{}}
+	for _, f := range functions {
+		if f.Architecture != code.Architecture {
+			return Release{}, fmt.Errorf("%s was built for %s and %s for %s: run make clean, then build again", f.Name, f.Architecture, functions[0].Name, code.Architecture)
+		}
+		code.Keys[f.Name] = f.Key
+	}
+	body, err := flatten.Template(source, code)
+	return Release{Functions: functions, Template: object("provider", "yaml", body)}, err
+}
+
+func pack(built fs.FS) (functions []Function, err error) {
+	files, _ := fs.Glob(built, "*/bootstrap")
+	if len(files) == 0 {
+		return nil, fmt.Errorf("there is no <function>/bootstrap in %v: run make build", built)
+	}
+	for _, file := range files {
+		binary, err := fs.ReadFile(built, file)
+		if err != nil {
+			return nil, err
+		}
+		f := Function{Name: path.Dir(file), Architecture: architecture(binary)}
+		if f.Architecture == "" {
+			return nil, fmt.Errorf("%s is not a program that Lambda can run: build it with ARCH=arm64 or ARCH=amd64", file)
+		}
+		archive, err := Zip(binary)
+		if err != nil {
+			return nil, err
+		}
+		f.Object = object("functions/"+f.Name, "zip", archive)
+		functions = append(functions, f)
+	}
+	return functions, nil
+}
+
+func architecture(binary []byte) string {
+	program, err := elf.NewFile(bytes.NewReader(binary))
+	if err != nil {
+		return ""
+	}
+	return map[elf.Machine]string{elf.EM_AARCH64: "arm64", elf.EM_X86_64: "x86_64"}[program.Machine]
+}
