@@ -1,11 +1,17 @@
 ARCH      ?= arm64
 FUNCTIONS := $(notdir $(wildcard functions/*))
-TEMPLATES  = template.yaml $(wildcard templates/*.yaml templates/*/*.yaml)
+TEMPLATES  = template.yaml $(wildcard templates/*.yaml templates/*/*.yaml tools/smoke/*.yaml)
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+ZIP_ARCHS ?= arm64 amd64
+
+# Nothing of the folder, the time or the checkout gets into a binary.
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false
 
 # Tools that scripts/tools.sh has installed or wrapped.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo test soak fuzz build lint e2e bench clean
+.PHONY: help demo test soak fuzz build generate publish dist smoke lint e2e bench clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -29,21 +35,51 @@ fuzz: ## Run each fuzzer for FUZZTIME (default 30s)
 
 build: ## Build build/<function>/bootstrap, for arm64 or ARCH=amd64
 	@for function in $(FUNCTIONS); do \
-		echo "build/$$function/bootstrap ($(ARCH))"; \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -buildvcs=false -tags lambda.norpc \
+		echo "$(or $(OUT),build)/$$function/bootstrap ($(ARCH))"; \
+		GOOS=linux GOARCH=$(ARCH) $(GO_BUILD) -tags lambda.norpc \
 			-ldflags '-s -w -buildid=' -o $(or $(OUT),build)/$$function/bootstrap ./functions/$$function || exit; \
 	done
+
+generate: ## Write templates/stacksets/provider.yaml from template.yaml
+	go run ./tools/cmd/generate
+
+publish: ## Upload the functions and their template to BUCKET_PREFIX-<Region>, for each of REGIONS
+	$(if $(and $(BUCKET_PREFIX),$(REGIONS)),,$(error Say where to publish: make publish BUCKET_PREFIX=acme-stackhand REGIONS=us-east-1))
+	@rm -rf build/.publish
+	@$(MAKE) --no-print-directory build OUT=build/.publish
+	@go run ./tools/cmd/publish -built build/.publish -bucket-prefix '$(BUCKET_PREFIX)' -regions '$(REGIONS)'
+
+dist: ## Pack the command and the function zips into dist/, with checksums
+	@rm -rf build/.dist dist
+	@for platform in $(PLATFORMS); do \
+		echo "stackhand $(VERSION) ($$platform)"; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(GO_BUILD) -ldflags '-s -w -buildid= -X main.version=$(VERSION)' \
+			-o build/.dist/command/$$platform/stackhand ./cmd/stackhand || exit; \
+	done
+	@for arch in $(ZIP_ARCHS); do \
+		$(MAKE) --no-print-directory build ARCH=$$arch OUT=build/.dist/functions/$$arch || exit; \
+	done
+	@go run ./tools/cmd/dist -built build/.dist -out dist -version '$(VERSION)'
+
+# Not go run, which would keep a SIGTERM from the tool, and so from its clean-up.
+smoke: ## Try the examples in the scratch AWS account ACCOUNT, with SMOKE_FLAGS, and clean up
+	$(if $(ACCOUNT),,$(error This makes and deletes real resources. Name your scratch account: make smoke ACCOUNT=123456789012))
+	@rm -rf build/.smoke
+	@$(MAKE) --no-print-directory build OUT=build/.smoke
+	@go build -o build/.smoke/ ./tools/cmd/smoke
+	@exec build/.smoke/smoke -built build/.smoke -account '$(ACCOUNT)' $(SMOKE_FLAGS)
 
 lint: ## Run golangci-lint, go vet and cfn-lint, and check generated files
 	@scripts/tools.sh golangci-lint cfn-lint
 	go vet -tags e2e ./...
 	golangci-lint run
 	go mod tidy -diff
+	go run ./tools/cmd/generate -check
 	cd oracle && go vet ./... && golangci-lint run --config ../.golangci.yml
 	cfn-lint $(TEMPLATES)
 
 e2e: ## Run the built functions under the Lambda emulator, against moto and kube-apiserver
-	@scripts/tools.sh aws-lambda-rie moto_server kube-apiserver etcd
+	@scripts/tools.sh aws-lambda-rie moto_server cfn-lint kube-apiserver etcd
 	go test -count=1 -timeout 20m -tags e2e ./e2e/...
 	go test -count=1 -timeout 20m -tags e2e -p 1 -run OnACluster ./internal/resource/...
 	go -C oracle test ./...

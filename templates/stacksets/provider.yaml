@@ -79,6 +79,12 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Have the scheduled check put Stackhand's own rows and entries back as they were declared.
+  SyncConcurrency:
+    Type: Number
+    Default: 6
+    MinValue: 1
+    MaxValue: 100
+    Description: How many stacks the schedule syncs at once. Keep it well under the account's Lambda concurrency.
   AlarmTopicArn:
     Type: String
     Default: ""
@@ -626,6 +632,7 @@ Resources:
       Environment:
         Variables:
           TEMPLATE_BUCKET: !Ref SyncBucket
+          SYNC_CONCURRENCY: !Ref SyncConcurrency
           GOMEMLIMIT: 160MiB
           AWS_ENDPOINT_URL: ""
           GOGC: "400"
@@ -683,10 +690,15 @@ Resources:
                   - cloudformation:DeleteChangeSet
                   - cloudformation:DeleteStack
                   - cloudformation:DescribeChangeSet
+                  - cloudformation:DescribeEvents
                   - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStacks
                   - cloudformation:ExecuteChangeSet
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                  - cloudformation:TagResource
+                  - cloudformation:UntagResource
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                  - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:changeSet/stackhand-*
               - Sid: ChangeSetsWithARole
                 Effect: Allow
                 Action: cloudformation:CreateChangeSet

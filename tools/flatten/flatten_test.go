@@ -1,7 +1,6 @@
 package flatten
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackhand/stackhand/internal/stack"
-	"github.com/stackhand/stackhand/internal/template"
 )
 
 const small = `Transform: AWS::Serverless-2016-10-31
@@ -36,12 +34,9 @@ Resources:
 `
 
 func TestGeneratedTemplateIsUpToDate(t *testing.T) {
-	source, err := os.ReadFile("../../" + Source)
+	want, err := Template(read(t, Source), Code{})
 	require.NoError(t, err)
-	want, err := Template(source, Code{})
-	require.NoError(t, err)
-	got, err := os.ReadFile("../../" + Generated)
-	require.NoError(t, err)
+	got := read(t, Generated)
 	assert.True(t, string(want) == string(got), "%s is out of date: run make generate", Generated)
 	assert.Less(t, len(want), stack.MaxBody-1000, "it must fit in a request, with room for the keys")
 }
@@ -49,8 +44,7 @@ func TestGeneratedTemplateIsUpToDate(t *testing.T) {
 func TestFunctionsGetGlobalsAndCode(t *testing.T) {
 	out, err := Template([]byte(small), Code{Architecture: "x86_64", Keys: map[string]string{"one": "1.zip", "two": "2.zip"}})
 	require.NoError(t, err)
-	root, err := template.ParseValue(out)
-	require.NoError(t, err)
+	root := parse(t, out)
 
 	assert.Equal(t, []string{"Parameters", "Resources"}, root.Keys)
 	assert.JSONEq(t, `{"Type": "String", "Default": "x86_64", "AllowedValues": ["x86_64"]}`, string(root.Get("Parameters", "Architecture").JSON()))

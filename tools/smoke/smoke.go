@@ -1,0 +1,187 @@
+// Package smoke installs Stackhand in a scratch account, takes the examples
+// through create, update and delete, and removes what it made.
+package smoke
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed" // for the templates
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/grant"
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/stack"
+	"github.com/stackhand/stackhand/tools/flatten"
+	"github.com/stackhand/stackhand/tools/release"
+)
+
+var (
+	//go:embed fixtures.yaml
+	fixtures string
+	//go:embed queues.yaml
+	queues string
+
+	accountID = regexp.MustCompile(`^\d{12}$`)
+)
+
+// Options are the account, and the things of the user's that some examples need.
+type Options struct {
+	Account string
+
+	Cluster, PermissionSet string
+	PackageBucket          string
+	GitURL, GitSecretARN   string
+	OCIURL                 string
+	ServiceRole            string
+}
+
+type run struct {
+	Options
+	cleanup
+	env       provider.Env
+	stacks    stack.Client
+	partition string
+	// prefix begins the name of everything that the run makes, and of nothing else.
+	prefix string
+	// notes are shown at the end.
+	notes []string
+}
+
+// Run writes its progress to env.Log. Cancelling ctx starts the clean-up.
+func Run(ctx context.Context, env provider.Env, code release.Release, o Options) error {
+	partition, err := checkAccount(ctx, env, o.Account)
+	if err != nil {
+		return err
+	}
+	r := &run{
+		Options: o, cleanup: cleanup{log: env.Log}, env: env, stacks: stackClient(env),
+		partition: partition, prefix: "smoke-" + strings.ToLower(rand.Text()[:8]),
+	}
+	fmt.Fprintf(r.log, "In the account %s and %s, under the Prefix %s:\n", o.Account, env.AWS.Region, r.prefix)
+	err = r.examples(ctx, code)
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+		fmt.Fprintln(r.log, "Interrupted. Cleaning up, which waits for any stack that is busy.")
+	}
+	err = errors.Join(err, r.deleteAll(ctx))
+	fmt.Fprintf(r.log, "\n%s\n", strings.Join(r.notes, "\n"))
+	return err
+}
+
+func checkAccount(ctx context.Context, env provider.Env, account string) (partition string, err error) {
+	if !accountID.MatchString(account) {
+		return "", fmt.Errorf("%q is not an account id. Name your scratch account: make smoke ACCOUNT=123456789012", account)
+	}
+	if env.AWS.Region == "" {
+		return "", errors.New("no Region is set: set AWS_REGION")
+	}
+	identity, err := sts.NewFromConfig(env.AWS).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return "", fmt.Errorf("cannot tell whose credentials these are: %w. Sign in to the account %s", err, account)
+	}
+	if *identity.Account != account {
+		return "", fmt.Errorf("your credentials are for the account %s, not %s, so nothing was done: check AWS_PROFILE and ACCOUNT", *identity.Account, account)
+	}
+	caller, err := arn.Parse(*identity.Arn)
+	return caller.Partition, err
+}
+
+func (r *run) examples(ctx context.Context, code release.Release) error {
+	buckets := release.Buckets{Prefix: r.prefix + "-" + r.Account, Regions: []string{r.env.AWS.Region}}
+	if err := r.install(ctx, code, buckets); err != nil {
+		return err
+	}
+	var failures []error
+	installed := len(r.made)
+	for _, e := range plan(r.Options, r.prefix, buckets.In(r.env.AWS.Region)) {
+		if flags := e.missing(); len(flags) > 0 {
+			slices.Sort(flags)
+			r.notes = append(r.notes, fmt.Sprintf("left out  %s, which needs %s", e.name, strings.Join(flags, " and ")))
+			continue
+		}
+		err := r.try(ctx, e)
+		if ctx.Err() != nil {
+			break
+		}
+		stuck := r.downTo(ctx, installed)
+		outcome := "passed    "
+		if err != nil || stuck != nil {
+			outcome, failures = "FAILED    ", append(failures, err, stuck)
+		}
+		r.notes = append(r.notes, outcome+e.name)
+		if stuck != nil {
+			break
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (r *run) install(ctx context.Context, code release.Release, buckets release.Buckets) error {
+	if err := r.makeBucket(ctx, buckets.In(r.env.AWS.Region)); err != nil {
+		return err
+	}
+	if _, err := code.Publish(ctx, r.env.AWS, buckets, io.Discard); err != nil {
+		return err
+	}
+	if err := r.deploy(ctx, r.prefix+"-fixtures", version{fixtures, parameters{"Prefix": r.prefix}}); err != nil {
+		return err
+	}
+	passable := r.role(r.prefix + "-cloudformation")
+	if r.ServiceRole != "" {
+		passable += "," + r.role(r.ServiceRole)
+	}
+	err := r.deploy(ctx, r.prefix, version{string(code.Template.Body), parameters{
+		"Prefix": r.prefix, flatten.BucketParameter: buckets.Prefix,
+		"RoleNamePrefixes": r.prefix + "-,acme-", "AllowedClusters": cmp.Or(r.Cluster, r.prefix),
+		"PassableRoleArns": passable, "SourceSecretArns": r.GitSecretARN,
+	}})
+	if err != nil || r.Cluster == "" {
+		return err
+	}
+	return r.grant(ctx)
+}
+
+func (r *run) role(name string) string {
+	return fmt.Sprintf("arn:%s:iam::%s:role/%s", r.partition, r.Account, name)
+}
+
+// grant does what stackhand grant does.
+func (r *run) grant(ctx context.Context) error {
+	fmt.Fprintln(r.log, "grant in the cluster", r.Cluster)
+	k, err := cluster.Open(ctx, r.env, cluster.Address{Name: r.Cluster})
+	if err != nil {
+		return err
+	}
+	defer k.Close()
+	k.Personal = true
+	role := r.role(r.prefix + "-eks-" + r.env.AWS.Region)
+	where, err := grant.Grant(ctx, k, role)
+	if err == nil {
+		r.notes = append(r.notes, fmt.Sprintf("Left in the cluster: the objects of stackhand grant, and %s for %s. Remove that mapping.", where, role))
+	}
+	return err
+}
+
+func (r *run) try(ctx context.Context, e example) error {
+	first, second, err := e.versions(r.prefix)
+	if err == nil && e.registers {
+		err = r.noteTypes(ctx, first.body)
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Backward(e.synced) {
+		r.noteStack(name)
+	}
+	return r.deploy(ctx, r.prefix+"-"+e.name, first, second)
+}

@@ -1,0 +1,55 @@
+package smoke
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/stack"
+)
+
+// stackClient deploys with the caller's own rights, where a sync always names a role.
+func stackClient(env provider.Env) stack.Client {
+	withoutRole := middleware.InitializeMiddlewareFunc("WithoutRole",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			if create, ok := in.Parameters.(*cfn.CreateChangeSetInput); ok {
+				create.RoleARN = nil
+			}
+			return next.HandleInitialize(ctx, in)
+		})
+	env.AWS.APIOptions = append(slices.Clone(env.AWS.APIOptions), func(s *middleware.Stack) error {
+		return s.Initialize.Add(withoutRole, middleware.Before)
+	})
+	return stack.New(env)
+}
+
+func (r *run) noteStack(name string) {
+	r.note("the stack "+name, func(ctx context.Context) error {
+		return r.stacks.Delete(ctx, name, "", true, func() error { return nil })
+	})
+}
+
+// deploy creates a stack from the first version, and updates it to the second, if there is one.
+func (r *run) deploy(ctx context.Context, name string, versions ...version) error {
+	r.noteStack(name)
+	trace := &stack.Trace{}
+	for i, v := range versions {
+		verb := []string{"create", "update"}[i]
+		fmt.Fprintln(r.log, verb, "the stack", name)
+		trace.ChangeSet = "smoke-" + verb
+		limited, cancel := context.WithTimeout(ctx, stepLimit)
+		_, _, err := r.stacks.Deploy(limited, stack.Deployment{
+			Name: name, Body: v.body, Description: "make smoke", Trace: trace, Save: func(bool) error { return nil },
+			Settings: stack.Settings{Parameters: v.parameters, Capabilities: []string{"CAPABILITY_NAMED_IAM"}, AllowDestructive: true},
+		})
+		cancel()
+		if err != nil {
+			return fmt.Errorf("%s the stack %s: %w", verb, name, err)
+		}
+	}
+	return nil
+}
