@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -78,9 +79,10 @@ type Cluster struct {
 func Open(ctx context.Context, env provider.Env, at Address) (*Cluster, error) {
 	c := &Cluster{Name: at.Name, Mode: ConfigMapMode, AWS: env.AWS, env: env, caller: at.RoleARN}
 	if roleARN := at.RoleARN; roleARN != "" {
-		c.AWS.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(env.AWS), roleARN,
-			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "stackhand" }))
-		if _, err := c.AWS.Credentials.Retrieve(ctx); err != nil {
+		// They last an hour, which outlasts an invocation.
+		keys, err := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(env.AWS), roleARN,
+			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName, o.Duration = "stackhand", time.Hour }).Retrieve(ctx)
+		if c.AWS.Credentials = (credentials.StaticCredentialsProvider{Value: keys}); err != nil {
 			return nil, fmt.Errorf("assume %s, which must be among the provider's AssumableRoleArns and trust the function's role: %w", roleARN, err)
 		}
 	}

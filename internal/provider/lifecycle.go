@@ -42,6 +42,20 @@ type Definition[P any] struct {
 	Target func(id string) string
 }
 
+// IDPrefix begins the physical ids of a type that has no natural one.
+type IDPrefix string
+
+// Of is the id of a target.
+func (p IDPrefix) Of(target string) string { return string(p) + target }
+
+// Target is the reverse of Of, and serves as a Definition's.
+func (p IDPrefix) Target(id string) string {
+	if target, ours := strings.CutPrefix(id, string(p)); ours {
+		return target
+	}
+	return ""
+}
+
 // Type is a Definition with its property type hidden.
 type Type interface {
 	Part

@@ -85,9 +85,3 @@ func (e expired) As(target any) bool {
 	_, mark := target.(*pending)
 	return !mark && errors.As(e.cause, target)
 }
-
-// Expired reports whether err is a pending state that For gave up on.
-func Expired(err error) bool {
-	_, ok := errors.AsType[expired](err)
-	return ok
-}

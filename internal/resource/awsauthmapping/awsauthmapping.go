@@ -18,20 +18,16 @@ import (
 
 // Type has a physical id that names the cluster and its account.
 var Type = provider.Definition[Properties]{
-	Name: "Custom::AwsAuthMapping", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: target,
+	Name: "Custom::AwsAuthMapping", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: ids.Target,
 }
 
-const idPrefix = "stackhand:v1:aws-auth/"
+const ids provider.IDPrefix = "stackhand:v1:aws-auth/"
 
 func physicalID(req *provider.Request, p Properties) string {
-	return idPrefix + cmp.Or(awsauth.AccountOf(p.Cluster.RoleARN), req.Account) + "/" + p.Cluster.Name
-}
-
-func target(id string) string {
-	if rest, ours := strings.CutPrefix(id, idPrefix); ours && !strings.HasSuffix(rest, "/") {
-		return rest
+	if p.Cluster.Name == "" { // the properties were invalid
+		return ""
 	}
-	return ""
+	return ids.Of(cmp.Or(awsauth.AccountOf(p.Cluster.RoleARN), req.Account) + "/" + p.Cluster.Name)
 }
 
 func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
@@ -48,7 +44,7 @@ func put(ctx context.Context, env provider.Env, req *provider.Request, want, old
 }
 
 func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
-	account, name, _ := strings.Cut(target(id), "/")
+	account, name, _ := strings.Cut(ids.Target(id), "/")
 	if account != cmp.Or(awsauth.AccountOf(last.Cluster.RoleARN), req.Account) {
 		return fmt.Errorf("the cluster %s is in the account %s, to which AssumeRoleArn does not lead", name, account)
 	}

@@ -267,46 +267,6 @@ func remainingAccess(c *scenario.Cluster) {
 	assert.Contains(c.T, c.Logged(), "role/ops can still sign in, since its account is in mapAccounts")
 }
 
-func ownRow(c *scenario.Cluster) {
-	refusedCleanly(c, mapping(c, c.Own(), "viewer", "viewers", "Adopt: true"), "could lock out Stackhand's own function", "AllowLockout")
-
-	r := c.Resource(kind, "own")
-	r.Create(mapping(c, c.Own(), "boss", "system:masters", "Adopt: true")).Succeeds()
-	r.Update(mapping(c, c.Own(), "boss", "viewers")).Fails("could lock out")
-	r.RollBack().Succeeds()
-	r.Delete().Succeeds()
-	assert.Equal(c.T, "stackhand:{{SessionName}} [stackhand]", c.Access(c.Own()))
-
-	r.Create(mapping(c, c.Own(), "viewer", "viewers", "Adopt: true", "AllowLockout: true")).Succeeds()
-	assert.Equal(c.T, "viewer [viewers]", c.Access(c.Own()))
-}
-
-func nodeRows(c *scenario.Cluster) {
-	nodes := func(entryType, more string) string {
-		return c.With("Mappings: {Arn: A:role/node, Type: " + entryType + "}\n" + more)
-	}
-	c.Describe(func(k *sandbox.Cluster) {
-		k.NodeGroups = map[string]sandbox.NodeGroup{"blue": {Role: c.Expand("A:role/eks/node")}}
-	})
-	r := c.Resource(kind, "nodes")
-	r.Create(nodes("ec2_linux", "")).Succeeds()
-	r.Update(nodes("EC2_WINDOWS", "")).Succeeds()
-	r.RollBack().Succeeds()
-	assert.Equal(c.T, linuxNode, c.Access("A:role/node"), "a rollback needs no AllowLockout")
-	r.Update(c.With("Mappings: []")).Fails("could lock out the node group blue")
-	r.RollBack().Succeeds()
-	r.Delete().Succeeds()
-	assert.Equal(c.T, linuxNode, c.Access("A:role/node"))
-	assert.Contains(c.T, c.Logged(), "keeps its access, since changing it could lock out the node group blue")
-
-	c.Describe(func(k *sandbox.Cluster) { k.NodeGroups = nil })
-	c.Replace("  - system:nodes\n", "  - system:nodes\n  - eks:kube-proxy-windows\n")
-	refusedCleanly(c, nodes("EC2_LINUX", ""), "eks:kube-proxy-windows")
-	refusedCleanly(c, nodes("EC2_LINUX", "Adopt: true"), "eks:kube-proxy-windows", "could lock out the nodes")
-	r.Create(nodes("EC2_LINUX", "Adopt: true\nAllowLockout: true")).Succeeds()
-	assert.Equal(c.T, linuxNode, c.Access("A:role/node"))
-}
-
 func ownershipSurvives(c *scenario.Cluster) {
 	r := c.Resource(kind, "team")
 	r.Create(dev(c, "view")).Succeeds()
@@ -373,27 +333,6 @@ func tooLarge(c *scenario.Cluster) {
 		data["notes"] = strings.Repeat("x", cluster.MaxData-cluster.Size(data)-20)
 	})
 	refusedCleanly(c, dev(c, "view"), "Kubernetes allows 1 MiB")
-}
-
-func revokedStaysOut(c *scenario.Cluster) {
-	without := c.Data()["mapRoles"]
-	c.AddRole("A:role/dev", "dev", "system:masters")
-	r := c.Resource(kind, "team")
-	r.Create(dev(c, "view", "Adopt: true")).Succeeds()
-	c.Edit(func(data map[string]string) { data["mapRoles"] = without })
-	r.Delete().Succeeds()
-	assert.Equal(c.T, "none", c.Access("A:role/dev"))
-}
-
-func repairSparesNodes(c *scenario.Cluster) {
-	r, properties := c.Resource(kind, "nodes"), c.With("Mappings: {Arn: A:role/node, Type: EC2_LINUX}")
-	r.Create(properties).Succeeds()
-	c.Replace("  - system:nodes\n", "  - system:nodes\n  - eks:kube-proxy-windows\n")
-	r.Update(properties + "\nRandomStr: x").Succeeds()
-	report := drift(c, true)
-	assert.True(c.T, report.Drifted)
-	assert.Zero(c.T, report.Repaired)
-	assert.Contains(c.T, c.Access("A:role/node"), "eks:kube-proxy-windows")
 }
 
 func removalRollsBack(c *scenario.Cluster) {

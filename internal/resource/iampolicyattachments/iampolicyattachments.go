@@ -13,10 +13,10 @@ import (
 
 // Type has a physical id that names the role.
 var Type = provider.Definition[Properties]{
-	Name: "Custom::IamPolicyAttachments", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: target,
+	Name: "Custom::IamPolicyAttachments", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: ids.Target,
 }
 
-const idPrefix = "stackhand:v1:attachments/"
+const ids provider.IDPrefix = "stackhand:v1:attachments/"
 
 // Properties of a Custom::IamPolicyAttachments.
 type Properties struct{ iamsync.Attachments }
@@ -31,14 +31,7 @@ func decode(o *props.Object) Properties {
 }
 
 func physicalID(_ *provider.Request, p Properties) string {
-	return idPrefix + strings.ToLower(p.RoleName)
-}
-
-func target(id string) string {
-	if role, ours := strings.CutPrefix(id, idPrefix); ours {
-		return role
-	}
-	return ""
+	return ids.Of(strings.ToLower(p.RoleName))
 }
 
 func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
@@ -47,5 +40,5 @@ func put(ctx context.Context, env provider.Env, req *provider.Request, want, old
 }
 
 func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
-	return iamsync.New(env, req).ReleaseAttachments(ctx, target(id), last.PolicyARNs)
+	return iamsync.New(env, req).ReleaseAttachments(ctx, ids.Target(id), last.PolicyARNs)
 }

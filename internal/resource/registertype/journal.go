@@ -14,6 +14,7 @@ import (
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/pages"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/together"
@@ -84,20 +85,15 @@ func (r *registrar) readJournal(ctx context.Context) ([]entry, error) {
 	name := r.journalName()
 	var journal []entry
 	var latest int64
-	pages := ssm.NewGetParameterHistoryPaginator(r.ssm, &ssm.GetParameterHistoryInput{Name: &name, MaxResults: aws.Int32(50)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, r.seen(name, 0, err)
-		}
-		for _, p := range page.Parameters {
-			latest = max(latest, p.Version)
-			if e := (entry{raw: aws.ToString(p.Value)}); json.Unmarshal([]byte(e.raw), &e) == nil && e.Format > 0 {
-				journal = append(journal, e)
-			}
+	history, err := pages.All(ctx, ssm.NewGetParameterHistoryPaginator(r.ssm, &ssm.GetParameterHistoryInput{Name: &name, MaxResults: aws.Int32(50)}),
+		func(page *ssm.GetParameterHistoryOutput) []ssmtypes.ParameterHistory { return page.Parameters })
+	for _, p := range history {
+		latest = max(latest, p.Version)
+		if e := (entry{raw: aws.ToString(p.Value)}); json.Unmarshal([]byte(e.raw), &e) == nil && e.Format > 0 {
+			journal = append(journal, e)
 		}
 	}
-	return journal, r.seen(name, latest, nil)
+	return journal, r.seen(name, latest, err)
 }
 
 func (r *registrar) readDefault(ctx context.Context) (arn, roleARN string, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/pages"
 	"github.com/stackhand/stackhand/internal/retry"
 )
 
@@ -144,35 +145,26 @@ func (r *registrar) awaitRivals(ctx context.Context) error {
 }
 
 func (r *registrar) registrations(ctx context.Context, status types.RegistrationStatus) (tokens []string, err error) {
-	pages := cfn.NewListTypeRegistrationsPaginator(r.cfn, &cfn.ListTypeRegistrationsInput{
+	tokens, err = pages.All(ctx, cfn.NewListTypeRegistrationsPaginator(r.cfn, &cfn.ListTypeRegistrationsInput{
 		Type: r.want.Kind, TypeName: &r.want.TypeName, RegistrationStatusFilter: status, MaxResults: aws.Int32(100),
-	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if retry.HasCode(err, typeNotFound) || retry.Says(err, registryError, "cannot be found") {
-			break
-		}
-		if err != nil {
-			return nil, fmt.Errorf("list the registrations of %s: %w", r.want.TypeName, err)
-		}
-		tokens = append(tokens, page.RegistrationTokenList...)
+	}), func(page *cfn.ListTypeRegistrationsOutput) []string { return page.RegistrationTokenList })
+	if retry.Ignore(err, typeNotFound) != nil && !retry.Says(err, registryError, "cannot be found") {
+		return nil, fmt.Errorf("list the registrations of %s: %w", r.want.TypeName, err)
 	}
 	return tokens, nil
 }
 
 // prune deregisters the oldest version that is neither the default nor keep.
 func (r *registrar) prune(ctx context.Context, keep string) error {
+	versions, err := pages.All(ctx, cfn.NewListTypeVersionsPaginator(r.cfn, &cfn.ListTypeVersionsInput{Type: r.want.Kind, TypeName: &r.want.TypeName, MaxResults: aws.Int32(100)}),
+		func(page *cfn.ListTypeVersionsOutput) []types.TypeVersionSummary { return page.TypeVersionSummaries })
+	if err != nil {
+		return fmt.Errorf("list its versions: %w", err)
+	}
 	var candidates []string
-	pages := cfn.NewListTypeVersionsPaginator(r.cfn, &cfn.ListTypeVersionsInput{Type: r.want.Kind, TypeName: &r.want.TypeName, MaxResults: aws.Int32(100)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return fmt.Errorf("list its versions: %w", err)
-		}
-		for _, v := range page.TypeVersionSummaries {
-			if arn := aws.ToString(v.Arn); !aws.ToBool(v.IsDefaultVersion) && arn != keep {
-				candidates = append(candidates, arn)
-			}
+	for _, v := range versions {
+		if arn := aws.ToString(v.Arn); !aws.ToBool(v.IsDefaultVersion) && arn != keep {
+			candidates = append(candidates, arn)
 		}
 	}
 	if len(candidates) == 0 {
@@ -180,7 +172,7 @@ func (r *registrar) prune(ctx context.Context, keep string) error {
 	}
 	oldest := slices.MinFunc(candidates, compareARNs)
 	logs.From(ctx).Warn("at the version quota; deregistering the oldest version", "arn", oldest)
-	_, err := r.cfn.DeregisterType(ctx, &cfn.DeregisterTypeInput{Arn: &oldest})
+	_, err = r.cfn.DeregisterType(ctx, &cfn.DeregisterTypeInput{Arn: &oldest})
 	if retry.Ignore(err, typeNotFound) != nil && !retry.Says(err, registryError, "is the default version") {
 		return fmt.Errorf("deregister %s to make room: %w", oldest, err)
 	}

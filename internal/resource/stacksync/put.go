@@ -78,7 +78,7 @@ func (s *syncer) admit(ctx context.Context, req *provider.Request, want Declarat
 			return fmt.Errorf("it is synced differently by %s of the stack %s. Make the two the same, or set Adopt: true to take it over", s.Owners[i].LogicalID, s.Owners[i].Stack)
 		}
 	}
-	req.Claim(idPrefix + s.name)
+	req.Claim(ids.Of(s.name))
 	if me != nil && slices.Equal(me.WaitFor, want.WaitFor) {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/stackhand/stackhand/internal/logs"
 	"github.com/stackhand/stackhand/internal/provider"
@@ -15,19 +14,12 @@ import (
 
 // Type has a physical id that names the stack.
 var Type = provider.Definition[Properties]{
-	Name: "Custom::StackSync", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: target,
+	Name: "Custom::StackSync", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: ids.Target,
 }
 
-const idPrefix = "stackhand:v1:stack/"
+const ids provider.IDPrefix = "stackhand:v1:stack/"
 
-func physicalID(_ *provider.Request, p Properties) string { return idPrefix + p.StackName }
-
-func target(id string) string {
-	if name, ours := strings.CutPrefix(id, idPrefix); ours {
-		return name
-	}
-	return ""
-}
+func physicalID(_ *provider.Request, p Properties) string { return ids.Of(p.StackName) }
 
 // request runs work with a stack to itself, and waits its turn for that.
 func request(ctx context.Context, env provider.Env, name string, work func(*syncer) error) error {
@@ -53,5 +45,5 @@ func put(ctx context.Context, env provider.Env, req *provider.Request, want, old
 
 func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
 	logs.Conceal(ctx, last.secrets()...)
-	return request(ctx, env, target(id), func(s *syncer) error { return s.leave(ctx, req.Owner.ID(), last) })
+	return request(ctx, env, ids.Target(id), func(s *syncer) error { return s.leave(ctx, req.Owner.ID(), last) })
 }
