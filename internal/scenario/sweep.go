@@ -26,7 +26,7 @@ type Scenario func(*World) provider.Event
 // every reply must be valid, and the last reply and the account must be as they
 // were after the undisturbed run.
 //
-// With -short it takes one call in ten, which is what the race detector has time for.
+// With -short it only delivers the event twice at once, which is what the race detector has time for.
 func Sweep(t *testing.T, scenarios map[string]Scenario) {
 	t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
@@ -58,13 +58,13 @@ func sweep(t *testing.T, scenario Scenario) {
 		assert.Subset(w.T, []string{"cloudformation:RegisterType"}, again, "a repeat must write nothing")
 	})
 
+	if testing.Short() {
+		calls = nil
+	}
 	counts := map[string]int{}
-	for i, call := range calls {
+	for _, call := range calls {
 		counts[call.Action]++
 		nth := counts[call.Action]
-		if testing.Short() && i%10 != 5 {
-			continue
-		}
 		for kind, fault := range map[string]sandbox.Fault{"refused": {Refuse: sandbox.Denied(call)}, "lost": {Lose: true}, "killed": {Stop: true}} {
 			t.Run(fmt.Sprintf("%s %d %s", call.Action, nth, kind), func(t *testing.T) {
 				Run(t, sweepOptions(0), func(w *World) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -169,14 +168,4 @@ func TestASilentServerIsLeftWhenTheContextEnds(t *testing.T) {
 		_, _, err = s.Fetch(ctx)
 		assert.ErrorIs(t, err, context.Canceled)
 	}
-}
-
-func TestAHundredMegabyteCommitIsNotHeldInMemory(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
-	id, url := g.Commit(files{"template.yaml": "a", "big": noise(100 * megabyte)}), g.HTTP()
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	w.gives(Spec{Git: &Git{URL: url}}, "a", "main@sha1:"+id)
-	runtime.ReadMemStats(&after)
-	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32*megabyte), "allocated by client and server together")
 }

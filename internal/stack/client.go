@@ -129,12 +129,16 @@ func (c Client) Delete(ctx context.Context, id, roleARN string, live bool, tick 
 }
 
 func (c Client) startDelete(ctx context.Context, id, roleARN string) error {
-	in := &cfn.DeleteStackInput{StackName: &id}
-	if roleARN != "" {
-		in.RoleARN = &roleARN
-	}
-	_, err := c.api.DeleteStack(ctx, in)
+	_, err := c.api.DeleteStack(ctx, &cfn.DeleteStackInput{StackName: &id, RoleARN: role(roleARN)})
 	return err
+}
+
+// role is nil for no role, with which CloudFormation uses the stack's or else the caller's rights.
+func role(arn string) *string {
+	if arn == "" {
+		return nil
+	}
+	return &arn
 }
 
 // ErrNothingOpen is the error of a deployment that has no template, and finds no change set to take up.

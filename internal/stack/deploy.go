@@ -148,7 +148,7 @@ func (r *deployer) take(ctx context.Context, step Step) error {
 		err = r.discard(ctx)
 	case ContinueRollback:
 		r.recovering = r.stack.Status
-		_, err = r.api.ContinueUpdateRollback(ctx, &cfn.ContinueUpdateRollbackInput{StackName: &r.stack.ID, RoleARN: &r.RoleARN})
+		_, err = r.api.ContinueUpdateRollback(ctx, &cfn.ContinueUpdateRollbackInput{StackName: &r.stack.ID, RoleARN: role(r.RoleARN)})
 		if retry.Says(err, validation, "cannot be called from current stack status") {
 			err = nil
 		}
@@ -183,7 +183,7 @@ func changeSetName(reference string) string {
 
 func (r *deployer) plan(ctx context.Context, kind types.ChangeSetType) error {
 	in := &cfn.CreateChangeSetInput{
-		StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet, ChangeSetType: kind, RoleARN: &r.RoleARN, Description: &r.Description,
+		StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet, ChangeSetType: kind, RoleARN: role(r.RoleARN), Description: &r.Description,
 		OnStackFailure: types.OnStackFailureRollback, Tags: []types.Tag{}, // an empty list removes tags, where none would keep them
 	}
 	if in.TemplateBody = &r.Body; r.URL != "" {

@@ -64,7 +64,7 @@ func Run(ctx context.Context, env provider.Env, code release.Release, o Options)
 		return err
 	}
 	r := &run{
-		Options: o, cleanup: cleanup{log: env.Log}, env: env, stacks: stackClient(env),
+		Options: o, cleanup: cleanup{log: env.Log}, env: env, stacks: stack.New(env),
 		partition: partition, prefix: "smoke-" + strings.ToLower(rand.Text()[:8]),
 	}
 	fmt.Fprintf(r.log, "In the account %s and %s, under the Prefix %s:\n", o.Account, env.AWS.Region, r.prefix)

@@ -3,29 +3,9 @@ package smoke
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
-	"github.com/aws/smithy-go/middleware"
-
-	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/stack"
 )
-
-// stackClient deploys with the caller's own rights, where a sync always names a role.
-func stackClient(env provider.Env) stack.Client {
-	withoutRole := middleware.InitializeMiddlewareFunc("WithoutRole",
-		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-			if create, ok := in.Parameters.(*cfn.CreateChangeSetInput); ok {
-				create.RoleARN = nil
-			}
-			return next.HandleInitialize(ctx, in)
-		})
-	env.AWS.APIOptions = append(slices.Clone(env.AWS.APIOptions), func(s *middleware.Stack) error {
-		return s.Initialize.Add(withoutRole, middleware.Before)
-	})
-	return stack.New(env)
-}
 
 func (r *run) noteStack(name string) {
 	r.note("the stack "+name, func(ctx context.Context) error {

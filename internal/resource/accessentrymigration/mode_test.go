@@ -16,8 +16,9 @@ import (
 func TestEveryPartition(t *testing.T) {
 	for _, partition := range []string{"aws", "aws-cn", "aws-us-gov"} {
 		opts := sandbox.Realistic(1)
-		opts.Partition, opts.ClusterUpdate, opts.PageSize = partition, 20*time.Minute, 3
+		opts.Partition, opts.ClusterUpdate, opts.PageSize = partition, 2*time.Minute, 3
 		run(t, opts, func(c *scenario.Cluster) {
+			c.Timeout = 90 * time.Second
 			arns := populate(c)
 			c.Replace("- stackhand\n", "- system:masters\n")
 			before := access(c, arns)

@@ -14,6 +14,7 @@ import (
 func TestASlowBadCommitWedgesNothingAndLeaksNothing(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	run(t, func(s *scenario.Sync) {
+		s.Timeout = 2 * time.Minute
 		r := synced(s, "")
 		s.Publish("app", "Parameters: {Token: {Type: String}}\n"+fated(v2, `Takes: 30m, FailsWith: !Sub "${Token} is wrong"`))
 		r.Update(s.FromS3("app", "ServiceTimeout: 60\nParameters: {Token: "+secret+"}")).Fails("ServiceTimeout")

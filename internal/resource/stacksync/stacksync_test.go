@@ -297,7 +297,8 @@ func TestDelete(t *testing.T) {
 
 func TestAStackThatOutlastsAnInvocationOrTheRequest(t *testing.T) {
 	run(t, func(s *scenario.Sync) {
-		s.Publish("app", fated(v1, "Takes: 20m"))
+		s.Timeout = 4 * time.Minute
+		s.Publish("app", fated(v1, "Takes: 5m"))
 		var r *scenario.Resource
 		writes := s.Writes(func() { r = synced(s, "") })
 		assert.Contains(t, writes, "lambda:InvokeFunction")
