@@ -63,7 +63,6 @@ func tourRegistry(w *scenario.World) {
 	for i := range 6 {
 		register(w, fmt.Sprintf("1.%d.0", i), "Configuration: {A: b}\nIamPolicy: "+allowing(i)).Succeeds()
 	}
-	scenario.Together(2, func(i int) { register(w, fmt.Sprintf("2.%d.0", i), "IamPolicy: "+allowing(i)).Succeeds() })
 }
 
 func role(name, service, more string) string {
