@@ -1,10 +1,7 @@
 package awsauth
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +11,7 @@ import (
 	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/stored"
+	"github.com/stackhand/stackhand/internal/yamlfile"
 )
 
 // manifest is a Kubernetes object, or a list of them, as kubectl prints it.
@@ -57,11 +55,13 @@ func (s Saved) Before(stackName string) (Saved, error) {
 // ParseFile reads aws-auth from YAML or JSON, in which it may stand among other objects.
 func ParseFile(source []byte) (Saved, error) {
 	var found []manifest
-	for decoder := yaml.NewDecoder(bytes.NewReader(source)); ; {
+	roots, err := yamlfile.Documents(source)
+	if err != nil {
+		return Saved{}, err
+	}
+	for _, root := range roots {
 		var m manifest
-		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		if err := root.Decode(&m); err != nil {
 			return Saved{}, fmt.Errorf("this is not a Kubernetes manifest: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
 		}
 		found = append(found, slices.DeleteFunc(append(m.Items, m), func(m manifest) bool { return m.Kind != "ConfigMap" || m.Metadata.Name != Name })...)

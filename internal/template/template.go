@@ -28,7 +28,7 @@ func Parse(source []byte) (*Template, error) {
 	}
 	resources := root.Get("Resources")
 	if resources.Kind != Map {
-		return nil, &Error{max(resources.Line, 1), "this is not a CloudFormation template: it has no map of Resources"}
+		return nil, &Error{Line: max(resources.Line, 1), Message: "this is not a CloudFormation template: it has no map of Resources"}
 	}
 	t := &Template{Root: root}
 	for i, body := range resources.Items {

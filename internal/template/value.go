@@ -3,13 +3,13 @@ package template
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/stackhand/stackhand/internal/yamlfile"
 )
 
 // Kind is the shape of a Value.
@@ -39,12 +39,7 @@ type Value struct {
 }
 
 // Error is a fault at a line of a template.
-type Error struct {
-	Line    int
-	Message string
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+type Error = yamlfile.Error
 
 // ErrorAt is an Error at a byte offset of source.
 func ErrorAt(source []byte, offset int, message string) error {
@@ -122,17 +117,14 @@ func ParseValue(source []byte) (Value, error) {
 	if len(source) > MaxSize {
 		return Value{}, &Error{Line: 1, Message: "the template is larger than the 1 MB that CloudFormation takes"}
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(source))
+	roots, err := yamlfile.Documents(source)
+	if err != nil {
+		return Value{}, err
+	}
 	var whole Value
-	for {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return whole, nil
-		} else if err != nil {
-			return Value{}, syntaxError(err)
-		}
+	for _, root := range roots {
 		budget := MaxSize / 2 // nodes; only aliases can make more than this
-		v, err := convert(root.Content[0], &budget, 0)
+		v, err := convert(root, &budget, 0)
 		switch {
 		case err != nil:
 			return v, err
@@ -142,15 +134,7 @@ func ParseValue(source []byte) (Value, error) {
 			whole = v
 		}
 	}
-}
-
-func syntaxError(err error) error {
-	e := &Error{Line: 1, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
-	if n, _ := fmt.Sscanf(e.Message, "line %d:", &e.Line); n == 1 {
-		_, e.Message, _ = strings.Cut(e.Message, ": ")
-	}
-	e.Message = "not valid YAML or JSON: " + e.Message
-	return e
+	return whole, nil
 }
 
 // CloudFormation reads YAML 1.1, where these do not stay as they are written.
@@ -178,10 +162,10 @@ func convert(node *yaml.Node, budget *int, depth int) (Value, error) {
 	for i, child := range node.Content {
 		if v.Kind == Map && i%2 == 0 {
 			if child.ShortTag() == "!!merge" {
-				return v, &Error{child.Line, "CloudFormation does not support YAML merge keys"}
+				return v, &Error{Line: child.Line, Message: "CloudFormation does not support YAML merge keys"}
 			}
 			if seen[child.Value] {
-				return v, &Error{child.Line, fmt.Sprintf("the key %q is given twice", child.Value)}
+				return v, &Error{Line: child.Line, Message: fmt.Sprintf("the key %q is given twice", child.Value)}
 			}
 			v.Keys, seen[child.Value] = append(v.Keys, child.Value), true
 			continue
