@@ -107,6 +107,10 @@ func TestPassableRoleArnsAndSourceSecretArns(t *testing.T) {
 			s := w.Sync()
 			s.Publish("app", scenario.Versioned("1"))
 			refuses(w, "Custom::StackSync", s.FromS3("app", "DestroyStackOnDeletion: true"), "iam:PassRole")
+			for _, action := range []string{"cloudformation:CreateChangeSet", "cloudformation:DeleteStack"} {
+				withoutRole := sandbox.Need{Action: action, Resource: w.ARN("cloudformation", scenario.Region, "stack/any/id")}
+				assert.False(t, w.Permits(rehearse.RoleName("stacksync", scenario.Region), withoutRole), action)
+			}
 			secret := s.PutSecret(scenario.Region, "git", `{"bearerToken": "token"}`)
 			refuses(w, "Custom::StackSync", s.From("app", "{Git: {Url: 'https://git.example.com/a.git', SecretArn: '"+secret+"'}}", ""), "secretsmanager:GetSecretValue")
 		})

@@ -37,10 +37,12 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "[\\w+=,.@/-]*"
-    Description: A managed policy that bounds Stackhand's roles, and must bound every role that they make or empower.
+    Description: A managed policy that bounds Stackhand's roles, and must bound every role that they make, or whose trust or attachments they change.
   RoleNamePrefixes:
     Type: CommaDelimitedList
     Default: ""
+    AllowedPattern: " *([\\w+=.@-][\\w+=.@/-]*)? *"
+    ConstraintDescription: Each prefix is the start of a path and name, with no leading slash and no wildcard, such as acme- or teams/.
     Description: Only roles and managed policies whose path and name begin with one of these can be changed. Empty allows all.
   AllowedClusters:
     Type: CommaDelimitedList
@@ -97,6 +99,12 @@ Parameters:
     Description: How long the functions' logs are kept.
 
 Rules:
+  # An empty prefix among others would allow every role.
+  NoEmptyPrefix:
+    RuleCondition: {"Fn::Contains": [!Ref RoleNamePrefixes, ""]}
+    Assertions:
+      - Assert: {"Fn::EachMemberEquals": [!Ref RoleNamePrefixes, ""]}
+        AssertDescription: RoleNamePrefixes has an empty item. Remove the stray comma.
   SubnetsNeedSecurityGroups:
     RuleCondition: !Not [{"Fn::Contains": [!Ref VpcSubnetIds, ""]}]
     Assertions:
@@ -702,9 +710,7 @@ Resources:
               - Sid: Stacks
                 Effect: Allow
                 Action:
-                  - cloudformation:ContinueUpdateRollback
                   - cloudformation:DeleteChangeSet
-                  - cloudformation:DeleteStack
                   - cloudformation:DescribeChangeSet
                   - cloudformation:DescribeEvents
                   - cloudformation:DescribeStackEvents
@@ -715,10 +721,10 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
                   - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:changeSet/stackhand-*
-              # Without a role of its own, a change set would use the one that the stack last had.
-              - Sid: ChangeSetsWithARole
+              # Without a role of their own, these would use the one that the stack last had.
+              - Sid: OnlyWithAPassedRole
                 Effect: Allow
-                Action: cloudformation:CreateChangeSet
+                Action: ["cloudformation:ContinueUpdateRollback", "cloudformation:CreateChangeSet", "cloudformation:DeleteStack"]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
                 Condition:
                   "Null": {"cloudformation:RoleArn": "false"}
@@ -773,6 +779,7 @@ Resources:
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
       BucketEncryption:
         ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
       PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}

@@ -27,6 +27,8 @@ func servedCluster(t *testing.T) *scenario.Cluster {
 func TestGrant(t *testing.T) {
 	c := servedCluster(t)
 	c.AddRole("A:role/blue-eks-us-east-1", "blue", "kept")
+	assert.Contains(t, live(t, exitError, "grant", "--cluster", "prod", "--prefix", "blue"), "blue-eks-us-east-1 does not exist")
+	c.Principals("A:role/blue-eks-us-east-1")
 	assert.Contains(t, live(t, exitOK, "grant", "--cluster", "prod", "--prefix", "blue"), "through a row of aws-auth")
 	assert.Equal(t, "blue [kept stackhand]", c.Access("A:role/blue-eks-us-east-1"))
 	assert.Empty(t, c.Calls(func() {

@@ -56,7 +56,7 @@ created the cluster, run this as that role, which keeps it an administrator.`,
 	flags.StringVar(&name, "cluster", "", "the cluster's name")
 	flags.StringVar(&region, "region", "", "the cluster's Region; by default your profile's")
 	flags.StringVar(&prefix, "prefix", "stackhand", "the Prefix that Stackhand was installed with")
-	flags.StringVar(&role, "role-arn", "", "the role to grant to, with its path, if it is not the function's: that of AssumeRoleArn")
+	flags.StringVar(&role, "role-arn", "", "the role to grant to, if it is not the function's: that of AssumeRoleArn")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the manifests, and make no call")
 	return cmd
 }

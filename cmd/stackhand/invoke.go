@@ -7,16 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/events"
 	"github.com/stackhand/stackhand/internal/awsauth"
 	"github.com/stackhand/stackhand/internal/catalog"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/rehearse"
+	"github.com/stackhand/stackhand/internal/resource/stacksync"
 	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/sandbox"
 )
@@ -32,7 +36,7 @@ type invoked struct {
 
 func invokeCommand(c *console) *cobra.Command {
 	var inAWS, verbose bool
-	var region string
+	var region, prefix string
 	cmd := &cobra.Command{
 		Use:   "invoke EVENT",
 		Short: "Run one event through its function, with no Docker",
@@ -41,11 +45,17 @@ standard input.
 
 In the sandbox, an Update or Delete is preceded by its Create, and no reply is sent.
 With --aws the event acts on the account of your credentials, and the reply goes to
-the event's ResponseURL if it has one.`,
+the event's ResponseURL if it has one. It runs with your rights, which nothing in the
+provider's template confines: to bound the roles that it makes, set PERMISSIONS_BOUNDARY.
+
+The files in the repository's events/ are built in, and can be named from anywhere.`,
 		Example: "  stackhand invoke events/registry/create.json\n  stackhand invoke --aws --region eu-west-1 event.json",
 		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			payload, err := c.read(args[0])
+			if name, fixture := strings.CutPrefix(args[0], "events/"); fixture && !inAWS && errors.Is(err, fs.ErrNotExist) {
+				payload, err = events.Files.ReadFile(name)
+			}
 			if err != nil {
 				return err
 			}
@@ -53,14 +63,16 @@ the event's ResponseURL if it has one.`,
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			log, invoke := io.Discard, invokeInSandbox
+			log := io.Discard
 			if verbose {
 				log = c.err
 			}
+			var outcome invoked
 			if inAWS {
-				invoke = invokeInAWS
+				outcome, err = invokeInAWS(cmd.Context(), in, region, prefix, log)
+			} else {
+				outcome, err = invokeInSandbox(cmd.Context(), in, region, log)
 			}
-			outcome, err := invoke(cmd.Context(), in, region, log)
 			if err != nil {
 				return err
 			}
@@ -69,6 +81,7 @@ the event's ResponseURL if it has one.`,
 	}
 	cmd.Flags().BoolVar(&inAWS, "aws", false, "act on the real account of your AWS credentials")
 	cmd.Flags().StringVar(&region, "region", "", "the Region; by default the event's in the sandbox, and your profile's with --aws")
+	cmd.Flags().StringVar(&prefix, "prefix", "stackhand", "with --aws, the Prefix of the install whose synced stacks the event is about")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show values in full, and the function's log on standard error")
 	return cmd
 }
@@ -116,13 +129,20 @@ func invokeInSandbox(ctx context.Context, in rehearse.Invocation, region string,
 	return outcome, nil
 }
 
-func invokeInAWS(ctx context.Context, in rehearse.Invocation, region string, log io.Writer) (invoked, error) {
+func invokeInAWS(ctx context.Context, in rehearse.Invocation, region, prefix string, log io.Writer) (invoked, error) {
 	outcome := invoked{Function: in.Function}
 	env, err := userEnv(ctx, region)
 	if err != nil {
 		return outcome, err
 	}
-	env.Log = log
+	if env.Log = log; in.Function == "stacksync" {
+		bucket, err := syncBucket(ctx, env, prefix)
+		if err != nil {
+			return outcome, err
+		}
+		installed := map[string]string{stacksync.BucketVariable: bucket, "AWS_LAMBDA_FUNCTION_NAME": prefix + "-stacksync"}
+		env.Getenv = func(name string) string { return cmp.Or(installed[name], os.Getenv(name)) }
+	}
 	outcome.take(catalog.Handler(in.Function, env)(ctx, in.Payload))
 	return outcome, nil
 }

@@ -195,4 +195,9 @@ func TestInvokeWithOwnCredentialsAgainstTheServedSandbox(t *testing.T) {
 	serve(t)
 	assert.Contains(t, live(t, exitOK, "invoke", "--aws", "../../events/registry/update.json"), `"Version": "1.1.0"`)
 	assert.Contains(t, live(t, exitOK, "invoke", "--aws", "../../events/registry/create.json"), `"Version": "1.1.0"`, "the account remembers")
+	assert.Contains(t, live(t, exitOK, "invoke", "--aws", "../../events/stacksync/create.json"), `"Outputs.QueueUrl"`)
+}
+
+func TestTheFixturesCanBeNamedFromAnywhere(t *testing.T) {
+	assert.Contains(t, stackhand(t, exitOK, "invoke", "events/registry/create.json"), `"Status": "SUCCESS"`)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
 	"github.com/stackhand/stackhand/internal/retry"
 )
@@ -28,13 +30,11 @@ with 1 if the last sync of any of them failed.`,
 			if err != nil {
 				return err
 			}
-			bucket, err := ssm.NewFromConfig(env.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: new(stacksync.BucketParameter(prefix))})
-			if retry.HasCode(err, "ParameterNotFound") {
-				return fmt.Errorf("%s has no stacksync function under the prefix %q; check --region and --prefix", env.AWS.Region, prefix)
-			} else if err != nil {
+			bucket, err := syncBucket(ctx, env, prefix)
+			if err != nil {
 				return err
 			}
-			store, err := stacksync.NewStore(env, *bucket.Parameter.Value)
+			store, err := stacksync.NewStore(env, bucket)
 			if err != nil {
 				return err
 			}
@@ -49,6 +49,17 @@ with 1 if the last sync of any of them failed.`,
 	cmd.Flags().StringVar(&region, "region", "", "the Region; by default your profile's")
 	cmd.Flags().StringVar(&prefix, "prefix", "stackhand", "the Prefix that Stackhand was installed with")
 	return cmd
+}
+
+// syncBucket finds the bucket of an install's stacksync function.
+func syncBucket(ctx context.Context, env provider.Env, prefix string) (string, error) {
+	out, err := ssm.NewFromConfig(env.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: new(stacksync.BucketParameter(prefix))})
+	if retry.HasCode(err, "ParameterNotFound") {
+		return "", fmt.Errorf("%s has no stacksync function under the prefix %q; check --region and --prefix", env.AWS.Region, prefix)
+	} else if err != nil {
+		return "", err
+	}
+	return *out.Parameter.Value, nil
 }
 
 var longDigest = regexp.MustCompile(`([0-9a-f]{12})[0-9a-f]{20,}`)

@@ -5,12 +5,15 @@ package grant
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/stackhand/stackhand/internal/accessentry"
 	"github.com/stackhand/stackhand/internal/awsauth"
 	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/retry"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 )
 
 const rbac = "rbac.authorization.k8s.io"
@@ -65,6 +68,9 @@ func Mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
 
 // Grant applies the manifests and maps the role. It returns where the mapping is.
 func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
+	if roleARN, err = lookUp(ctx, c, roleARN); err != nil {
+		return "", err
+	}
 	for _, m := range Manifests() {
 		resource := map[string]string{"Role": "roles", "RoleBinding": "rolebindings"}[m.Kind]
 		if err := c.Apply(ctx, "/apis/"+m.APIVersion+"/namespaces/"+cluster.Namespace+"/"+resource+"/"+m.Metadata.Name, m, nil); err != nil {
@@ -76,6 +82,24 @@ func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where strin
 		return err
 	})
 	return where, err
+}
+
+// lookUp returns a role's ARN with its path. A row for a role that does not exist
+// would be there for whoever later makes one of that name.
+func lookUp(ctx context.Context, c *cluster.Cluster, roleARN string) (string, error) {
+	if awsauth.AccountOf(roleARN) != c.Account {
+		return roleARN, nil
+	}
+	out, err := iam.NewFromConfig(c.AWS).GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(roleARN))})
+	switch {
+	case retry.HasCode(err, "NoSuchEntity"):
+		return "", fmt.Errorf("the role %s does not exist. Install Stackhand first, and check the prefix and the Region", roleARN)
+	case retry.Denied(err): // a cluster's administrator need not be able to read IAM
+		return roleARN, nil
+	case err != nil:
+		return "", err
+	}
+	return *out.Role.Arn, nil
 }
 
 // mapRole extends the entry or the row that is in force. If there is neither, it

@@ -10,11 +10,19 @@ Parameters:
     Type: String
     Default: prod
     Description: A cluster in which stackhand grant has been run.
+  PermissionsBoundaryName:
+    Type: String
+    Default: ""
+    Description: A boundary for the role, if your account requires one.
+
+Conditions:
+  WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
 
 Resources:
   NodeRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: 2012-10-17
         Statement:

@@ -53,7 +53,7 @@ func plan(o Options, prefix, bucket string) []example {
 		name: "team-access", needs: cluster, edits: []string{"payments-", prefix + "-"},
 		create: parameters{"ClusterName": o.Cluster}, update: parameters{"DeveloperGroups": prefix + "-edit"},
 	}, {
-		name: "karpenter-nodes", needs: cluster, create: parameters{"ClusterName": o.Cluster},
+		name: "karpenter-nodes", needs: cluster, create: parameters{"ClusterName": o.Cluster, "PermissionsBoundaryName": o.Boundary},
 	}, {
 		// A test must not make anyone an administrator, even for a minute.
 		name: "sso-permission-set", edits: []string{"system:masters", prefix + "-view"},

@@ -4,12 +4,19 @@ Description: The roles that Stackhand's examples expect, for one run of make smo
 Parameters:
   Prefix:
     Type: String
+  PermissionsBoundaryName:
+    Type: String
+    Default: ""
+
+Conditions:
+  WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
 
 Resources:
   ServiceRole:
     Type: AWS::IAM::Role
     Properties:
       RoleName: !Sub ${Prefix}-cloudformation
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: 2012-10-17
         Statement: [{Effect: Allow, Principal: {Service: cloudformation.amazonaws.com}, Action: "sts:AssumeRole"}]
@@ -23,6 +30,7 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       RoleName: !Sub ${Prefix}-nodes
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: 2012-10-17
         Statement: [{Effect: Allow, Principal: {Service: codebuild.amazonaws.com}, Action: "sts:AssumeRole"}]
@@ -32,6 +40,7 @@ Resources:
     Properties:
       RoleName: !Sub ${Prefix}-developer
       Path: /teams/
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: 2012-10-17
         Statement: [{Effect: Allow, Principal: {Service: codebuild.amazonaws.com}, Action: "sts:AssumeRole"}]
@@ -40,6 +49,7 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       RoleName: !Sub ${Prefix}-pipeline
+      PermissionsBoundary: !If [WithBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}", !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: 2012-10-17
         Statement: [{Effect: Allow, Principal: {Service: codebuild.amazonaws.com}, Action: "sts:AssumeRole"}]

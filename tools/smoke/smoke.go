@@ -37,6 +37,8 @@ var (
 // Options are the account, and the things of the user's that some examples need.
 type Options struct {
 	Account string
+	// Boundary names a permissions boundary for every role that the run makes.
+	Boundary string
 
 	Cluster, PermissionSet string
 	PackageBucket          string
@@ -133,7 +135,7 @@ func (r *run) install(ctx context.Context, code release.Release, buckets release
 	if _, err := code.Publish(ctx, r.env.AWS, buckets, io.Discard); err != nil {
 		return err
 	}
-	if err := r.deploy(ctx, r.prefix+"-fixtures", version{fixtures, parameters{"Prefix": r.prefix}}); err != nil {
+	if err := r.deploy(ctx, r.prefix+"-fixtures", version{fixtures, parameters{"Prefix": r.prefix, "PermissionsBoundaryName": r.Boundary}}); err != nil {
 		return err
 	}
 	passable := r.role(r.prefix + "-cloudformation")
@@ -143,7 +145,7 @@ func (r *run) install(ctx context.Context, code release.Release, buckets release
 	err := r.deploy(ctx, r.prefix, version{string(code.Template.Body), parameters{
 		"Prefix": r.prefix, flatten.BucketParameter: buckets.Prefix,
 		"RoleNamePrefixes": r.prefix + "-,acme-", "AllowedClusters": cmp.Or(r.Cluster, r.prefix),
-		"PassableRoleArns": passable, "SourceSecretArns": r.GitSecretARN,
+		"PassableRoleArns": passable, "SourceSecretArns": r.GitSecretARN, "PermissionsBoundaryName": r.Boundary,
 	}})
 	if err != nil || r.Cluster == "" {
 		return err

@@ -22,6 +22,7 @@ func main() {
 	var o smoke.Options
 	built := flag.String("built", "build", "the folder that make build wrote")
 	flag.StringVar(&o.Account, "account", "", "the id of the scratch account, which your credentials must match")
+	flag.StringVar(&o.Boundary, "permissions-boundary", "", "the name of a boundary for every role that the run makes")
 	flag.StringVar(&o.Cluster, "cluster", "", "a scratch EKS cluster with a public endpoint, which you administer")
 	flag.StringVar(&o.PermissionSet, "permission-set", "", "a permission set that is assigned to the account")
 	flag.StringVar(&o.PackageBucket, "package-bucket", "", "the PackageBucket of register-types.yaml")
