@@ -147,12 +147,13 @@ func hostedSources(t *testing.T) func(*scenario.World) http.RoundTripper {
 				action = map[string]string{"tags": "ecr:ListImages", "manifests": "ecr:BatchGetImage", "blobs": "ecr:GetDownloadUrlForLayer"}[path.Base(path.Dir(r.URL.Path))]
 			}
 			answer := httptest.NewRecorder()
-			if r.URL.Host == ecr && r.Header.Get("Authorization") == "" {
+			switch {
+			case r.URL.Host == ecr && r.Header.Get("Authorization") == "":
 				answer.Header().Set("WWW-Authenticate", `Basic realm="ecr"`)
 				answer.WriteHeader(http.StatusUnauthorized)
-			} else if action != "" && !w.Permits(rehearse.RoleName("stacksync", scenario.Region), sandbox.Need{Action: action, Resource: "*"}) {
+			case action != "" && !w.Permits(rehearse.RoleName("stacksync", scenario.Region), sandbox.Need{Action: action, Resource: "*"}):
 				answer.WriteHeader(http.StatusForbidden)
-			} else {
+			default:
 				server.ServeHTTP(answer, r)
 			}
 			response := answer.Result()
