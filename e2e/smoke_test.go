@@ -45,9 +45,10 @@ func (s *smokeRun) run(t *testing.T, flags ...string) (output string, steps []st
 		mu.Lock()
 		defer mu.Unlock()
 		name := *c.Input.(*cfn.CreateChangeSetInput).StackName
-		if stacks = append(stacks, name); smokePrefix.FindString(name) == name {
+		if stacks = append(stacks, name); smokePrefix.FindString(name) == name { // what the provider's stack would make
 			_, err := s.objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(name + "-syncbucket-retained")})
 			assert.NoError(t, err)
+			s.PutRole("/", name+"-eks-"+scenario.Region, scenario.Trusting("lambda.amazonaws.com"))
 		}
 		return s.changing(smokePrefix.ReplaceAllString(name, "P"))
 	})
