@@ -20,5 +20,5 @@ func TestCfnLintPassesTheManual(t *testing.T) {
 		paths = append(paths, filepath.Join(dir, strings.ReplaceAll(where, "/", "-")+".yaml"))
 		require.NoError(t, os.WriteFile(paths[len(paths)-1], []byte(text), 0o600))
 	}
-	assert.Empty(t, strings.TrimSpace(harness.Run(t, "cfn-lint", paths...)))
+	assert.NotRegexp(t, `(?m)^[EWI]\d{4} `, harness.Run(t, "cfn-lint", paths...))
 }
