@@ -19,14 +19,15 @@ help: ## List the targets
 demo: ## Rehearse the examples in the sandbox (needs only Go)
 	@go run ./cmd/stackhand demo
 
-# The race detector slows the SDK fivefold, so under it the sweeps inject no fault
-# and the races take one seed. The second command runs them whole. lint runs vet.
+# The race detector slows the SDK fivefold, so under it the races take one seed and
+# the fault sweeps are left to the second command. go vet is left to lint.
+test: export GOGC = 400
 test: ## Run the tests (needs only Go)
-	GOGC=400 GORACE=atexit_sleep_ms=0 go test -vet=off -race -short ./...
-	GOGC=400 go test -vet=off -run 'Sweep|Race|AccessIsUnchanged|HundredMegabyte' ./internal/resource/... ./internal/source
+	GORACE=atexit_sleep_ms=0 go test -vet=off -race -short -skip Sweep ./...
+	go test -vet=off -run 'Sweep|Race|AccessIsUnchanged' ./internal/resource/...
 
-soak: ## Run the races with SEEDS seeds each (default 200)
-	GOGC=400 SEEDS=$(or $(SEEDS),200) go test -count=1 -timeout 60m -run 'Race' ./internal/resource/...
+soak: ## Run the races and the migration's property with SEEDS seeds each (default 200)
+	GOGC=400 SEEDS=$(or $(SEEDS),200) go test -count=1 -timeout 60m -run 'Race|AccessIsUnchanged' ./internal/resource/...
 
 fuzz: ## Run each fuzzer for FUZZTIME (default 30s)
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | sed 's/:func / /' | while read -r file name; do \
@@ -82,7 +83,7 @@ e2e: ## Run the built functions under the Lambda emulator, against moto and kube
 	@scripts/tools.sh aws-lambda-rie moto_server cfn-lint kube-apiserver etcd
 	go test -count=1 -timeout 20m -tags e2e ./e2e/...
 	go test -count=1 -timeout 20m -tags e2e -p 1 -run OnACluster ./internal/resource/...
-	go test -count=1 -tags e2e -run CfnLint .
+	go test -count=1 -tags e2e -run 'CfnLint|HundredMegabyte' . ./internal/source
 	go -C oracle test ./...
 
 bench: ## Measure the figures in docs/performance.md

@@ -25,8 +25,6 @@ type Scenario func(*World) provider.Event
 // the event delivered again. It also delivers the event twice at once. Each time
 // every reply must be valid, and the last reply and the account must be as they
 // were after the undisturbed run.
-//
-// With -short it only delivers the event twice at once, which is what the race detector has time for.
 func Sweep(t *testing.T, scenarios map[string]Scenario) {
 	t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
@@ -58,9 +56,6 @@ func sweep(t *testing.T, scenario Scenario) {
 		assert.Subset(w.T, []string{"cloudformation:RegisterType"}, again, "a repeat must write nothing")
 	})
 
-	if testing.Short() {
-		calls = nil
-	}
 	counts := map[string]int{}
 	for _, call := range calls {
 		counts[call.Action]++

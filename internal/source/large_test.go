@@ -1,4 +1,4 @@
-//go:build !race
+//go:build e2e
 
 package source
 
@@ -11,7 +11,7 @@ import (
 	"github.com/stackhand/stackhand/internal/source/sourcetest"
 )
 
-// The race detector would take a minute over this.
+// It is with the end-to-end tests because the race detector would take a minute over it.
 func TestAHundredMegabyteCommitIsNotHeldInMemory(t *testing.T) {
 	w, g := newWorld(t), sourcetest.NewGit(t)
 	id, url := g.Commit(files{"template.yaml": "a", "big": noise(100 * megabyte)}), g.HTTP()

@@ -71,7 +71,7 @@ func generate(c *scenario.Cluster, r *rand.Rand) {
 
 // The sandbox resolves access with none of the planner's code.
 func TestAccessIsUnchangedOrThePlanSaysSo(t *testing.T) {
-	scenario.Seeds(t, 150, func(t *testing.T, seed uint64) {
+	scenario.Seeds(t, 60, func(t *testing.T, seed uint64) {
 		run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 			r := rand.New(rand.NewPCG(seed, 5))
 			generate(c, r)

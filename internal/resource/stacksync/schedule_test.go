@@ -202,7 +202,7 @@ func TestSweepOfATick(t *testing.T) {
 				})
 				_, _ = scenario.Act[stacksync.Report](w, "stacksync", "Action: Sync")
 				s.Intercept(nil)
-				reached = calls >= nth && !testing.Short()
+				reached = calls >= nth
 				assert.Equal(t, "Ready", s.Tick(5 * time.Minute)[0].State, "call %d", nth)
 				assert.Equal(t, sandbox.Traits{"status": "UPDATE_COMPLETE", "resources": "Queue", "outputs": "Version=2"}, s.Stack("app"))
 				assert.Len(t, s.Visible(), 4, "the role, the stack, and a message for each version")
