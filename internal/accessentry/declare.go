@@ -58,16 +58,15 @@ func (r *Revision) declare(e *Entry, d Declaration, key string) error {
 		}
 		return nil
 	}
+	// Others that are leaving count for an owner that wants the entry, and not for one that is leaving too.
+	leaves := func(c awsauth.Claim) bool { return c.Owner != owner && e.leaving(c.Owner) }
 	var leavers []awsauth.Claim
-	for _, claim := range before.Claims {
-		if claim.Owner != owner && e.leaving(claim.Owner) {
-			leavers = append(leavers, claim)
-		}
+	if !wanted {
+		leavers = slices.DeleteFunc(slices.Clone(before.Claims), func(c awsauth.Claim) bool { return !leaves(c) })
+		before.Claims = slices.DeleteFunc(before.Claims, leaves)
+	} else if slices.ContainsFunc(before.Claims, leaves) {
+		r.Contested = want.ARN
 	}
-	if wanted && leavers != nil {
-		r.Contested, leavers = want.ARN, nil
-	}
-	before.Claims = slices.DeleteFunc(before.Claims, func(c awsauth.Claim) bool { return !wanted && c.Owner != owner && e.leaving(c.Owner) })
 
 	after, change, err := before.Revise(d.Declaration, key, e.Mapping())
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/cluster"
 	"github.com/stackhand/stackhand/internal/grant"
+	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/stack"
 	"github.com/stackhand/stackhand/tools/flatten"
@@ -30,8 +30,6 @@ var (
 	fixtures string
 	//go:embed queues.yaml
 	queues string
-
-	accountID = regexp.MustCompile(`^\d{12}$`)
 )
 
 // Options are the account, and the things of the user's that some examples need.
@@ -81,7 +79,7 @@ func Run(ctx context.Context, env provider.Env, code release.Release, o Options)
 }
 
 func checkAccount(ctx context.Context, env provider.Env, account string) (partition string, err error) {
-	if !accountID.MatchString(account) {
+	if !props.AccountID.Matches(account) {
 		return "", fmt.Errorf("%q is not an account id. Name your scratch account: make smoke ACCOUNT=123456789012", account)
 	}
 	if env.AWS.Region == "" {

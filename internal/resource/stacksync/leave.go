@@ -39,7 +39,7 @@ func (s *syncer) retire(ctx context.Context, last Properties) error {
 	hold := func() error { return s.hold(ctx, stepLease) }
 	last.Suspend, last.TopicARN = true, ""
 	finish := func(ctx context.Context) error {
-		if err := s.resume(ctx, &last.Declaration); err != nil || !s.Trace.Made || !last.Destroy && s.Applied != nil {
+		if err := s.resume(ctx, last.Declaration); err != nil || !s.Trace.Made || !last.Destroy && s.Applied != nil {
 			return err
 		}
 		return s.stacks.Delete(ctx, s.Trace.StackID, last.Settings.RoleARN, last.Destroy, hold)

@@ -114,7 +114,7 @@ func (s *syncer) reaffirm(ctx context.Context, d Declaration) error {
 	if inForce := s.inForce(); inForce == nil || inForce.digest() != d.digest() {
 		return nil
 	}
-	if err := s.resume(ctx, &d); err != nil || d.Suspend {
+	if err := s.resume(ctx, d); err != nil || d.Suspend {
 		return err
 	}
 	if s.Applied == nil || s.Applied.Recipe != d.recipe() {

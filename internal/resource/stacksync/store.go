@@ -57,7 +57,8 @@ type record struct {
 	raw    []byte // as it was read, with any fields of later releases
 	known  []byte // State, as it was last read or written
 	holder string
-	yields bool
+	// scheduled syncs yield to requests, and leave waiting for other stacks to the next tick.
+	scheduled bool
 }
 
 func (s Store) read(ctx context.Context, name string) (*record, error) {
@@ -141,7 +142,7 @@ func (r *record) save(ctx context.Context) error {
 // lease only spares them the trouble: one that goes on regardless fails to save.
 func (r *record) hold(ctx context.Context, d time.Duration) error {
 	if r.Holder != r.holder || time.Until(r.HeldUntil) < d {
-		r.Holder, r.HeldUntil, r.Yields = r.holder, time.Now().Add(d+30*time.Second), r.yields
+		r.Holder, r.HeldUntil, r.Yields = r.holder, time.Now().Add(d+30*time.Second), r.scheduled
 	}
 	return r.save(ctx)
 }

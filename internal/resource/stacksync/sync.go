@@ -30,9 +30,8 @@ type syncer struct {
 	env    provider.Env
 	stacks stack.Client
 
-	// scheduled syncs leave waiting for other stacks to the next tick. Unless they
-	// are forced, they also respect RetryInterval.
-	scheduled, forced bool
+	// forced has a scheduled sync ignore RetryInterval.
+	forced bool
 	// rollsBack is for a request that must not fail. If the source is at revertsTo,
 	// it takes the stack back to exactly what it was.
 	rollsBack bool
@@ -54,7 +53,7 @@ func withStack(ctx context.Context, env provider.Env, name string, scheduled boo
 	if err != nil {
 		return err
 	}
-	if r.yields = scheduled; r.held(time.Now()) {
+	if r.scheduled = scheduled; r.held(time.Now()) {
 		// Once its change set exists, a sync can be carried on by anyone.
 		if scheduled || !r.Yields || !strings.HasPrefix(r.Trace.ChangeSet, "arn:") {
 			return retry.Again(errTaken)
@@ -67,7 +66,7 @@ func withStack(ctx context.Context, env provider.Env, name string, scheduled boo
 	for _, owner := range r.Owners {
 		logs.Conceal(ctx, cmp.Or(owner.Accepted, &Declaration{}).secrets()...)
 	}
-	s := &syncer{record: r, env: env, stacks: stack.New(env), scheduled: scheduled}
+	s := &syncer{record: r, env: env, stacks: stack.New(env)}
 	if err = work(s); errors.Is(err, errTaken) {
 		return err
 	}
@@ -80,7 +79,7 @@ func withStack(ctx context.Context, env provider.Env, name string, scheduled boo
 // sync brings the stack to the source's present revision, and records how that went.
 func (s *syncer) sync(ctx context.Context, d Declaration) error {
 	s.Checked, s.Waiting = time.Now(), ""
-	if err := s.resume(ctx, &d); err != nil || d.Suspend {
+	if err := s.resume(ctx, d); err != nil || d.Suspend {
 		return err
 	}
 	attempt := Attempt{Recipe: d.recipe()}
@@ -92,18 +91,18 @@ func (s *syncer) sync(ctx context.Context, d Declaration) error {
 }
 
 // resume takes up a deployment that was cut off. Its failure is d's only if it was of d.
-func (s *syncer) resume(ctx context.Context, d *Declaration) error {
+func (s *syncer) resume(ctx context.Context, d Declaration) error {
 	if s.Open == nil {
 		return nil
 	}
-	open, deployment := *s.Open, s.deployment(ctx, *d)
+	open, deployment := *s.Open, s.deployment(ctx, d)
 	deployment.Abandon = open.Recipe != d.recipe() || d.Suspend
 	changed, err := s.deploy(ctx, deployment)
 	if errors.Is(err, stack.ErrNothingOpen) {
 		s.Open, s.Trace.ChangeSet = nil, ""
 		return nil
 	}
-	if err = s.conclude(ctx, *d, open, changed, err); deployment.Abandon && s.Open == nil {
+	if err = s.conclude(ctx, d, open, changed, err); deployment.Abandon && s.Open == nil {
 		return nil
 	}
 	return err

@@ -62,7 +62,7 @@ func unready(now stack.Stack, other *State, d Declaration, revision string, sche
 	case now.ID == "":
 		return "does not exist", false
 	case !stack.Usable(now.Status):
-		return "is " + string(now.Status), !stack.Busy(now.Status) && !strings.HasSuffix(string(now.Status), "_IN_PROGRESS")
+		return "is " + string(now.Status), !strings.HasSuffix(string(now.Status), "_IN_PROGRESS")
 	case !scheduled || theirs == nil || theirs.Interval == 0 || theirs.Suspend || other.Applied == nil || d.Source.S3 != nil:
 		return "", false
 	}
