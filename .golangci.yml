@@ -7,7 +7,11 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - funlen
+    - gocognit
     - gocritic
+    - lll
+    - nestif
     - nilerr
     - noctx
     - revive
@@ -18,18 +22,69 @@ linters:
   settings:
     depguard:
       rules:
+        base:
+          files: ["**/internal/base/**", "!$test"]
+          list-mode: lax
+          deny: &internal
+            - pkg: github.com/stackhand/stackhand/internal/
+              desc: imports point one way; see docs/architecture.md
+          allow:
+            - github.com/stackhand/stackhand/internal/base/
+        core-and-provider:
+          files: ["**/internal/ownership/**", "**/internal/plan/**", "**/internal/props/**", "**/internal/record/**", "**/internal/provider/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/stackhand/stackhand/internal/base/
+            - github.com/stackhand/stackhand/internal/ownership
+            - github.com/stackhand/stackhand/internal/plan
+            - github.com/stackhand/stackhand/internal/props
+            - github.com/stackhand/stackhand/internal/record
+        libraries:
+          files: ["**/internal/cfn/**", "**/internal/eks/**", "**/internal/iam/**", "**/internal/source/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/stackhand/stackhand/internal/base/
+            - github.com/stackhand/stackhand/internal/ownership
+            - github.com/stackhand/stackhand/internal/plan
+            - github.com/stackhand/stackhand/internal/props
+            - github.com/stackhand/stackhand/internal/record
+            - github.com/stackhand/stackhand/internal/cfn/
+            - github.com/stackhand/stackhand/internal/eks/
+            - github.com/stackhand/stackhand/internal/iam/
+            - github.com/stackhand/stackhand/internal/source
+        resources:
+          files: ["**/internal/resource/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/stackhand/stackhand/internal/base/
+            - github.com/stackhand/stackhand/internal/ownership
+            - github.com/stackhand/stackhand/internal/plan
+            - github.com/stackhand/stackhand/internal/props
+            - github.com/stackhand/stackhand/internal/record
+            - github.com/stackhand/stackhand/internal/cfn/
+            - github.com/stackhand/stackhand/internal/eks/
+            - github.com/stackhand/stackhand/internal/iam/
+            - github.com/stackhand/stackhand/internal/source
+            - github.com/stackhand/stackhand/internal/provider
+            - github.com/stackhand/stackhand/internal/resource/
         functions:
-          files: ["**/functions/**", "**/internal/resource/**", "!$test"]
+          files: ["**/functions/**", "!$test"]
           deny:
-            - pkg: github.com/stackhand/stackhand/internal/sandbox
-              desc: the sandbox is never linked into a function
-            - pkg: github.com/stackhand/stackhand/internal/catalog
-              desc: it would link every type into the function
-        provider:
-          files: ["**/internal/provider/**", "!$test"]
+            - {pkg: github.com/stackhand/stackhand/internal/sim/, desc: never linked into a function}
+            - {pkg: github.com/stackhand/stackhand/internal/live, desc: never linked into a function}
+            - {pkg: github.com/stackhand/stackhand/internal/resource/catalog, desc: never linked into a function}
+            - {pkg: github.com/stackhand/stackhand/internal/testkit/, desc: never linked into a function}
+        commands:
+          files: ["**/cmd/stackhand/**", "**/internal/sim/**", "**/internal/live/**", "!$test"]
           deny:
-            - pkg: github.com/stackhand/stackhand/internal/resource
-              desc: the protocol knows no resource
+            - {pkg: github.com/stackhand/stackhand/internal/testkit/, desc: only for tests}
+    funlen: {lines: 60, statements: 40}
+    gocognit: {min-complexity: 20}
+    lll: {line-length: 120, tab-width: 1}
+    nestif: {min-complexity: 4}
   exclusions:
     presets: [std-error-handling]
 formatters:

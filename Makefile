@@ -74,21 +74,22 @@ lint: ## Run golangci-lint, go vet and cfn-lint, and check generated files
 	@scripts/tools.sh golangci-lint cfn-lint
 	go vet -tags e2e ./...
 	golangci-lint run
+	go run ./tools/cmd/style .
 	go mod tidy -diff
 	go run ./tools/cmd/generate -check
-	cd oracle && go vet ./... && golangci-lint run --config ../.golangci.yml
+	cd test/oracle && go vet ./... && golangci-lint run --config ../../.golangci.yml
 	cfn-lint $(TEMPLATES)
 
 e2e: ## Run the built functions under the Lambda emulator, against moto and kube-apiserver
 	@scripts/tools.sh aws-lambda-rie moto_server cfn-lint kube-apiserver etcd
-	go test -count=1 -timeout 20m -tags e2e ./e2e/...
+	go test -count=1 -timeout 20m -tags e2e ./test/e2e/...
 	go test -count=1 -timeout 20m -tags e2e -p 1 -run OnACluster ./internal/resource/...
-	go test -count=1 -tags e2e -run 'CfnLint|HundredMegabyte' . ./internal/source
-	go -C oracle test ./...
+	go test -count=1 -tags e2e -run 'CfnLint|HundredMegabyte' ./test/docs ./internal/source
+	go -C test/oracle test ./...
 
 bench: ## Measure the figures in docs/performance.md
 	@scripts/tools.sh aws-lambda-rie python-boto3
-	go test -count=1 -timeout 30m -tags e2e -run '^$$' -bench . -benchtime 1x ./bench
+	go test -count=1 -timeout 30m -tags e2e -run '^$$' -bench . -benchtime 1x ./test/bench
 
 clean: ## Remove what was built
 	rm -rf build dist .aws-sam

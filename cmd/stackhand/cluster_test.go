@@ -7,14 +7,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/accessentry"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const (
 	teamAccess = "../../templates/examples/team-access.yaml"
-	shapes     = "../../internal/awsauth/testdata/shapes/"
+	shapes     = "../../internal/eks/awsauth/testdata/shapes/"
 )
 
 // servedCluster is a cluster that the user's own settings reach, as its creator.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"golang.org/x/term"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/stackhand/stackhand/internal/provider"
 )
 
 // console is a command's input and output.
@@ -47,7 +47,7 @@ func (c *console) encode(v any) {
 }
 
 func (c *console) fatal(err error) {
-	message := provider.Explain(err)
+	message := awserr.Explain(err)
 	c.result(struct{ Error string }{message})
 	_, _ = fmt.Fprintln(c.err, "stackhand:", message)
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/templates/examples"
 )
 

@@ -12,17 +12,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/cobra"
 
 	"github.com/stackhand/stackhand/events"
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/catalog"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/rehearse"
+	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
-	"github.com/stackhand/stackhand/internal/retry"
-	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // invoked is the outcome of one event.
@@ -148,16 +150,16 @@ func invokeInAWS(ctx context.Context, in rehearse.Invocation, region, prefix str
 }
 
 // userEnv reaches AWS with the user's own credentials and settings.
-func userEnv(ctx context.Context, region string) (provider.Env, error) {
+func userEnv(ctx context.Context, region string) (awsenv.Env, error) {
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithRetryer(retry.NewRetryer))
 	if err != nil {
-		return provider.Env{}, fmt.Errorf("load your AWS settings: %w", err)
+		return awsenv.Env{}, fmt.Errorf("load your AWS settings: %w", err)
 	}
 	if cfg.Region == "" {
-		return provider.Env{}, errors.New("no Region is set; give --region, or set AWS_REGION")
+		return awsenv.Env{}, errors.New("no Region is set; give --region, or set AWS_REGION")
 	}
 	if cfg.HTTPClient == nil {
-		cfg.HTTPClient = provider.NewHTTPClient()
+		cfg.HTTPClient = awsenv.NewHTTPClient()
 	}
-	return provider.Env{AWS: cfg, Getenv: os.Getenv, Log: io.Discard}, nil
+	return awsenv.Env{AWS: cfg, Getenv: os.Getenv, Log: io.Discard}, nil
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackhand/stackhand/events"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected results in testdata")

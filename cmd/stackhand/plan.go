@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackhand/stackhand/internal/accessentry"
-	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/rehearse"
 	"github.com/stackhand/stackhand/internal/resource/accessentrymigration"
-	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
 )
 
 type planFlags struct {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // newWorld returns a sandbox in which AWS's slow work is asynchronous but brief.

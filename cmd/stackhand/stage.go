@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // stage prints a rehearsal as it happens.

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/spf13/cobra"
 
-	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
-	"github.com/stackhand/stackhand/internal/retry"
 )
 
 func statusCommand(c *console) *cobra.Command {
@@ -52,9 +53,9 @@ with 1 if the last sync of any of them failed.`,
 }
 
 // syncBucket finds the bucket of an install's stacksync function.
-func syncBucket(ctx context.Context, env provider.Env, prefix string) (string, error) {
+func syncBucket(ctx context.Context, env awsenv.Env, prefix string) (string, error) {
 	out, err := ssm.NewFromConfig(env.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: new(stacksync.BucketParameter(prefix))})
-	if retry.HasCode(err, "ParameterNotFound") {
+	if awserr.HasCode(err, "ParameterNotFound") {
 		return "", fmt.Errorf("%s has no stacksync function under the prefix %q; check --region and --prefix", env.AWS.Region, prefix)
 	} else if err != nil {
 		return "", err

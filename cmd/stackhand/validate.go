@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/cfn/template"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
 )
 
 // checked is a template file and what validation made of it.

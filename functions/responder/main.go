@@ -4,9 +4,11 @@ package main
 import (
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
 func main() {
-	lambda.Start(provider.Responder{Env: provider.LambdaEnv()})
+	lambda.Start(provider.Responder{Env: awsenv.FromLambda()})
 }

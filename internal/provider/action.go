@@ -9,21 +9,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/together"
 )
 
 // Action serves the events {"Action": name, ...} that come from a schedule or
 // a person rather than from CloudFormation.
 type Action struct {
 	name string
-	run  func(context.Context, Env, json.RawMessage) ([]byte, error)
+	run  func(context.Context, awsenv.Env, json.RawMessage) ([]byte, error)
 }
 
 // NewAction describes an action whose event decodes into P and whose result is R.
-func NewAction[P, R any](name string, decode func(*props.Object) P, run func(context.Context, Env, P) (R, error)) Action {
-	return Action{name, func(ctx context.Context, env Env, payload json.RawMessage) ([]byte, error) {
+func NewAction[P, R any](name string, decode func(*props.Object) P, run func(context.Context, awsenv.Env, P) (R, error)) Action {
+	return Action{name, func(ctx context.Context, env awsenv.Env, payload json.RawMessage) ([]byte, error) {
 		p, faults := props.Decode(payload, func(o *props.Object) P {
 			o.Get("Action")
 			return decode(o)
@@ -61,7 +64,7 @@ func (p *Provider) act(ctx context.Context, name string, payload []byte) (result
 		})
 	}
 	if err != nil {
-		err = errors.New(logs.Scrub(ctx, Explain(err)))
+		err = errors.New(logs.Scrub(ctx, awserr.Explain(err)))
 		logs.From(ctx).Error("action failed", "error", err)
 	}
 	return result, err

@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/together"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/together"
 )
 
 const (
@@ -30,7 +33,7 @@ func ahead(start, end time.Time) time.Time {
 
 // run serves the request within two deadlines. At the invocation's it hands
 // the request to a new invocation, and at the stack's it fails.
-func (p *Provider) run(ctx context.Context, e Event, req *Request, timeout time.Duration) (Result, error) {
+func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout time.Duration) (plan.Result, error) {
 	now := time.Now()
 	issued := e.issued(now)
 	past := cmp.Or(e.Continued, &Continuation{})
@@ -39,7 +42,7 @@ func (p *Provider) run(ctx context.Context, e Event, req *Request, timeout time.
 	stop, final := ahead(issued, end), true
 	if !now.Before(stop) {
 		step := cmp.Or(past.Step, "the request arrived too late, and nothing was changed")
-		return Result{}, outOfTime(step, timeout)
+		return plan.Result{}, outOfTime(step, timeout)
 	}
 	if invocationEnd, ok := ctx.Deadline(); ok && ahead(now, invocationEnd).Before(stop) {
 		end, stop, final = invocationEnd, ahead(now, invocationEnd), false
@@ -47,21 +50,21 @@ func (p *Provider) run(ctx context.Context, e Event, req *Request, timeout time.
 
 	work, cancel := context.WithDeadline(ctx, stop)
 	defer cancel()
-	result, err := watch(work, end.Sub(stop)/4, func() (Result, error) { return p.dispatch(work, e, req) })
+	result, err := watch(work, end.Sub(stop)/4, func() (plan.Result, error) { return p.dispatch(work, e, req) })
 	if err == nil || work.Err() == nil {
 		return result, err
 	}
 
-	step := logs.Scrub(ctx, strings.TrimSuffix(condense(err), ": "+work.Err().Error()))
+	step := logs.Scrub(ctx, strings.TrimSuffix(awserr.Condense(err), ": "+work.Err().Error()))
 	switch {
 	case final:
-		return Result{}, outOfTime(step, timeout)
+		return plan.Result{}, outOfTime(step, timeout)
 	case e.ResponseURL == "" || past.Hops >= mostHops:
-		return Result{}, fmt.Errorf("the function ran out of time at this step: %s. Give it a longer timeout and try again", step)
+		return plan.Result{}, fmt.Errorf("the function ran out of time at this step: %s. Give it a longer timeout and try again", step)
 	}
-	claimed, memo := req.progress()
-	e.Continued = &Continuation{Format: 1, Received: issued, Hops: past.Hops + 1, Step: step, Claimed: claimed, Memo: memo}
-	return Result{}, p.handOver(ctx, e, end.Sub(stop)/3)
+	progress := req.Progress()
+	e.Continued = &Continuation{Format: 1, Received: issued, Hops: past.Hops + 1, Step: step, Claimed: progress.Claimed, Memo: progress.Memo}
+	return plan.Result{}, p.handOver(ctx, e, end.Sub(stop)/3)
 }
 
 func outOfTime(step string, timeout time.Duration) error {
@@ -71,8 +74,8 @@ func outOfTime(step string, timeout time.Duration) error {
 
 // watch returns work's outcome, or gives up on work that has ignored the end
 // of its context for longer than grace.
-func watch(ctx context.Context, grace time.Duration, work func() (Result, error)) (Result, error) {
-	var result Result
+func watch(ctx context.Context, grace time.Duration, work func() (plan.Result, error)) (plan.Result, error) {
+	var result plan.Result
 	done := make(chan error, 1)
 	go func() {
 		done <- together.Guard(ctx, func() (err error) {
@@ -89,7 +92,7 @@ func watch(ctx context.Context, grace time.Duration, work func() (Result, error)
 	case err := <-done:
 		return result, err
 	case <-time.After(grace):
-		return Result{}, errors.New("a step did not stop when told to; the last line of the log names it")
+		return plan.Result{}, errors.New("a step did not stop when told to; the last line of the log names it")
 	}
 }
 

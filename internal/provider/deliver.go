@@ -9,8 +9,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 )
 
 // deliver sends the reply to CloudFormation, if the event says where to.
-func deliver(ctx context.Context, env Env, e Event, r Reply) ([]byte, error) {
+func deliver(ctx context.Context, env awsenv.Env, e Event, r Reply) ([]byte, error) {
 	body := r.encode()
 	if e.ResponseURL == "" {
 		return body, nil
@@ -37,7 +39,7 @@ func deliver(ctx context.Context, env Env, e Event, r Reply) ([]byte, error) {
 
 // put makes one attempt. The URL is signed without a Content-Type, so it sends
 // none. Whoever has the URL's query can answer for us, so no error quotes it.
-func put(ctx context.Context, env Env, address string, body []byte) error {
+func put(ctx context.Context, env awsenv.Env, address string, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, putTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPut, address, bytes.NewReader(body))

@@ -8,22 +8,15 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/stackhand/stackhand/internal/props"
-)
-
-// RequestType is what CloudFormation asks of a resource.
-type RequestType string
-
-// The three requests.
-const (
-	Create RequestType = "Create"
-	Update RequestType = "Update"
-	Delete RequestType = "Delete"
 )
 
 // Event is a custom-resource request as CloudFormation sends it.
 type Event struct {
-	RequestType           RequestType
+	RequestType           plan.RequestType
 	ServiceToken          string `json:",omitempty"`
 	ResponseURL           string
 	StackID               string `json:"StackId"`
@@ -62,11 +55,11 @@ func ParseEvent(payload []byte) (Event, error) {
 		return e, fmt.Errorf("the event is not a CloudFormation request: %w", err)
 	}
 	switch {
-	case e.RequestType != Create && e.RequestType != Update && e.RequestType != Delete:
+	case e.RequestType != plan.Create && e.RequestType != plan.Update && e.RequestType != plan.Delete:
 		return e, fmt.Errorf("the event's RequestType is %s, not Create, Update or Delete", props.Quote(string(e.RequestType)))
 	case e.StackID == "" || e.RequestID == "" || e.LogicalResourceID == "":
 		return e, errors.New("the event needs a StackId, a RequestId and a LogicalResourceId")
-	case e.RequestType != Create && e.PhysicalResourceID == "":
+	case e.RequestType != plan.Create && e.PhysicalResourceID == "":
 		return e, fmt.Errorf("the event needs a PhysicalResourceId, since it is for %s", e.RequestType)
 	}
 	return e, nil
@@ -114,4 +107,18 @@ func readCommon(o *props.Object) common {
 	}
 	level := o.Get("LogLevel").Enum("INFO", "DEBUG", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL", "NOTSET")
 	return common{timeout: time.Duration(seconds) * time.Second, level: logLevels[level]}
+}
+
+// request is what a resource is told of the event.
+func (e Event) request() *plan.Request {
+	req := &plan.Request{
+		Type:       e.RequestType,
+		ID:         e.RequestID,
+		Owner:      ownership.Owner{StackID: e.StackID, LogicalID: e.LogicalResourceID},
+		PhysicalID: e.PhysicalResourceID,
+	}
+	if e.Continued != nil {
+		req.Resume(plan.Progress{Claimed: e.Continued.Claimed, Memo: e.Continued.Memo})
+	}
+	return req
 }

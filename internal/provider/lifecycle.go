@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
@@ -29,14 +33,14 @@ type Definition[P any] struct {
 	Decode func(*props.Object) P
 
 	// Put serves Create and Update. old is unvalidated, and zero on Create.
-	Put func(ctx context.Context, env Env, req *Request, want, old P) (Result, error)
+	Put func(ctx context.Context, env awsenv.Env, req *plan.Request, want, old P) (plan.Result, error)
 
 	// The rest is for types that hold something; without it Delete does nothing.
 
 	// Delete releases what the owner holds under id. last is unvalidated.
-	Delete func(ctx context.Context, env Env, req *Request, id string, last P) error
+	Delete func(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last P) error
 	// ID is the physical id that the properties lead to.
-	ID func(*Request, P) string
+	ID func(*plan.Request, P) string
 	// Target is the canonical name of the thing behind an id, or empty if this
 	// type never issues such an id.
 	Target func(id string) string
@@ -64,7 +68,7 @@ type Type interface {
 	// Properties names the type's own top-level properties.
 	Properties() []string
 
-	serve(context.Context, Env, Event, *Request) (Result, error)
+	serve(context.Context, awsenv.Env, Event, *plan.Request) (plan.Result, error)
 }
 
 // Serves implements Part.
@@ -89,22 +93,22 @@ func (d Definition[P]) decode(raw json.RawMessage) (P, props.Faults) {
 	})
 }
 
-func (d Definition[P]) serve(ctx context.Context, env Env, e Event, req *Request) (Result, error) {
+func (d Definition[P]) serve(ctx context.Context, env awsenv.Env, e Event, req *plan.Request) (plan.Result, error) {
 	want, faults := d.decode(e.ResourceProperties)
-	if e.RequestType == Delete {
-		return Result{ID: req.PhysicalID}, d.delete(ctx, env, e, req, want, len(faults) == 0)
+	if e.RequestType == plan.Delete {
+		return plan.Result{ID: req.PhysicalID}, d.delete(ctx, env, e, req, want, len(faults) == 0)
 	}
 	if len(faults) > 0 {
-		return Result{}, faults
+		return plan.Result{}, faults
 	}
 	if err := locate(ctx, env, e, req); err != nil {
-		return Result{}, err
+		return plan.Result{}, err
 	}
 	var old P
-	if e.RequestType == Update {
+	if e.RequestType == plan.Update {
 		old, _ = d.decode(e.OldResourceProperties)
 	}
-	if e.RequestType == Create || d.Delete == nil {
+	if e.RequestType == plan.Create || d.Delete == nil {
 		return d.Put(ctx, env, req, want, old)
 	}
 
@@ -125,7 +129,7 @@ func (d Definition[P]) serve(ctx context.Context, env Env, e Event, req *Request
 	return result, nil
 }
 
-func (d Definition[P]) delete(ctx context.Context, env Env, e Event, req *Request, last P, valid bool) error {
+func (d Definition[P]) delete(ctx context.Context, env awsenv.Env, e Event, req *plan.Request, last P, valid bool) error {
 	id := req.PhysicalID
 	if d.Delete == nil || id == UntouchedID {
 		return nil
@@ -146,7 +150,7 @@ func (d Definition[P]) delete(ctx context.Context, env Env, e Event, req *Reques
 
 // madeUp recognises the id that CloudFormation invents for a Create that it
 // cancelled or that was never answered.
-func madeUp(req *Request) bool {
+func madeUp(req *plan.Request) bool {
 	return strings.HasPrefix(req.PhysicalID, req.Owner.StackName()+"-"+req.Owner.LogicalID+"-")
 }
 
@@ -156,14 +160,14 @@ func leniently(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	logs.From(ctx).Warn("could not release what this resource may hold; going on without", "error", Explain(err))
+	logs.From(ctx).Warn("could not release what this resource may hold; going on without", "error", awserr.Explain(err))
 	return nil
 }
 
 // locate fills in where the request runs. CloudFormation's own events say so in
 // the stack id. An event with no reply URL was written by hand, and its stack
 // id may name any account, so STS is asked.
-func locate(ctx context.Context, env Env, e Event, req *Request) error {
+func locate(ctx context.Context, env awsenv.Env, e Event, req *plan.Request) error {
 	source := e.StackID
 	if e.ResponseURL == "" {
 		identity, err := sts.NewFromConfig(env.AWS).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})

@@ -12,7 +12,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
@@ -25,13 +28,13 @@ type Part interface {
 
 // Provider is the handler of one Lambda function.
 type Provider struct {
-	env     Env
+	env     awsenv.Env
 	types   map[string]Type
 	actions map[string]Action
 }
 
 // New returns a handler for the given parts.
-func New(env Env, parts ...Part) *Provider {
+func New(env awsenv.Env, parts ...Part) *Provider {
 	p := &Provider{env: env, types: map[string]Type{}, actions: map[string]Action{}}
 	for _, part := range parts {
 		part.join(p)
@@ -52,33 +55,33 @@ func (p *Provider) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	ctx = startLog(ctx, p.env, e, settings.level)
 	logs.From(ctx).Info("request", "physicalId", e.PhysicalResourceID, "continued", e.Continued != nil)
 
-	req := newRequest(e)
-	var result Result
+	req := e.request()
+	var result plan.Result
 	if err == nil {
 		result, err = p.run(ctx, e, req, settings.timeout)
 	}
 	if errors.Is(err, errHandedOver) {
 		return []byte(`{"Status":"IN_PROGRESS"}`), nil
 	}
-	claimed, _ := req.progress()
+	claimed := req.Progress().Claimed
 	return deliver(ctx, p.env, e, compose(ctx, p.env, e, result, claimed, err))
 }
 
-func startLog(ctx context.Context, env Env, e Event, level slog.Level) context.Context {
+func startLog(ctx context.Context, env awsenv.Env, e Event, level slog.Level) context.Context {
 	return logs.Start(ctx, env.Log, level, "requestType", e.RequestType, "resourceType", e.ResourceType,
 		"stackId", e.StackID, "logicalId", e.LogicalResourceID, "requestId", e.RequestID)
 }
 
-func (p *Provider) dispatch(ctx context.Context, e Event, req *Request) (Result, error) {
+func (p *Provider) dispatch(ctx context.Context, e Event, req *plan.Request) (plan.Result, error) {
 	t, known := p.types[e.ResourceType]
 	switch {
-	case e.RequestType == Delete && (!known || req.PhysicalID == UntouchedID):
-		return Result{ID: req.PhysicalID}, nil // its Create made nothing
+	case e.RequestType == plan.Delete && (!known || req.PhysicalID == UntouchedID):
+		return plan.Result{ID: req.PhysicalID}, nil // its Create made nothing
 	case !known:
-		return Result{}, fmt.Errorf("the ServiceToken names a function that does not serve the type %s; %s",
+		return plan.Result{}, fmt.Errorf("the ServiceToken names a function that does not serve the type %s; %s",
 			props.Quote(e.ResourceType), props.Suggest(e.ResourceType, slices.Sorted(maps.Keys(p.types))))
 	case p.env.Broken != nil:
-		return Result{}, fmt.Errorf("the function failed to start: %w", p.env.Broken)
+		return plan.Result{}, fmt.Errorf("the function failed to start: %w", p.env.Broken)
 	}
 	return t.serve(ctx, p.env, e, req)
 }

@@ -12,16 +12,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/retry"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
-	"github.com/stackhand/stackhand/internal/together"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 // thing is the properties of a type that does what each test tells it to.
@@ -34,7 +37,7 @@ type thing struct {
 type world struct {
 	*scenario.World
 	r      *scenario.Resource
-	put    func(context.Context, *provider.Request, thing) error
+	put    func(context.Context, *plan.Request, thing) error
 	data   map[string]string
 	broken error
 
@@ -51,17 +54,17 @@ func (w *world) definition() provider.Definition[thing] {
 			o.Get("Options").Object(func(o *props.Object) { t.DryRun, t.Keep = o.Get("DryRun").Bool(), o.Get("Keep").Int(1, 9) })
 			return t
 		},
-		ID: func(_ *provider.Request, t thing) string { return "thing/" + t.Name },
+		ID: func(_ *plan.Request, t thing) string { return "thing/" + t.Name },
 		Target: func(id string) string {
 			if name, ok := strings.CutPrefix(id, "thing/"); ok {
 				return strings.ToLower(name)
 			}
 			return ""
 		},
-		Put: func(ctx context.Context, _ provider.Env, req *provider.Request, want, _ thing) (provider.Result, error) {
-			return provider.Result{ID: "thing/" + want.Name, Attributes: w.data}, w.put(ctx, req, want)
+		Put: func(ctx context.Context, _ awsenv.Env, req *plan.Request, want, _ thing) (plan.Result, error) {
+			return plan.Result{ID: "thing/" + want.Name, Attributes: w.data}, w.put(ctx, req, want)
 		},
-		Delete: func(_ context.Context, _ provider.Env, _ *provider.Request, id string, _ thing) error {
+		Delete: func(_ context.Context, _ awsenv.Env, _ *plan.Request, id string, _ thing) error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.deleted = append(w.deleted, id)
@@ -88,7 +91,7 @@ func run(t *testing.T, test func(*world)) {
 }
 
 func (w *world) fail(err error) {
-	w.put = func(context.Context, *provider.Request, thing) error { return err }
+	w.put = func(context.Context, *plan.Request, thing) error { return err }
 }
 
 func (w *world) invoke(v any) []byte {
@@ -106,11 +109,11 @@ func TestEveryFailureHasAnIdAndItsRealReason(t *testing.T) {
 			return "Name: a"
 		},
 		"internal error: boom": func(w *world) string {
-			w.put = func(context.Context, *provider.Request, thing) error { panic("boom") }
+			w.put = func(context.Context, *plan.Request, thing) error { panic("boom") }
 			return "Name: a"
 		},
 		"internal error: in a worker": func(w *world) string {
-			w.put = func(ctx context.Context, _ *provider.Request, _ thing) error {
+			w.put = func(ctx context.Context, _ *plan.Request, _ thing) error {
 				return together.Do(ctx, func() error { panic("in a worker") })
 			}
 			return "Name: a"
@@ -128,7 +131,7 @@ func TestEveryFailureHasAnIdAndItsRealReason(t *testing.T) {
 
 func TestPartialCreateIsCleanedUpByItsDelete(t *testing.T) {
 	run(t, func(w *world) {
-		w.put = func(_ context.Context, req *provider.Request, _ thing) error {
+		w.put = func(_ context.Context, req *plan.Request, _ thing) error {
 			req.Claim("thing/a")
 			return errors.New("halfway")
 		}
@@ -181,7 +184,7 @@ func TestLongReplyIsShortenedAroundItsCause(t *testing.T) {
 	for _, filler := range []string{"x", "<", "é", "\x01", `"`} {
 		run(t, func(w *world) {
 			w.fail(fmt.Errorf("attach the policy: %s: the cause", strings.Repeat(filler, 6000)))
-			e := w.r.Event(provider.Create, "Name: a")
+			e := w.r.Event(plan.Create, "Name: a")
 			w.r.Deliver(e).Fails("attach the policy: ", " [...] ", ": the cause (log stream sandbox)")
 			assert.InDelta(w.T, provider.MaxReplySize-8, len(w.Replies(e.ResponseURL)[0]), 8)
 		})
@@ -198,7 +201,7 @@ func TestOversizedAttributesFailWithTheRealId(t *testing.T) {
 func TestEndlessWaitIsHandedOnAndThenNamed(t *testing.T) {
 	run(t, func(w *world) {
 		var notes []string
-		w.put = func(ctx context.Context, req *provider.Request, _ thing) error {
+		w.put = func(ctx context.Context, req *plan.Request, _ thing) error {
 			w.mu.Lock()
 			notes = append(notes, req.Recall("note"))
 			if len(notes) == 1 {
@@ -218,7 +221,7 @@ func TestEndlessWaitIsHandedOnAndThenNamed(t *testing.T) {
 
 func TestFailedHandOverIsAnswered(t *testing.T) {
 	run(t, func(w *world) {
-		w.put = func(ctx context.Context, _ *provider.Request, _ thing) error {
+		w.put = func(ctx context.Context, _ *plan.Request, _ thing) error {
 			<-ctx.Done()
 			return errors.New("waiting")
 		}
@@ -231,15 +234,15 @@ func TestWorkThatIgnoresItsDeadlineIsAnsweredFor(t *testing.T) {
 	run(t, func(w *world) {
 		release := make(chan struct{})
 		defer close(release)
-		w.put = func(context.Context, *provider.Request, thing) error { <-release; return nil }
+		w.put = func(context.Context, *plan.Request, thing) error { <-release; return nil }
 		w.r.Create("{Name: a, ServiceTimeout: 60}").Fails("ServiceTimeout of 60 s", "did not stop")
 	})
 }
 
 func TestLateRequestDoesNothing(t *testing.T) {
 	run(t, func(w *world) {
-		w.put = func(context.Context, *provider.Request, thing) error { panic("it ran") }
-		e := w.r.Event(provider.Create, "{Name: a, ServiceTimeout: 300}")
+		w.put = func(context.Context, *plan.Request, thing) error { panic("it ran") }
+		e := w.r.Event(plan.Create, "{Name: a, ServiceTimeout: 300}")
 		w.Pass(301 * time.Second)
 		w.r.Deliver(e).Fails("arrived too late, and nothing was changed")
 	})
@@ -250,7 +253,7 @@ func TestPutIsRetriedAndItsQueryStaysSecret(t *testing.T) {
 		w.On(sandbox.ReplyAction, func(n int, _ sandbox.Call) sandbox.Fault {
 			return map[int]sandbox.Fault{1: {Refuse: sandbox.Unavailable()}, 2: {Delay: time.Hour}}[n]
 		})
-		e := w.r.Event(provider.Create, "{Name: a, LogLevel: DEBUG}")
+		e := w.r.Event(plan.Create, "{Name: a, LogLevel: DEBUG}")
 		w.r.Deliver(e).Succeeds()
 
 		for _, fault := range []sandbox.Fault{{Delay: time.Hour}, {Refuse: &sandbox.Error{Status: http.StatusForbidden}}} {
@@ -278,12 +281,12 @@ func TestResponderAnswersWhenTheFunctionCannot(t *testing.T) {
 
 func TestScalarsArriveAsStringsOrAsThemselves(t *testing.T) {
 	run(t, func(w *world) {
-		w.put = func(_ context.Context, _ *provider.Request, got thing) error {
+		w.put = func(_ context.Context, _ *plan.Request, got thing) error {
 			assert.Equal(w.T, thing{"a", true, 5}, got)
 			return nil
 		}
 		for _, options := range []string{`{"DryRun":true,"Keep":5}`, `{"DryRun":"True","Keep":" 5"}`} {
-			e := w.r.Event(provider.Create, "")
+			e := w.r.Event(plan.Create, "")
 			e.ResourceProperties = json.RawMessage(`{"Name":" a ","LogLevel":"warning","RandomStr":1,"ServiceTimeout":"","Options":` + options + `}`)
 			w.r.Deliver(e).Succeeds()
 		}
@@ -295,7 +298,7 @@ func TestScalarsArriveAsStringsOrAsThemselves(t *testing.T) {
 
 func TestRequestArrivesThroughSNS(t *testing.T) {
 	run(t, func(w *world) {
-		e := w.r.Event(provider.Create, "Name: a")
+		e := w.r.Event(plan.Create, "Name: a")
 		type record struct{ Sns struct{ Message string } }
 		var r record
 		r.Sns.Message = string(scenario.Must(json.Marshal(e)))
@@ -307,9 +310,9 @@ func TestRequestArrivesThroughSNS(t *testing.T) {
 
 func TestEmptyResponseURLOnlyReturnsTheReply(t *testing.T) {
 	run(t, func(w *world) {
-		e := w.r.Event(provider.Create, "Name: a")
+		e := w.r.Event(plan.Create, "Name: a")
 		e.ResponseURL, e.StackID = "", "arn:aws-cn:cloudformation:cn-north-1:999999999999:stack/typed-by-hand/1"
-		w.put = func(_ context.Context, req *provider.Request, _ thing) error {
+		w.put = func(_ context.Context, req *plan.Request, _ thing) error {
 			assert.Equal(w.T, []string{"aws", sandbox.AccountID}, []string{req.Partition, req.Account})
 			return nil
 		}
@@ -321,7 +324,7 @@ func TestEmptyResponseURLOnlyReturnsTheReply(t *testing.T) {
 
 func TestBrokenEventIsStillAnswered(t *testing.T) {
 	run(t, func(w *world) {
-		e := w.r.Event(provider.Create, "Name: a")
+		e := w.r.Event(plan.Create, "Name: a")
 		e.RequestType = "Crate"
 		w.r.Deliver(e).Fails(`RequestType is "Crate"`)
 	})

@@ -9,7 +9,11 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
 // CloudFormation's limits on a reply, in bytes.
@@ -37,7 +41,7 @@ type Reply struct {
 
 // compose turns an outcome into a reply that fits. claimed is the id for a
 // Create that failed, if it may have left something behind.
-func compose(ctx context.Context, env Env, e Event, result Result, claimed string, err error) Reply {
+func compose(ctx context.Context, env awsenv.Env, e Event, result plan.Result, claimed string, err error) Reply {
 	r := Reply{StackID: e.StackID, RequestID: e.RequestID, LogicalResourceID: e.LogicalResourceID}
 	if err == nil {
 		r.Status, r.PhysicalResourceID, r.Data = Success, result.ID, result.Attributes
@@ -54,7 +58,7 @@ func compose(ctx context.Context, env Env, e Event, result Result, claimed strin
 		}
 	}
 
-	reason := logs.Scrub(ctx, Explain(err))
+	reason := logs.Scrub(ctx, awserr.Explain(err))
 	logs.From(ctx).Error("failed", "reason", reason)
 	r.Status, r.Data = Failed, nil
 	r.PhysicalResourceID = cmp.Or(e.PhysicalResourceID, claimed, UntouchedID)

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
 // Responder is the on-failure destination of the other functions. When Lambda
 // has given up on a request, it answers FAILED, so that the stack goes on.
-type Responder struct{ Env Env }
+type Responder struct{ Env awsenv.Env }
 
 // failureRecord is what Lambda sends to an on-failure destination.
 type failureRecord struct {
@@ -42,5 +45,5 @@ func (r Responder) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		logs.From(ctx).Error("an event failed that no stack is waiting for", "error", cause)
 		return []byte(`{"Status":"IGNORED"}`), nil
 	}
-	return deliver(ctx, r.Env, e, compose(ctx, r.Env, e, Result{}, UnknownID, cause))
+	return deliver(ctx, r.Env, e, compose(ctx, r.Env, e, plan.Result{}, UnknownID, cause))
 }

@@ -11,12 +11,13 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
 // credentials has the keys of Flux's secrets.
@@ -42,7 +43,7 @@ func (c *credentials) fromSecret(ctx context.Context, cfg aws.Config, secret str
 		return errors.New("SecretArn is not the ARN of a secret")
 	}
 	out, err := secretsmanager.NewFromConfig(inRegion(cfg, parsed.Region)).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &secret})
-	if retry.Denied(err) {
+	if awserr.Denied(err) {
 		return fmt.Errorf("reading the secret %s was denied: add it to the provider's SourceSecretArns parameter, and check the policy of its KMS key: %w", secret, err)
 	} else if err != nil {
 		return fmt.Errorf("reading the secret %s: %w", secret, err)

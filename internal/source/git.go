@@ -10,10 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/provider"
 )
 
 // session is one conversation with a server's upload-pack.
@@ -29,7 +30,7 @@ type gitSource struct {
 	connect func(context.Context) (session, error)
 }
 
-func openGit(ctx context.Context, env provider.Env, g Git, path string, creds *credentials) (Source, error) {
+func openGit(ctx context.Context, env awsenv.Env, g Git, path string, creds *credentials) (Source, error) {
 	address, err := parseGitURL(g.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the repository's Url %w", err)

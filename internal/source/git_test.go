@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/stackhand/stackhand/internal/source/sourcetest"
+	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
 
 func TestGitChoosesItsCommit(t *testing.T) {

@@ -6,11 +6,12 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/source/sourcetest"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
 
 type files = map[string]string
@@ -20,12 +21,12 @@ func template(text string) files { return files{"template.yaml": text} }
 type world struct {
 	*sandbox.Account
 	t   *testing.T
-	env provider.Env
+	env awsenv.Env
 }
 
 func newWorld(t *testing.T) *world {
 	a := sandbox.New(sandbox.Options{})
-	return &world{a, t, provider.Env{AWS: a.Config("us-east-1", "stacksync")}}
+	return &world{a, t, awsenv.Env{AWS: a.Config("us-east-1", "stacksync")}}
 }
 
 // secret is in another Region than the function.

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"net/http"
 
-	"oras.land/oras-go/v2/registry/remote/retry"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 
-	"github.com/stackhand/stackhand/internal/provider"
+	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
 // newHTTPClient leaves the time that a download may take to its context.
-func newHTTPClient(env provider.Env, creds *credentials, local bool) (*http.Client, error) {
-	network := provider.NewHTTPClient().Transport.(*http.Transport)
+func newHTTPClient(env awsenv.Env, creds *credentials, local bool) (*http.Client, error) {
+	network := awsenv.NewHTTPClient().Transport.(*http.Transport)
 	network.DisableKeepAlives = true // nothing closes a source
 	if creds.Authority != "" {
 		roots, err := x509.SystemCertPool()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/source/sourcetest"
+	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
 
 // It is with the end-to-end tests because the race detector would take a minute over it.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
@@ -18,8 +20,6 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
-
-	"github.com/stackhand/stackhand/internal/provider"
 )
 
 const (
@@ -38,7 +38,7 @@ type ociSource struct {
 	revision string
 }
 
-func openOci(ctx context.Context, env provider.Env, o Oci, path string, creds *credentials) (Source, error) {
+func openOci(ctx context.Context, env awsenv.Env, o Oci, path string, creds *credentials) (Source, error) {
 	reference, err := parseOciURL(o.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the artifact's Url %w", err)

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/source/sourcetest"
+	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
 
 func TestOciChoosesItsArtifact(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-
-	"github.com/stackhand/stackhand/internal/provider"
 )
 
 type s3Source struct {
@@ -19,7 +19,7 @@ type s3Source struct {
 	bucket, key string
 }
 
-func openS3(env provider.Env, s S3, path string) *s3Source {
+func openS3(env awsenv.Env, s S3, path string) *s3Source {
 	return &s3Source{env.AWS, s.Bucket, strings.TrimPrefix(strings.Trim(s.Prefix, "/")+"/"+path, "/")}
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/sandbox"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 func TestS3(t *testing.T) {

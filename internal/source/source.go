@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-
-	"github.com/stackhand/stackhand/internal/provider"
 )
 
 // Spec says where a template is. It is stored as JSON, and one of its parts is set.
@@ -54,7 +54,7 @@ type Source interface {
 }
 
 // Open gets a source's credentials, and conceals them from the log.
-func Open(ctx context.Context, env provider.Env, s Spec) (Source, error) {
+func Open(ctx context.Context, env awsenv.Env, s Spec) (Source, error) {
 	var (
 		opened Source
 		creds  credentials

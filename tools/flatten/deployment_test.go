@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/internal/cfn/template"
 )
 
 func read(t *testing.T, name string) []byte {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/stack"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 )
 
 const small = `Transform: AWS::Serverless-2016-10-31

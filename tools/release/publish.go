@@ -8,10 +8,11 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/stackhand/stackhand/internal/retry"
 	"github.com/stackhand/stackhand/internal/source"
 	"github.com/stackhand/stackhand/tools/flatten"
 )
@@ -76,12 +77,12 @@ func (r Release) Publish(ctx context.Context, cfg aws.Config, to Buckets, log io
 func upload(ctx context.Context, client *s3.Client, bucket string, o Object, log io.Writer) error {
 	outcome := "present"
 	_, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &o.Key})
-	if retry.HasCode(err, "NotFound", "NoSuchBucket") {
+	if awserr.HasCode(err, "NotFound", "NoSuchBucket") {
 		outcome = "uploaded"
 		_, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: &bucket, Key: &o.Key, Body: bytes.NewReader(o.Body)})
 	}
 	switch {
-	case retry.HasCode(err, "NoSuchBucket"):
+	case awserr.HasCode(err, "NoSuchBucket"):
 		return fmt.Errorf("the bucket %s does not exist: deploy templates/stacksets/code-bucket.yaml in %s", bucket, client.Options().Region)
 	case err != nil:
 		return fmt.Errorf("cannot publish s3://%s/%s: %w. Check that the bucket is in %s, and that you have s3:ListBucket, s3:GetObject and s3:PutObject on it",

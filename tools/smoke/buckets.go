@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/stackhand/stackhand/internal/pages"
+	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/source"
 )
 

@@ -5,11 +5,12 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/retry"
-	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/internal/cfn/template"
 )
 
 const typeNotFound = "TypeNotFoundException"
@@ -27,7 +28,7 @@ func (r *run) noteTypes(ctx context.Context, body string) error {
 		kind := types.RegistryType(cmp.Or(resource.Body.Get("Properties", "Kind").Text, "RESOURCE"))
 		live := func(ctx context.Context) (bool, error) {
 			out, err := client.DescribeType(ctx, &cfn.DescribeTypeInput{Type: kind, TypeName: &name})
-			return err == nil && out.DeprecatedStatus != types.DeprecatedStatusDeprecated, retry.Ignore(err, typeNotFound)
+			return err == nil && out.DeprecatedStatus != types.DeprecatedStatusDeprecated, awserr.Ignore(err, typeNotFound)
 		}
 		if found, err := live(ctx); err != nil {
 			return fmt.Errorf("look for the type %s: %w", name, err)

@@ -13,14 +13,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/grant"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/grant"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/stack"
 	"github.com/stackhand/stackhand/tools/flatten"
 	"github.com/stackhand/stackhand/tools/release"
 )
@@ -48,7 +49,7 @@ type Options struct {
 type run struct {
 	Options
 	cleanup
-	env       provider.Env
+	env       awsenv.Env
 	stacks    stack.Client
 	partition string
 	// prefix begins the name of everything that the run makes, and of nothing else.
@@ -58,7 +59,7 @@ type run struct {
 }
 
 // Run writes its progress to env.Log. Cancelling ctx starts the clean-up.
-func Run(ctx context.Context, env provider.Env, code release.Release, o Options) error {
+func Run(ctx context.Context, env awsenv.Env, code release.Release, o Options) error {
 	partition, err := checkAccount(ctx, env, o.Account)
 	if err != nil {
 		return err
@@ -78,7 +79,7 @@ func Run(ctx context.Context, env provider.Env, code release.Release, o Options)
 	return err
 }
 
-func checkAccount(ctx context.Context, env provider.Env, account string) (partition string, err error) {
+func checkAccount(ctx context.Context, env awsenv.Env, account string) (partition string, err error) {
 	if !props.AccountID.Matches(account) {
 		return "", fmt.Errorf("%q is not an account id. Name your scratch account: make smoke ACCOUNT=123456789012", account)
 	}

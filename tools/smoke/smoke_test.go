@@ -7,14 +7,15 @@ import (
 	"io/fs"
 	"testing"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
-	"github.com/stackhand/stackhand/internal/template"
+	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 	"github.com/stackhand/stackhand/templates/examples"
 	"github.com/stackhand/stackhand/tools/release"
 )
@@ -23,7 +24,7 @@ func TestItRefusesAnyOtherAccount(t *testing.T) {
 	scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
 		refusal := func(account, want string) []sandbox.Call {
 			return w.Calls(func() {
-				assert.ErrorContains(t, Run(w.T.Context(), provider.Env{AWS: w.Config(scenario.Region, "operator")}, release.Release{}, Options{Account: account}), want)
+				assert.ErrorContains(t, Run(w.T.Context(), awsenv.Env{AWS: w.Config(scenario.Region, "operator")}, release.Release{}, Options{Account: account}), want)
 			})
 		}
 		assert.Empty(t, refusal("", "ACCOUNT="))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stackhand/stackhand/internal/stack"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 )
 
 func (r *run) noteStack(name string) {

@@ -8,10 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/accessentry"
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -66,22 +70,22 @@ func retreats(want, old Properties) bool {
 	return old.Approve && want.Cluster == old.Cluster && (!want.Approve || old.Target == cluster.APIMode && want.Target != cluster.APIMode)
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	c, err := cluster.Open(ctx, env, want.Cluster)
 	if err != nil {
-		return provider.Result{}, err
+		return plan.Result{}, err
 	}
 	defer c.Close()
 	outcome, err := accessentry.Client{Cluster: c}.Migrate(ctx, req, want.Order)
 	if err != nil && retreats(want, old) && ctx.Err() == nil && (!want.Approve || c.Reached(want.Target)) {
-		logs.From(ctx).Warn("going on past an error, as a rollback must", "error", provider.Explain(err))
+		logs.From(ctx).Warn("going on past an error, as a rollback must", "error", awserr.Explain(err))
 		outcome.Note, err = "this Update asks for less than the one before, and went on past an error that the log has", nil
 	}
 	if err != nil {
-		return provider.Result{}, fmt.Errorf("cluster %s, in %s mode: %w", c.Name, c.Mode, err)
+		return plan.Result{}, fmt.Errorf("cluster %s, in %s mode: %w", c.Name, c.Mode, err)
 	}
 	summary := fmt.Sprintf("%s mode; %d of %d migrated, %d blocked; %s", c.Mode, outcome.Migrated, outcome.Planned, outcome.Blocked, outcome.Note)
-	return provider.Result{ID: "stackhand:v1:migration/" + c.Account + "/" + c.Name, Attributes: map[string]string{
+	return plan.Result{ID: "stackhand:v1:migration/" + c.Account + "/" + c.Name, Attributes: map[string]string{
 		"AuthenticationMode": string(c.Mode), "PlanHash": outcome.Hash, "Summary": strings.TrimSuffix(summary, "; "),
 		"PlannedCount": strconv.Itoa(outcome.Planned), "MigratedCount": strconv.Itoa(outcome.Migrated), "BlockedCount": strconv.Itoa(outcome.Blocked),
 	}}, nil

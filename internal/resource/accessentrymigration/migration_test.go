@@ -9,15 +9,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const (
@@ -149,7 +151,7 @@ func TestSweep(t *testing.T) {
 			c := w.Cluster()
 			add(c, "A:role/dev", "dev", "view")
 			c.Replace("- stackhand\n", "- system:masters\n")
-			return c.Resource(kind, "migration").Event(provider.Create, c.With(toAPI))
+			return c.Resource(kind, "migration").Event(plan.Create, c.With(toAPI))
 		},
 	})
 }

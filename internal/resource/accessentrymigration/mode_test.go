@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func TestEveryPartition(t *testing.T) {

@@ -10,9 +10,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
@@ -23,27 +26,27 @@ var Type = provider.Definition[Properties]{
 
 const ids provider.IDPrefix = "stackhand:v1:aws-auth/"
 
-func physicalID(req *provider.Request, p Properties) string {
+func physicalID(req *plan.Request, p Properties) string {
 	if p.Cluster.Name == "" { // the properties were invalid
 		return ""
 	}
 	return ids.Of(cmp.Or(awsauth.AccountOf(p.Cluster.RoleARN), req.Account) + "/" + p.Cluster.Name)
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	c, err := cluster.Open(ctx, env, want.Cluster)
 	if err != nil {
-		return provider.Result{}, err
+		return plan.Result{}, err
 	}
 	defer c.Close()
 	id := physicalID(req, want)
 	if err := reconcile(ctx, c, req, id, want, old); err != nil {
-		return provider.Result{}, err
+		return plan.Result{}, err
 	}
-	return provider.Result{ID: id, Attributes: map[string]string{"AuthenticationMode": string(c.Mode), "MappingCount": strconv.Itoa(len(want.Mappings))}}, nil
+	return plan.Result{ID: id, Attributes: map[string]string{"AuthenticationMode": string(c.Mode), "MappingCount": strconv.Itoa(len(want.Mappings))}}, nil
 }
 
-func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
 	account, name, _ := strings.Cut(ids.Target(id), "/")
 	if account != cmp.Or(awsauth.AccountOf(last.Cluster.RoleARN), req.Account) {
 		return fmt.Errorf("the cluster %s is in the account %s, to which AssumeRoleArn does not lead", name, account)

@@ -6,17 +6,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/grant"
+	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/grant"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
-	"github.com/stackhand/stackhand/internal/stored"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func run(t *testing.T, opts sandbox.Options, test func(*scenario.Cluster)) {
@@ -37,15 +39,15 @@ func TestSweep(t *testing.T) {
 		"create": func(w *scenario.World) provider.Event {
 			c := w.Cluster()
 			c.Principals("A:role/AWSReservedSSO_Dev_0123456789abcdef")
-			return c.Resource(kind, "team").Event(provider.Create, c.With("Mappings: {PermissionSetName: Dev, Groups: view}"))
+			return c.Resource(kind, "team").Event(plan.Create, c.With("Mappings: {PermissionSetName: Dev, Groups: view}"))
 		},
 		"adopt": func(w *scenario.World) provider.Event {
 			c, r := created(w)
-			return r.Event(provider.Update, mapping(c, "A:role/other", "mine", "", "Adopt: true"))
+			return r.Event(plan.Update, mapping(c, "A:role/other", "mine", "", "Adopt: true"))
 		},
 		"delete": func(w *scenario.World) provider.Event {
 			_, r := created(w)
-			return r.Event(provider.Delete, "")
+			return r.Event(plan.Delete, "")
 		},
 	})
 }

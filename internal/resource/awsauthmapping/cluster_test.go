@@ -12,12 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
-	"github.com/stackhand/stackhand/internal/stored"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const (
@@ -102,7 +102,7 @@ func everyShapeIsLeft(c *scenario.Cluster) {
 	c.Describe(func(k *sandbox.Cluster) { k.Mode = cluster.MixedMode })
 	c.Edit(func(data map[string]string) { clear(data) })
 	c.Grant()
-	for _, path := range scenario.Must(filepath.Glob("../../awsauth/testdata/shapes/*.yaml")) {
+	for _, path := range scenario.Must(filepath.Glob("../../eks/awsauth/testdata/shapes/*.yaml")) {
 		shape := scenario.Must(awsauth.ParseFile(scenario.Must(os.ReadFile(path))))
 		c.Edit(func(data map[string]string) { clear(data); maps.Copy(data, shape.Data) })
 		r := c.Resource(kind, "team")

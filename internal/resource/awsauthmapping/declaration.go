@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/accessentry"
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
 )
 
 // declare turns the properties into a declaration. IAM is asked only for what

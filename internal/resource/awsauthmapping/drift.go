@@ -9,13 +9,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/accessentry"
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
 )
 
 // CheckDrift reports what has changed in a cluster since Stackhand last wrote to it.
@@ -45,7 +47,7 @@ func decodeCheck(o *props.Object) check {
 	return c
 }
 
-func checkDrift(ctx context.Context, env provider.Env, c check) (Report, error) {
+func checkDrift(ctx context.Context, env awsenv.Env, c check) (Report, error) {
 	all := Report{Changes: []awsauth.Difference{}}
 	var failure error
 	for _, address := range c.clusters { // one that fails does not keep the others from being watched
@@ -66,7 +68,7 @@ func checkDrift(ctx context.Context, env provider.Env, c check) (Report, error) 
 	return all, failure
 }
 
-func checkCluster(ctx context.Context, env provider.Env, address cluster.Address, repair bool) (report Report, err error) {
+func checkCluster(ctx context.Context, env awsenv.Env, address cluster.Address, repair bool) (report Report, err error) {
 	c, err := cluster.Open(ctx, env, address)
 	if err != nil {
 		return report, err

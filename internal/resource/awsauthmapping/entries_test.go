@@ -7,14 +7,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func migrate(c *scenario.Cluster, mode cluster.Mode) {
@@ -278,11 +280,11 @@ func TestSweepOfEntries(t *testing.T) {
 	scenario.Sweep(t, map[string]scenario.Scenario{
 		"revoke a row and its entry": func(w *scenario.World) provider.Event {
 			_, r := migrated(w, cluster.MixedMode)
-			return r.Event(provider.Delete, "")
+			return r.Event(plan.Delete, "")
 		},
 		"demote one and add one, in API mode": func(w *scenario.World) provider.Event {
 			c, r := migrated(w, cluster.APIMode)
-			return r.Event(provider.Update, c.With("Mappings: [{Arn: A:role/dev, Groups: view}, {Arn: A:role/new, Groups: system:masters}]"))
+			return r.Event(plan.Update, c.With("Mappings: [{Arn: A:role/dev, Groups: view}, {Arn: A:role/new, Groups: system:masters}]"))
 		},
 	})
 }

@@ -3,8 +3,8 @@ package awsauthmapping_test
 import (
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func ownRow(c *scenario.Cluster) {

@@ -6,18 +6,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/accessentry"
-	"github.com/stackhand/stackhand/internal/awsauth"
-	"github.com/stackhand/stackhand/internal/cluster"
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
 
 // reconciler brings one owner's mappings to what it wants.
 type reconciler struct {
 	accessentry.Client
-	req       *provider.Request
+	req       *plan.Request
 	id        string
 	want, old Properties
 	deleting  bool
@@ -33,7 +34,7 @@ type reconciler struct {
 	warnings   []string
 }
 
-func reconcile(ctx context.Context, c *cluster.Cluster, req *provider.Request, id string, want, old Properties) error {
+func reconcile(ctx context.Context, c *cluster.Cluster, req *plan.Request, id string, want, old Properties) error {
 	r := &reconciler{
 		Client: accessentry.Client{Cluster: c}, req: req, id: id, want: want, old: old, deleting: want.Cluster.Name == "",
 		touched: map[string]bool{}, leave: map[string]bool{}, held: accessentry.Principals{},
@@ -97,7 +98,7 @@ func (r *reconciler) rows(ctx context.Context) error {
 		return err
 	}
 	r.warnings, r.closing = nil, s.Migration().Closing
-	if broken := s.Document.Err(); broken != nil && r.req.Type != provider.Create && s.Ledger.Agrees(r.declared.Declaration) {
+	if broken := s.Document.Err(); broken != nil && r.req.Type != plan.Create && s.Ledger.Agrees(r.declared.Declaration) {
 		r.warn(broken.Error()) // a rollback has nothing to undo
 		return nil
 	}

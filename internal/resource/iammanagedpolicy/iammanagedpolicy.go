@@ -7,7 +7,10 @@ import (
 	"path"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -15,7 +18,7 @@ import (
 // Type has the policy's ARN as its physical id.
 var Type = provider.Definition[Properties]{
 	Name: "Custom::IamManagedPolicy", Decode: decode, Put: put, Delete: release,
-	ID: func(req *provider.Request, p Properties) string { return iamsync.ARNOfPolicy(req, p.Path, p.Name) }, Target: target,
+	ID: func(req *plan.Request, p Properties) string { return iamsync.ARNOfPolicy(req, p.Path, p.Name) }, Target: target,
 }
 
 // Properties of a Custom::IamManagedPolicy.
@@ -40,11 +43,11 @@ func target(id string) string {
 	return strings.ToLower(path.Base(id))
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, _ Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, _ Properties) (plan.Result, error) {
 	policy, err := iamsync.New(env, req).PutPolicy(ctx, want.Spec, want.Adopt)
-	return provider.Result{ID: policy.ARN, Attributes: map[string]string{"Arn": policy.ARN, "DefaultVersionId": policy.DefaultVersionID}}, err
+	return plan.Result{ID: policy.ARN, Attributes: map[string]string{"Arn": policy.ARN, "DefaultVersionId": policy.DefaultVersionID}}, err
 }
 
-func release(ctx context.Context, env provider.Env, req *provider.Request, id string, _ Properties) error {
+func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, _ Properties) error {
 	return iamsync.New(env, req).ReleasePolicy(ctx, id)
 }

@@ -5,12 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const kind = "Custom::IamManagedPolicy"
@@ -143,11 +145,11 @@ func TestSweep(t *testing.T) {
 	}
 	scenario.Sweep(t, map[string]scenario.Scenario{
 		"create": func(w *scenario.World) provider.Event {
-			return w.Resource(kind, "app").Event(provider.Create, policy("shared", 1))
+			return w.Resource(kind, "app").Event(plan.Create, policy("shared", 1))
 		},
 		"update": func(w *scenario.World) provider.Event {
-			return full(w).Event(provider.Update, policy("shared", 2, "Tags: {c: d}"))
+			return full(w).Event(plan.Update, policy("shared", 2, "Tags: {c: d}"))
 		},
-		"delete": func(w *scenario.World) provider.Event { return full(w).Event(provider.Delete, "") },
+		"delete": func(w *scenario.World) provider.Event { return full(w).Event(plan.Delete, "") },
 	})
 }

@@ -6,7 +6,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -30,15 +33,15 @@ func decode(o *props.Object) Properties {
 	}}
 }
 
-func physicalID(_ *provider.Request, p Properties) string {
+func physicalID(_ *plan.Request, p Properties) string {
 	return ids.Of(strings.ToLower(p.RoleName))
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	id := physicalID(req, want)
-	return provider.Result{ID: id}, iamsync.New(env, req).PutAttachments(ctx, want.Attachments, old.PolicyARNs, id)
+	return plan.Result{ID: id}, iamsync.New(env, req).PutAttachments(ctx, want.Attachments, old.PolicyARNs, id)
 }
 
-func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
 	return iamsync.New(env, req).ReleaseAttachments(ctx, ids.Target(id), last.PolicyARNs)
 }

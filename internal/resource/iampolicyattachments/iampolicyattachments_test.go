@@ -6,12 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const (
@@ -221,20 +223,20 @@ func TestRaceOfOwnersThatSwapPolicies(t *testing.T) {
 
 func TestSweep(t *testing.T) {
 	t.Parallel()
-	from := func(there, ours string, request provider.RequestType, next string) scenario.Scenario {
+	from := func(there, ours string, request plan.RequestType, next string) scenario.Scenario {
 		return func(w *scenario.World) provider.Event {
 			r := node(w, there).Resource(kind, "app")
-			if request != provider.Create {
+			if request != plan.Create {
 				r.Create(listing(ours)).Succeeds()
 			}
 			return r.Event(request, next)
 		}
 	}
 	scenario.Sweep(t, map[string]scenario.Scenario{
-		"create":       from("X", "", provider.Create, listing("AX")),
-		"exclusive":    from("XY", "", provider.Create, listing("AX", "Exclusive: true")),
-		"update":       from("X", "ABX", provider.Update, listing("BC")),
-		"at the quota": from("QRSTUVWX", "AB", provider.Update, listing("BC")),
-		"delete":       from("X", "AX", provider.Delete, ""),
+		"create":       from("X", "", plan.Create, listing("AX")),
+		"exclusive":    from("XY", "", plan.Create, listing("AX", "Exclusive: true")),
+		"update":       from("X", "ABX", plan.Update, listing("BC")),
+		"at the quota": from("QRSTUVWX", "AB", plan.Update, listing("BC")),
+		"delete":       from("X", "AX", plan.Delete, ""),
 	})
 }

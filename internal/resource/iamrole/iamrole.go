@@ -5,7 +5,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -13,7 +16,7 @@ import (
 // Type has the role's name as its physical id.
 var Type = provider.Definition[Properties]{
 	Name: "Custom::IamRole", Decode: decode, Put: put, Delete: release,
-	ID: func(_ *provider.Request, p Properties) string { return p.Name }, Target: target,
+	ID: func(_ *plan.Request, p Properties) string { return p.Name }, Target: target,
 }
 
 // Properties of a Custom::IamRole.
@@ -41,11 +44,11 @@ func target(id string) string {
 	return strings.ToLower(id)
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	role, err := iamsync.New(env, req).PutRole(ctx, want.Spec, want.Adopt, old.PolicyARNs)
-	return provider.Result{ID: role.Name, Attributes: map[string]string{"Arn": role.ARN, "RoleId": role.ID, "PolicyArn": role.PolicyARN}}, err
+	return plan.Result{ID: role.Name, Attributes: map[string]string{"Arn": role.ARN, "RoleId": role.ID, "PolicyArn": role.PolicyARN}}, err
 }
 
-func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
 	return iamsync.New(env, req).ReleaseRole(ctx, id, last.PolicyARNs)
 }

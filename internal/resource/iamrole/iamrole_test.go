@@ -5,13 +5,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const (
@@ -315,7 +317,7 @@ func TestMarkOfADeadOwnerExpires(t *testing.T) {
 		dead := w.Resource(kind, "dead")
 		dead.Create(role("ci", "ec2")).Succeeds()
 		w.On("iam:TagRole", func(int, sandbox.Call) sandbox.Fault { return sandbox.Fault{Stop: true} })
-		e := dead.Event(provider.Delete, "")
+		e := dead.Event(plan.Delete, "")
 		_, _ = w.Invoke(w.T.Context(), scenario.Region, e.ServiceToken, scenario.Payload(e))
 		w.Intercept(nil)
 		w.Resource(kind, "app").Create(role("ci", "ec2")).Succeeds()

@@ -5,11 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func TestRaceOfThirtyRegions(t *testing.T) {
@@ -107,27 +109,27 @@ func TestSweep(t *testing.T) {
 	}
 	scenario.Sweep(t, map[string]scenario.Scenario{
 		"create": func(w *scenario.World) provider.Event {
-			return w.Resource(kind, "app").Event(provider.Create, first("ci"))
+			return w.Resource(kind, "app").Event(plan.Create, first("ci"))
 		},
 		"join": func(w *scenario.World) provider.Event {
 			created(w, "other")
-			return w.Resource(kind, "app").Event(provider.Create, first("ci"))
+			return w.Resource(kind, "app").Event(plan.Create, first("ci"))
 		},
 		"adopt": func(w *scenario.World) provider.Event {
 			created(w, "other")
-			return w.Resource(kind, "app").Event(provider.Create, role("ci", "lambda", "Adopt: true"))
+			return w.Resource(kind, "app").Event(plan.Create, role("ci", "lambda", "Adopt: true"))
 		},
-		"update": func(w *scenario.World) provider.Event { return created(w, "app").Event(provider.Update, second()) },
+		"update": func(w *scenario.World) provider.Event { return created(w, "app").Event(plan.Update, second()) },
 		"leave": func(w *scenario.World) provider.Event {
 			created(w, "other")
-			return created(w, "app").Event(provider.Delete, "")
+			return created(w, "app").Event(plan.Delete, "")
 		},
-		"delete": func(w *scenario.World) provider.Event { return created(w, "app").Event(provider.Delete, "") },
+		"delete": func(w *scenario.World) provider.Event { return created(w, "app").Event(plan.Delete, "") },
 		"rollback of a rename": func(w *scenario.World) provider.Event {
 			w.Resource(kind, "app/Old").Create(role("ci", "ec2")).Succeeds()
 			renamed := w.Resource(kind, "app/New")
 			renamed.Create(role("ci", "lambda")).Succeeds()
-			return renamed.Event(provider.Delete, "")
+			return renamed.Event(plan.Delete, "")
 		},
 	})
 }

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
 // configure sets the type's configuration, if one is declared and it differs.
@@ -27,7 +28,7 @@ func (r *registrar) configure(ctx context.Context, typeARN string) error {
 	found, err := r.cfn.BatchDescribeTypeConfigurations(ctx, &cfn.BatchDescribeTypeConfigurationsInput{
 		TypeConfigurationIdentifiers: []types.TypeConfigurationIdentifier{{TypeArn: &typeARN, TypeConfigurationAlias: alias}},
 	})
-	if retry.Ignore(err, "TypeConfigurationNotFoundException") != nil {
+	if awserr.Ignore(err, "TypeConfigurationNotFoundException") != nil {
 		return fmt.Errorf("read the configuration of %s: %w", r.want.TypeName, err)
 	}
 	if err == nil && len(found.TypeConfigurations) > 0 && sameJSON(aws.ToString(found.TypeConfigurations[0].Configuration), r.want.Configuration) {

@@ -7,17 +7,19 @@ import (
 	"path"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/pages"
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/retry"
-	"github.com/stackhand/stackhand/internal/together"
 )
 
 const typeNotFound = "TypeNotFoundException"
@@ -58,7 +60,7 @@ func (r *registrar) observe(ctx context.Context) (s state, err error) {
 
 // seen checks that a read of a parameter shows this request's latest write to it.
 func (r *registrar) seen(name string, version int64, err error) error {
-	if err := retry.Ignore(err, "ParameterNotFound"); err != nil {
+	if err := awserr.Ignore(err, "ParameterNotFound"); err != nil {
 		return fmt.Errorf("read the parameter %s: %w", name, err)
 	}
 	if version < r.written[name] {
@@ -99,7 +101,7 @@ func (r *registrar) readJournal(ctx context.Context) ([]entry, error) {
 func (r *registrar) readDefault(ctx context.Context) (arn, roleARN string, err error) {
 	out, err := r.cfn.DescribeType(ctx, &cfn.DescribeTypeInput{Type: r.want.Kind, TypeName: &r.want.TypeName})
 	switch {
-	case retry.HasCode(err, typeNotFound), err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated:
+	case awserr.HasCode(err, typeNotFound), err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated:
 		if r.registered {
 			return "", "", retry.Againf("waiting for the registry to show %s", r.want.TypeName)
 		}
@@ -112,7 +114,7 @@ func (r *registrar) readDefault(ctx context.Context) (arn, roleARN string, err e
 
 func (r *registrar) isLive(ctx context.Context, arn string) (bool, error) {
 	out, err := r.cfn.DescribeType(ctx, &cfn.DescribeTypeInput{Arn: &arn})
-	if retry.Ignore(err, typeNotFound) != nil {
+	if awserr.Ignore(err, typeNotFound) != nil {
 		return false, fmt.Errorf("look up %s: %w", arn, err)
 	}
 	return err == nil && out.DeprecatedStatus != types.DeprecatedStatusDeprecated, nil

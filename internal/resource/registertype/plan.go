@@ -126,15 +126,15 @@ const (
 	reopen
 )
 
-// plan is what a request must do, and the claim that it makes in doing so.
-type plan struct {
+// decision is what a request must do, and the claim that it makes in doing so.
+type decision struct {
 	step      step
 	claim     entry
 	downgrade bool
 }
 
 // decide plans a request for want. old is zero on Create.
-func decide(s state, want, old Properties) plan {
+func decide(s state, want, old Properties) decision {
 	current, version := s.current(), want.Version
 	// An old version above the current one never took effect: this is the
 	// rollback of a failed upgrade, which has nothing to take back.
@@ -146,17 +146,17 @@ func decide(s state, want, old Properties) plan {
 		if s.winnerGone { // someone has gone back to an earlier version by hand
 			claim.ARN, claim.Version = s.defaultARN, s.versionOf(s.defaultARN)
 		}
-		return plan{step: reopen, claim: claim}
+		return decision{step: reopen, claim: claim}
 	}
 	claim.Version = cmp.Or(versionText(version), current.Version)
 	switch order := compareVersions(claim.Version, current.Version); {
 	case version == nil, order > 0:
-		return plan{step: register, claim: claim}
+		return decision{step: register, claim: claim}
 	case order == 0:
-		return plan{step: maintain}
+		return decision{step: maintain}
 	case mayDowngrade:
 		claim.Generation++
-		return plan{step: register, claim: claim, downgrade: true}
+		return decision{step: register, claim: claim, downgrade: true}
 	}
-	return plan{step: leave}
+	return decision{step: leave}
 }

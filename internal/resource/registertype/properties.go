@@ -10,7 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/iamsync"
+	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 )
 

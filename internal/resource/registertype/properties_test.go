@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/resource/registertype"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func TestFaultsNameTheirProperty(t *testing.T) {

@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 // race has the stacks create shuffled versions 1.1.0 to 1.n.0, at about the same time.
@@ -137,17 +139,17 @@ func TestSweep(t *testing.T) {
 			w := world{sw}
 			r := w.Resource(kind, "app")
 			r.Create(w.at(from)).Succeeds()
-			return r.Event(provider.Update, w.at(to, more...))
+			return r.Event(plan.Update, w.at(to, more...))
 		}
 	}
 	scenario.Sweep(t, map[string]scenario.Scenario{
 		"first hook": func(w *scenario.World) provider.Event {
-			return w.Resource(kind, "app").Event(provider.Create,
+			return w.Resource(kind, "app").Event(plan.Create,
 				world{w}.at("1.0.0", "Kind: HOOK", "Configuration: {CloudFormationConfiguration: {HookConfiguration: {}}}"))
 		},
 		"upgrade of a Quick Start account": func(w *scenario.World) provider.Event {
 			world{w}.quickStart(2)
-			return w.Resource(kind, "app").Event(provider.Create, world{w}.at("1.1.0"))
+			return w.Resource(kind, "app").Event(plan.Create, world{w}.at("1.1.0"))
 		},
 		"downgrade":     update("2.0.0", "1.0.0", "AllowDowngrade: true"),
 		"unversioned":   update("1.0.0", ""),

@@ -8,14 +8,17 @@ import (
 	"errors"
 	"path"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
-	"github.com/stackhand/stackhand/internal/iamsync"
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
 )
 
 // Type has no Delete, since other stacks may use what it registered.
@@ -26,7 +29,7 @@ type registrar struct {
 	cfn       *cfn.Client
 	ssm       *ssm.Client
 	iam       *iamsync.Client
-	req       *provider.Request
+	req       *plan.Request
 	want, old Properties
 
 	// What it has written, and so expects to read.
@@ -34,7 +37,7 @@ type registrar struct {
 	registered bool
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	r := &registrar{
 		cfn: cfn.NewFromConfig(env.AWS), ssm: ssm.NewFromConfig(env.AWS), iam: iamsync.New(env, req),
 		req: req, want: want, old: old, written: map[string]int64{},
@@ -47,9 +50,9 @@ func put(ctx context.Context, env provider.Env, req *provider.Request, want, old
 		return err
 	})
 	if err != nil {
-		return provider.Result{}, err
+		return plan.Result{}, err
 	}
-	return provider.Result{ID: s.defaultARN, Attributes: map[string]string{
+	return plan.Result{ID: s.defaultARN, Attributes: map[string]string{
 		"TypeArn": path.Dir(s.defaultARN), "VersionArn": s.defaultARN, "Version": s.recorded(), "ExecutionRoleArn": s.roleARN,
 	}}, nil
 }
@@ -63,7 +66,7 @@ func (s state) recorded() string {
 
 // carryOut follows a plan and returns the state that results. Its error is
 // marked by retry.Again when the request must look and decide afresh.
-func (r *registrar) carryOut(ctx context.Context, s state, p plan) (_ state, err error) {
+func (r *registrar) carryOut(ctx context.Context, s state, p decision) (_ state, err error) {
 	switch p.step {
 	case reopen:
 		logs.From(ctx).Warn("the recorded version is no longer registered", "type", r.want.TypeName, "recorded", s.record)
@@ -96,7 +99,7 @@ func (r *registrar) carryOut(ctx context.Context, s state, p plan) (_ state, err
 
 // upgrade registers the version and claims the default for it. The policy comes
 // before the claim, so that whoever applies a claim finds its policy in place.
-func (r *registrar) upgrade(ctx context.Context, s state, p plan) (state, error) {
+func (r *registrar) upgrade(ctx context.Context, s state, p decision) (state, error) {
 	arns, err := r.ensureRoles(ctx)
 	if err != nil {
 		return s, err

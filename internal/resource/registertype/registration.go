@@ -8,13 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/pages"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/base/retry"
 )
 
 const (
@@ -79,15 +81,15 @@ func (r *registrar) submit(ctx context.Context, input *cfn.RegisterTypeInput, s 
 		switch {
 		case err == nil:
 			token = aws.ToString(out.RegistrationToken)
-		case retry.Says(err, registryError, "assume"), retry.Says(err, registryError, "Assume"): // a new role, not yet seen everywhere
+		case awserr.Says(err, registryError, "assume"), awserr.Says(err, registryError, "Assume"): // a new role, not yet seen everywhere
 			return retry.Again(err)
-		case retry.Says(err, registryError, "Maximum number of versions exceeded") && prunes < mostPrunes:
+		case awserr.Says(err, registryError, "Maximum number of versions exceeded") && prunes < mostPrunes:
 			prunes++
 			if err := r.prune(ctx, s.winner().ARN); err != nil {
 				return err
 			}
 			return retry.Again(err)
-		case retry.HasCode(err, registryError) && aboutPackage(err.Error()):
+		case awserr.HasCode(err, registryError) && aboutPackage(err.Error()):
 			return fmt.Errorf("%w. %s", err, packageAdvice)
 		}
 		return err
@@ -148,7 +150,7 @@ func (r *registrar) registrations(ctx context.Context, status types.Registration
 	tokens, err = pages.All(ctx, cfn.NewListTypeRegistrationsPaginator(r.cfn, &cfn.ListTypeRegistrationsInput{
 		Type: r.want.Kind, TypeName: &r.want.TypeName, RegistrationStatusFilter: status, MaxResults: aws.Int32(100),
 	}), func(page *cfn.ListTypeRegistrationsOutput) []string { return page.RegistrationTokenList })
-	if retry.Ignore(err, typeNotFound) != nil && !retry.Says(err, registryError, "cannot be found") {
+	if awserr.Ignore(err, typeNotFound) != nil && !awserr.Says(err, registryError, "cannot be found") {
 		return nil, fmt.Errorf("list the registrations of %s: %w", r.want.TypeName, err)
 	}
 	return tokens, nil
@@ -173,7 +175,7 @@ func (r *registrar) prune(ctx context.Context, keep string) error {
 	oldest := slices.MinFunc(candidates, compareARNs)
 	logs.From(ctx).Warn("at the version quota; deregistering the oldest version", "arn", oldest)
 	_, err = r.cfn.DeregisterType(ctx, &cfn.DeregisterTypeInput{Arn: &oldest})
-	if retry.Ignore(err, typeNotFound) != nil && !retry.Says(err, registryError, "is the default version") {
+	if awserr.Ignore(err, typeNotFound) != nil && !awserr.Says(err, registryError, "is the default version") {
 		return fmt.Errorf("deregister %s to make room: %w", oldest, err)
 	}
 	return nil

@@ -4,12 +4,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func count(calls []sandbox.Call, action string) (n int) {
@@ -54,7 +55,7 @@ func TestFailedRegistrationIsReportedAtOnceAndChangesNothing(t *testing.T) {
 		before, start := w.State(), time.Now()
 		w.PutPackage(address("2.0.0"), sandbox.Package{FailsWith: "The runtime parameter of python3.6 is no longer supported"})
 
-		e := r.Event(provider.Update, w.at("2.0.0"))
+		e := r.Event(plan.Update, w.at("2.0.0"))
 		writes := w.Writes(func() { r.Deliver(e).Fails("python3.6 is no longer supported", address("2.0.0"), "log stream sandbox") })
 		assert.Equal(w.T, []string{"cloudformation:RegisterType"}, writes)
 		assert.Less(w.T, time.Since(start), 3*time.Second)
@@ -69,11 +70,11 @@ func TestRequestIdIsReusedAfterAFailure(t *testing.T) {
 		run(t, func(w world) {
 			w.PutPackage(address(version), sandbox.Package{FailsWith: "Internal Failure"})
 			r := w.Resource(kind, "app")
-			first := r.Event(provider.Create, w.at(version))
+			first := r.Event(plan.Create, w.at(version))
 			r.Deliver(first).Fails("Internal Failure")
 
 			w.PutPackage(address(version), sandbox.Package{})
-			second := r.Event(provider.Create, w.at(version))
+			second := r.Event(plan.Create, w.at(version))
 			second.RequestID = first.RequestID
 			r.Deliver(second).Succeeds()
 			assert.Equal(w.T, "1", w.versions())

@@ -7,8 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/iamsync"
-	"github.com/stackhand/stackhand/internal/together"
+	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/iam/iamsync"
 )
 
 // logRoleName is the EKS Quick Start's, so that accounts keep the one they have.

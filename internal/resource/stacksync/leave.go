@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
 // leave ends an owner's part. If that brings another's declaration back into force,

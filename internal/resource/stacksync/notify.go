@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
 // Message is what a topic is sent, as JSON.
@@ -55,14 +57,14 @@ func (s *syncer) notify(ctx context.Context) {
 		}
 		err := publish(ctx, s.env, n)
 		if err != nil {
-			logs.From(ctx).Warn("could not send a notification", "stack", s.name, "topic", n.Topic, "error", provider.Explain(err))
+			logs.From(ctx).Warn("could not send a notification", "stack", s.name, "topic", n.Topic, "error", awserr.Explain(err))
 		}
 		refusing[n.Topic] = err != nil
 		return err == nil || time.Since(n.At) > 24*time.Hour
 	})
 }
 
-func publish(ctx context.Context, env provider.Env, n Notification) error {
+func publish(ctx context.Context, env awsenv.Env, n Notification) error {
 	body, _ := json.Marshal(n.Message) // strings always encode
 	subject := fmt.Sprintf("%.100s", "Stackhand: sync "+strings.ToLower(n.Message.Event)+": "+n.Message.StackName)
 	in := &sns.PublishInput{TopicArn: &n.Topic, Subject: &subject, Message: new(string(body)), MessageAttributes: map[string]types.MessageAttributeValue{

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/source"
-	"github.com/stackhand/stackhand/internal/stack"
-	"github.com/stackhand/stackhand/internal/stored"
 )
 
 // Properties of a Custom::StackSync.

@@ -9,15 +9,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/stack"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 )
 
 // rollbackWindow is for how long the reverse of a request is taken for its rollback.
 const rollbackWindow = time.Hour
 
-func (s *syncer) put(ctx context.Context, req *provider.Request, want Declaration) (map[string]string, error) {
+func (s *syncer) put(ctx context.Context, req *plan.Request, want Declaration) (map[string]string, error) {
 	me, reached := *cmp.Or(s.owner(req.Owner.ID()), &Owner{}), cmp.Or(s.Applied, &Attempt{}).Revision
 	unchanged := me.Accepted != nil && me.Accepted.digest() == want.digest() && (me.EvictedBy == "" || !s.adopt)
 	reverses := me.Previous == want.digest() && time.Since(me.AcceptedAt) < rollbackWindow && me.EvictedBy == ""
@@ -60,17 +63,17 @@ func (s *syncer) rollBack(ctx context.Context, work func(context.Context) error)
 	if err == nil || errors.Is(err, errTaken) {
 		return err
 	}
-	logs.From(ctx).Warn("going on without the stack, as a rollback must", "stack", s.name, "error", provider.Explain(err))
+	logs.From(ctx).Warn("going on without the stack, as a rollback must", "stack", s.name, "error", awserr.Explain(err))
 	return nil
 }
 
 // rival reports whether an owner is of another stack, and wants something else.
 func (o Owner) rival(id string, d Declaration) bool {
-	return o.Accepted != nil && o.EvictedBy == "" && o.Accepted.digest() != d.digest() && !provider.SameStack(o.ID, id)
+	return o.Accepted != nil && o.EvictedBy == "" && o.Accepted.digest() != d.digest() && !ownership.SameStack(o.ID, id)
 }
 
 // admit makes the request an owner, so that its Delete finds what it leaves.
-func (s *syncer) admit(ctx context.Context, req *provider.Request, want Declaration, unchanged bool) error {
+func (s *syncer) admit(ctx context.Context, req *plan.Request, want Declaration, unchanged bool) error {
 	id := req.Owner.ID()
 	me := s.owner(id)
 	if newcomer := me == nil || me.Accepted == nil || me.EvictedBy != ""; newcomer && !unchanged && !s.adopt {

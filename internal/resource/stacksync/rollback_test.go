@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func TestASlowBadCommitWedgesNothingAndLeaksNothing(t *testing.T) {

@@ -10,10 +10,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/together"
 )
 
 // Sync syncs the stack that it names, or else every stack that is due.
@@ -24,7 +27,7 @@ const patience = 10 * time.Minute
 
 // atOnce bounds the syncs that run together. The default leaves room within the
 // ten invocations that Lambda allows a new account.
-func atOnce(env provider.Env) int {
+func atOnce(env awsenv.Env) int {
 	if n, err := strconv.Atoi(env.Getenv("SYNC_CONCURRENCY")); err == nil && n > 0 {
 		return n
 	}
@@ -45,7 +48,7 @@ func decodeOrder(o *props.Object) order {
 	return order{StackName: o.Get("StackName").Match(props.StackName), IfDue: o.Get("IfDue").Bool()}
 }
 
-func runOrder(ctx context.Context, env provider.Env, o order) (Report, error) {
+func runOrder(ctx context.Context, env awsenv.Env, o order) (Report, error) {
 	if o.StackName == "" {
 		return tick(ctx, env)
 	}
@@ -54,7 +57,7 @@ func runOrder(ctx context.Context, env provider.Env, o order) (Report, error) {
 }
 
 // syncOne fails only if it cannot record an outcome. A sync that fails is a result.
-func syncOne(ctx context.Context, env provider.Env, o order) (Status, error) {
+func syncOne(ctx context.Context, env awsenv.Env, o order) (Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	status := Status{StackName: o.StackName, State: "Syncing"}
@@ -68,7 +71,7 @@ func syncOne(ctx context.Context, env provider.Env, o order) (Status, error) {
 			if err := s.sync(ctx, *d); errors.Is(err, errTaken) {
 				return err
 			} else if err != nil && ctx.Err() == nil {
-				logs.From(ctx).Error("sync failed", "stack", s.name, "error", provider.Explain(err))
+				logs.From(ctx).Error("sync failed", "stack", s.name, "error", awserr.Explain(err))
 			}
 		}
 		status = s.status(s.name)
@@ -82,7 +85,7 @@ func syncOne(ctx context.Context, env provider.Env, o order) (Status, error) {
 
 // tick gives each stack that is due an invocation of its own, the longest overdue
 // first. Syncs of earlier ticks count against the bound.
-func tick(ctx context.Context, env provider.Env) (Report, error) {
+func tick(ctx context.Context, env awsenv.Env) (Report, error) {
 	store, err := NewStore(env, env.Getenv(BucketVariable))
 	if err != nil {
 		return Report{}, err

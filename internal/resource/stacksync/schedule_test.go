@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 func TestANewObjectIsDeployedAtTheNextTickThatIsDue(t *testing.T) {
@@ -162,7 +162,7 @@ func TestRaceOfTicksAndARequest(t *testing.T) {
 			r := synced(s, "Interval: 1m")
 			s.Publish("app", v2)
 			s.Pass(time.Minute)
-			s.On(plan, func(n int, _ sandbox.Call) sandbox.Fault {
+			s.On(createChangeSet, func(n int, _ sandbox.Call) sandbox.Fault {
 				now := s.Stack("app")
 				assert.Empty(t, now["open change sets"])
 				assert.NotContains(t, now["status"], "IN_PROGRESS")

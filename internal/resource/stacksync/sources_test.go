@@ -5,9 +5,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
-	"github.com/stackhand/stackhand/internal/source/sourcetest"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
+	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
 
 // origin is a real server on loopback, with a way to release a version there.

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/logs"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
 )
 
 // Type has a physical id that names the stack.
@@ -19,22 +22,22 @@ var Type = provider.Definition[Properties]{
 
 const ids provider.IDPrefix = "stackhand:v1:stack/"
 
-func physicalID(_ *provider.Request, p Properties) string { return ids.Of(p.StackName) }
+func physicalID(_ *plan.Request, p Properties) string { return ids.Of(p.StackName) }
 
 // request runs work with a stack to itself, and waits its turn for that.
-func request(ctx context.Context, env provider.Env, name string, work func(*syncer) error) error {
+func request(ctx context.Context, env awsenv.Env, name string, work func(*syncer) error) error {
 	if err := retry.Until(ctx, func() error { return withStack(ctx, env, name, false, work) }); err != nil {
 		return fmt.Errorf("stack %s: %w", name, err)
 	}
 	return nil
 }
 
-func put(ctx context.Context, env provider.Env, req *provider.Request, want, old Properties) (provider.Result, error) {
+func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	logs.Conceal(ctx, slices.Concat(want.secrets(), old.secrets())...)
 	if parent := req.Owner.StackName(); want.StackName == parent || slices.Contains(want.WaitFor, parent) {
-		return provider.Result{}, fmt.Errorf("%s is the stack that this resource is in, and would be waited for without end", parent)
+		return plan.Result{}, fmt.Errorf("%s is the stack that this resource is in, and would be waited for without end", parent)
 	}
-	result := provider.Result{ID: physicalID(req, want)}
+	result := plan.Result{ID: physicalID(req, want)}
 	err := request(ctx, env, want.StackName, func(s *syncer) (err error) {
 		s.adopt = want.Adopt
 		result.Attributes, err = s.put(ctx, req, want.Declaration)
@@ -43,7 +46,7 @@ func put(ctx context.Context, env provider.Env, req *provider.Request, want, old
 	return result, err
 }
 
-func release(ctx context.Context, env provider.Env, req *provider.Request, id string, last Properties) error {
+func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
 	logs.Conceal(ctx, last.secrets()...)
 	return request(ctx, env, ids.Target(id), func(s *syncer) error { return s.leave(ctx, req.Owner.ID(), last) })
 }

@@ -7,21 +7,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/plan"
+
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/rehearse"
-	"github.com/stackhand/stackhand/internal/sandbox"
-	"github.com/stackhand/stackhand/internal/scenario"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const (
-	kind    = "Custom::StackSync"
-	plan    = "cloudformation:CreateChangeSet"
-	execute = "cloudformation:ExecuteChangeSet"
-	destroy = "DestroyStackOnDeletion: true\n"
+	kind            = "Custom::StackSync"
+	createChangeSet = "cloudformation:CreateChangeSet"
+	execute         = "cloudformation:ExecuteChangeSet"
+	destroy         = "DestroyStackOnDeletion: true\n"
 )
 
 var v1, v2 = scenario.Versioned("1"), scenario.Versioned("2")
@@ -97,7 +99,7 @@ func TestLifecycle(t *testing.T) {
 func TestAnEmptyChangeSetIsASuccessAndAnOutputsOnlyOneIsExecuted(t *testing.T) {
 	run(t, func(s *scenario.Sync) {
 		r := synced(s, "Outputs: Version")
-		assert.Equal(t, []string{"s3:GetObject", plan, "cloudformation:DeleteChangeSet"}, touching(s, func() {
+		assert.Equal(t, []string{"s3:GetObject", createChangeSet, "cloudformation:DeleteChangeSet"}, touching(s, func() {
 			assert.Equal(t, "1", r.Update(s.FromS3("app", "Outputs: Version\nRandomStr: x")).Succeeds().Data["Outputs.Version"])
 		}))
 		s.Publish("app", strings.Replace(v1, "Outputs: {", "Outputs: {More: {Value: m}, ", 1))
@@ -302,7 +304,7 @@ func TestAStackThatOutlastsAnInvocationOrTheRequest(t *testing.T) {
 		var r *scenario.Resource
 		writes := s.Writes(func() { r = synced(s, "") })
 		assert.Contains(t, writes, "lambda:InvokeFunction")
-		assert.Len(t, slices.DeleteFunc(writes, func(action string) bool { return action != plan }), 1)
+		assert.Len(t, slices.DeleteFunc(writes, func(action string) bool { return action != createChangeSet }), 1)
 
 		s.Publish("app", fated(v2, "Takes: 3m"))
 		r.Update(s.FromS3("app", "ServiceTimeout: 120\nTags: {Late: x}")).Fails("ServiceTimeout", "UPDATE_IN_PROGRESS")
@@ -357,12 +359,12 @@ func TestSweep(t *testing.T) {
 	scenario.Sweep(t, map[string]scenario.Scenario{
 		"create": func(w *scenario.World) provider.Event {
 			s := published(w)
-			return s.Resource(kind, "parent").Event(provider.Create, quiet(s, "Outputs: Version"))
+			return s.Resource(kind, "parent").Event(plan.Create, quiet(s, "Outputs: Version"))
 		},
 		"update, with a large template": func(w *scenario.World) provider.Event {
 			s, r := created(w)
 			s.Publish("app", v2+"#"+strings.Repeat("x", 52000))
-			return r.Event(provider.Update, quiet(s, "Interval: 5m"))
+			return r.Event(plan.Update, quiet(s, "Interval: 5m"))
 		},
 		"create over a failed one": func(w *scenario.World) provider.Event {
 			s := published(w)
@@ -370,11 +372,11 @@ func TestSweep(t *testing.T) {
 			r := s.Resource(kind, "parent")
 			r.Create(quiet(s, "")).Fails()
 			s.Publish("app", v1)
-			return r.Event(provider.Create, quiet(s, ""))
+			return r.Event(plan.Create, quiet(s, ""))
 		},
 		"delete": func(w *scenario.World) provider.Event {
 			_, r := created(w)
-			return r.Event(provider.Delete, "")
+			return r.Event(plan.Delete, "")
 		},
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/stack"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 )
 
 // State is all that is stored of one synced stack.

@@ -13,15 +13,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/stackhand/stackhand/internal/pages"
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/source"
-	"github.com/stackhand/stackhand/internal/stored"
-	"github.com/stackhand/stackhand/internal/together"
 )
 
 // BucketVariable names the bucket for state and for large templates.
@@ -40,7 +42,7 @@ type Store struct {
 }
 
 // NewStore returns the store in a bucket.
-func NewStore(env provider.Env, bucket string) (Store, error) {
+func NewStore(env awsenv.Env, bucket string) (Store, error) {
 	if bucket == "" {
 		return Store{}, fmt.Errorf("the function's variable %s is not set", BucketVariable)
 	}
@@ -70,7 +72,7 @@ func (s Store) read(ctx context.Context, name string) (*record, error) {
 			r.etag, err = *out.ETag, json.Unmarshal(r.raw, &r.State)
 		}
 	}
-	if retry.Ignore(err, "NoSuchKey") != nil {
+	if awserr.Ignore(err, "NoSuchKey") != nil {
 		return nil, fmt.Errorf("read s3://%s/%s: %w", s.bucket, *r.key(), err)
 	}
 	r.known = r.encode()
@@ -124,7 +126,7 @@ func (r *record) save(ctx context.Context) error {
 		in.IfMatch, in.IfNoneMatch = nil, new("*")
 	}
 	out, err := r.store.api.PutObject(ctx, in)
-	if retry.HasCode(err, "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey") {
+	if awserr.HasCode(err, "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey") {
 		// The SDK resends a write whose answer was lost, and that one is refused.
 		now, err := r.store.read(ctx, r.name)
 		if err != nil || !bytes.Equal(now.raw, body) {

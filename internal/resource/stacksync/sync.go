@@ -10,11 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/logs"
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/source"
-	"github.com/stackhand/stackhand/internal/stack"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 // syncer has one stack to itself.
 type syncer struct {
 	*record
-	env    provider.Env
+	env    awsenv.Env
 	stacks stack.Client
 
 	// forced has a scheduled sync ignore RetryInterval.
@@ -44,7 +46,7 @@ type syncer struct {
 
 // withStack runs work on a stack's state, and saves what became of it. If another
 // sync has the stack or takes it meanwhile, the error is errTaken.
-func withStack(ctx context.Context, env provider.Env, name string, scheduled bool, work func(*syncer) error) error {
+func withStack(ctx context.Context, env awsenv.Env, name string, scheduled bool, work func(*syncer) error) error {
 	store, err := NewStore(env, env.Getenv(BucketVariable))
 	if err != nil {
 		return err
@@ -209,7 +211,7 @@ func (s *syncer) conclude(ctx context.Context, d Declaration, a Attempt, changed
 	a.At, a.Secrets = time.Now(), nil
 	if err != nil {
 		const kept = 4
-		if a.Reason = logs.Scrub(ctx, provider.Explain(err)); s.failure(a.Revision, a.Recipe) == nil {
+		if a.Reason = logs.Scrub(ctx, awserr.Explain(err)); s.failure(a.Revision, a.Recipe) == nil {
 			s.queue(d, "Failed", a)
 		}
 		s.forget(func(other Attempt) bool { return other.is(a.Revision, a.Recipe) })

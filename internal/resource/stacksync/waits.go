@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/retry"
-	"github.com/stackhand/stackhand/internal/stack"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 )
 
 // awaitStacks returns once all of WaitForStacks are ready.

@@ -9,10 +9,11 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/retry"
+	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/tools/internal/command"
 	"github.com/stackhand/stackhand/tools/release"
 	"github.com/stackhand/stackhand/tools/smoke"
@@ -42,6 +43,6 @@ func main() {
 		if err != nil {
 			return fmt.Errorf("cannot read your AWS settings: %w", err)
 		}
-		return smoke.Run(ctx, provider.Env{AWS: cfg, Getenv: os.Getenv, Log: os.Stdout}, code, o)
+		return smoke.Run(ctx, awsenv.Env{AWS: cfg, Getenv: os.Getenv, Log: os.Stdout}, code, o)
 	})
 }

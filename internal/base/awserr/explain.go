@@ -1,0 +1,52 @@
+package awserr
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// Explain words an error for a stack event: what failed, why, and for the
+// faults that any call can meet, what to do.
+func Explain(err error) string {
+	text := Condense(err)
+	call, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return text
+	}
+	if Denied(err) {
+		return fmt.Sprintf("%s. Check that the function's role, its permissions boundary and the organization's policies allow %s",
+			strings.TrimSuffix(text, "."), actionOf(call))
+	}
+	if _, unreachable := errors.AsType[*smithyhttp.RequestSendError](err); unreachable {
+		return fmt.Sprintf("%s. A function in a VPC needs a NAT gateway or an endpoint for %s, and one for S3 to reply", text, call.ServiceID)
+	}
+	return text
+}
+
+// Condense replaces the SDK's layers of wrapping with the action and the cause.
+func Condense(err error) string {
+	call, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return err.Error()
+	}
+	cause := call.Err
+	for inner := cause; inner != nil; inner = errors.Unwrap(inner) {
+		cause = inner
+	}
+	short := fmt.Sprintf("%s: %v", actionOf(call), cause)
+	if api, ok := errors.AsType[smithy.APIError](call); ok {
+		short = fmt.Sprintf("%s: %s: %s", actionOf(call), api.ErrorCode(), api.ErrorMessage())
+	}
+	return strings.Replace(err.Error(), call.Error(), short, 1)
+}
+
+func actionOf(call *smithy.OperationError) string {
+	action := strings.ToLower(strings.ReplaceAll(call.ServiceID, " ", "")) + ":" + call.OperationName
+	// These operations go by other names in a policy.
+	return cmp.Or(map[string]string{"lambda:Invoke": "lambda:InvokeFunction", "s3:HeadObject": "s3:GetObject"}[action], action)
+}

@@ -1,0 +1,57 @@
+package accessentry
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+)
+
+// Principal is a role or user as IAM knows it.
+type Principal struct {
+	ARN     string
+	Created time.Time
+}
+
+// Principals are an account's roles and users, by awsauth.KeyOf.
+type Principals map[string]Principal
+
+// Principals lists the cluster's account. That takes a call for each thousand,
+// where asking for them by name would take one each.
+func (c Client) Principals(ctx context.Context) (Principals, error) {
+	client, most := iam.NewFromConfig(c.AWS), new(int32(1000))
+	var roles []types.Role
+	var users []types.User
+	err := together.Do(ctx,
+		func() (err error) {
+			roles, err = pages.All(ctx, iam.NewListRolesPaginator(client, &iam.ListRolesInput{MaxItems: most}), func(page *iam.ListRolesOutput) []types.Role { return page.Roles })
+			return err
+		},
+		func() (err error) {
+			users, err = pages.All(ctx, iam.NewListUsersPaginator(client, &iam.ListUsersInput{MaxItems: most}), func(page *iam.ListUsersOutput) []types.User { return page.Users })
+			return err
+		},
+	)
+	if err != nil {
+		return nil, fmt.Errorf("list the account's roles and users: %w", err)
+	}
+	root := "arn:" + c.Partition + ":iam::" + c.Account + ":root"
+	principals := Principals{root: {ARN: root}}
+	for _, r := range roles {
+		principals[awsauth.KeyOf(*r.Arn)] = Principal{*r.Arn, *r.CreateDate}
+	}
+	for _, u := range users {
+		principals[awsauth.KeyOf(*u.Arn)] = Principal{*u.Arn, *u.CreateDate}
+	}
+	return principals, nil
+}
+
+// outlived reports whether an entry was made for an earlier principal of the same
+// name. It does not work for the present one.
+func (p Principal) outlived(e *Entry) bool { return p.Created.Truncate(time.Second).After(e.Created) }

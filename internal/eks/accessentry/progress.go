@@ -1,0 +1,28 @@
+package accessentry
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/base/logs"
+)
+
+// counter returns the function to call as each item of a step is done. A step
+// that takes long logs how far it has come.
+func (c Client) counter(ctx context.Context, step string, total int) func() {
+	const interval = 5 * time.Second
+	var mu sync.Mutex
+	done, logged := 0, time.Now()
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if done++; c.Progress != nil {
+			c.Progress(step, done, total)
+		}
+		if time.Since(logged) >= interval {
+			logged = time.Now()
+			logs.From(ctx).Info(step, "done", done, "total", total)
+		}
+	}
+}

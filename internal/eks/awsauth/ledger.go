@@ -1,0 +1,105 @@
+package awsauth
+
+import (
+	"slices"
+
+	"github.com/stackhand/stackhand/internal/base/stored"
+)
+
+// Ledger says who owns which row. It is kept on aws-auth itself, so that both change in one write.
+type Ledger struct {
+	Format int `json:"format"`
+	// Serial counts our writes, to tell the later of two copies.
+	Serial   int                `json:"serial"`
+	Holdings map[string]Holding `json:"holdings,omitempty"` // by KeyOf
+	Extra    stored.Extra       `json:"-"`
+}
+
+// Holding is what is known of one principal's row, or of its access entry.
+type Holding struct {
+	// Claims are in the order that they were made, and the last is in force.
+	// Those that it outranks come back into force when it goes, so that the
+	// rollback of a rename or an adoption restores what was there.
+	Claims []Claim `json:"claims"`
+	// Found means that the row was there as declared. It is not ours to change or remove.
+	Found bool `json:"found,omitempty"`
+	// Earlier is the protected row that was adopted, with its source.
+	Earlier     *Mapping `json:"earlier,omitempty"`
+	EarlierText string   `json:"earlierText,omitempty"`
+	// Released has, by owner, the claims that an Update gave up to other access.
+	// Its rollback takes them back without Adopt.
+	Released map[string]Release `json:"released,omitempty"`
+	// Overridden means that someone else's access entry gave the same access before our row did.
+	Overridden bool `json:"overridden,omitempty"`
+	// Duplicates counts the other rows that the principal had when ours was written.
+	Duplicates int          `json:"duplicates,omitempty"`
+	Extra      stored.Extra `json:"-"`
+}
+
+// Release is a claim that an Update gave up.
+type Release struct {
+	Previous  string `json:"previous"` // as in a Claim
+	Outranked bool   `json:"outranked,omitempty"`
+}
+
+// Claim is one owner's declaration for one principal.
+type Claim struct {
+	Owner     string  `json:"owner"` // ownership.Owner.ID
+	Stack     string  `json:"stack"`
+	LogicalID string  `json:"id"`
+	Mapping   Mapping `json:"mapping"`
+	// Previous identifies the owner's declaration before the Update that made
+	// this claim. An Update back to that one is taken for a rollback.
+	Previous string       `json:"previous,omitempty"`
+	Extra    stored.Extra `json:"-"`
+}
+
+type (
+	plainLedger  Ledger
+	plainHolding Holding
+	plainClaim   Claim
+)
+
+// MarshalJSON implements json.Marshaler.
+func (l Ledger) MarshalJSON() ([]byte, error) { return stored.Marshal(plainLedger(l), l.Extra) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *Ledger) UnmarshalJSON(raw []byte) error {
+	return stored.Unmarshal(raw, (*plainLedger)(l), &l.Extra)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (h Holding) MarshalJSON() ([]byte, error) { return stored.Marshal(plainHolding(h), h.Extra) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (h *Holding) UnmarshalJSON(raw []byte) error {
+	return stored.Unmarshal(raw, (*plainHolding)(h), &h.Extra)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (c Claim) MarshalJSON() ([]byte, error) { return stored.Marshal(plainClaim(c), c.Extra) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Claim) UnmarshalJSON(raw []byte) error {
+	return stored.Unmarshal(raw, (*plainClaim)(c), &c.Extra)
+}
+
+// Ours reports whether the row is one that an owner wrote.
+func (h Holding) Ours() bool { return len(h.Claims) > 0 && !h.Found }
+
+// InForce is the mapping that the owners have settled on, or nil.
+func (h Holding) InForce() *Mapping {
+	if len(h.Claims) == 0 {
+		return nil
+	}
+	return &h.Claims[len(h.Claims)-1].Mapping
+}
+
+// ClaimOf returns an owner's claim, if it has one.
+func (h Holding) ClaimOf(owner string) (Claim, bool) {
+	i := slices.IndexFunc(h.Claims, func(c Claim) bool { return c.Owner == owner })
+	if i < 0 {
+		return Claim{}, false
+	}
+	return h.Claims[i], true
+}

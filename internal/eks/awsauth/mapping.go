@@ -1,0 +1,97 @@
+package awsauth
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// Groups with a meaning of their own.
+const (
+	Masters = "system:masters"
+	Nodes   = "system:nodes"
+	// FunctionGroup is the group that stackhand grant gives its rights to.
+	FunctionGroup = "stackhand"
+)
+
+// Principal is the format of an ARN that can be mapped.
+var Principal = props.NewFormat(`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
+
+// Mapping is what a row grants. For an item of mapAccounts, ARN is the account's id.
+type Mapping struct {
+	ARN      string   `json:"arn"`
+	Username string   `json:"username,omitempty"`
+	Groups   []string `json:"groups,omitempty"`
+}
+
+// NodeMapping is the standard row for the nodes of an entry type.
+func NodeMapping(arn, entryType string) Mapping {
+	m := Mapping{ARN: arn, Username: "system:node:{{EC2PrivateDNSName}}", Groups: []string{"system:bootstrappers", Nodes}}
+	switch entryType {
+	case cluster.Windows:
+		m.Groups = append(m.Groups, "eks:kube-proxy-windows")
+	case cluster.Fargate:
+		m.Username, m.Groups = "system:node:{{SessionName}}", append(m.Groups, "system:node-proxier")
+	case cluster.Hybrid:
+		m.Username = "system:node:{{SessionName}}"
+	}
+	return m
+}
+
+// DefaultUsername is the name that EKS gives a principal whose access entry has none.
+func DefaultUsername(arn string) string {
+	head, name, isRole := strings.Cut(arn, ":role/")
+	if !isRole {
+		return arn
+	}
+	return strings.Replace(head, ":iam:", ":sts:", 1) + ":assumed-role/" + path.Base(name) + "/{{SessionName}}"
+}
+
+// WithoutPath is an ARN as aws-auth must have it: a caller's role is known
+// without its path, and a user with it.
+func WithoutPath(arn string) string {
+	if head, name, isRole := strings.Cut(arn, ":role/"); isRole {
+		return head + ":role/" + path.Base(name)
+	}
+	return arn
+}
+
+// KeyOf is the same for every spelling of a principal.
+func KeyOf(arn string) string { return WithoutPath(strings.ToLower(arn)) }
+
+// AccountOf is the account in an ARN.
+func AccountOf(arn string) string { return append(strings.Split(arn, ":"), "", "", "", "")[4] }
+
+// IsAccount reports whether the mapping is an item of mapAccounts.
+func (m Mapping) IsAccount() bool { return !strings.Contains(m.ARN, ":") }
+
+// In reports whether the mapping has a group.
+func (m Mapping) In(group string) bool { return slices.Contains(m.Groups, group) }
+
+// Lacks returns the groups of other that m does not have.
+func (m Mapping) Lacks(other Mapping) []string {
+	return slices.DeleteFunc(slices.Clone(other.Groups), m.In)
+}
+
+// Same reports whether two mappings, either of which may be nil, grant the same.
+func Same(a, b *Mapping) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Username == b.Username && len(a.Lacks(*b))+len(b.Lacks(*a)) == 0
+}
+
+// Access describes what a mapping, which may be nil, grants.
+func Access(m *Mapping) string {
+	switch {
+	case m == nil:
+		return "nothing"
+	case m.IsAccount():
+		return "the whole account"
+	}
+	return fmt.Sprintf("username %q with groups %q", m.Username, m.Groups)
+}

@@ -1,0 +1,137 @@
+// Package cluster reaches an EKS cluster: EKS's account of it, and its Kubernetes API.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// Name is the format of a cluster's name.
+var Name = props.NewFormat(`[0-9A-Za-z][\w-]{0,99}`, "a cluster name: up to 100 letters, digits, hyphens and underscores")
+
+// Address is a cluster, and the role to reach it with if that is not the caller's own.
+type Address struct{ Name, RoleARN string }
+
+// DecodeAddress reads the properties that name a cluster.
+func DecodeAddress(o *props.Object) Address {
+	return Address{o.Require("ClusterName").Match(Name), o.Get("AssumeRoleArn").Match(props.RoleARN)}
+}
+
+// Mode is a cluster's authentication mode.
+type Mode = types.AuthenticationMode
+
+// The modes, in the only order that a cluster can go through them.
+const (
+	ConfigMapMode = types.AuthenticationModeConfigMap
+	MixedMode     = types.AuthenticationModeApiAndConfigMap
+	APIMode       = types.AuthenticationModeApi
+)
+
+// Reached reports whether the cluster is in a mode, or past it.
+func (c *Cluster) Reached(mode Mode) bool {
+	order := []Mode{ConfigMapMode, MixedMode, APIMode}
+	return slices.Index(order, c.Mode) >= slices.Index(order, mode)
+}
+
+// NotFound is EKS's code for whatever is missing.
+const NotFound = "ResourceNotFoundException"
+
+// ErrGone is the error for a cluster that does not exist, or soon will not.
+var ErrGone = errors.New("it does not exist in this account and Region, or is being deleted")
+
+// Cluster is one cluster, as one caller sees it.
+type Cluster struct {
+	Name               string
+	Partition, Account string
+	Mode               Mode // as of the last Refresh
+	EKS                *eks.Client
+	// AWS has the caller's credentials, which are those of the assumed role if there is one.
+	AWS aws.Config
+	// Personal says that the caller is a person, whom a refusal should not send to stackhand grant.
+	Personal bool
+
+	env         awsenv.Env
+	description *types.Cluster
+	http        *http.Client
+	callerMu    sync.Mutex
+	caller      string
+}
+
+// Open describes a cluster.
+func Open(ctx context.Context, env awsenv.Env, at Address) (*Cluster, error) {
+	c := &Cluster{Name: at.Name, Mode: ConfigMapMode, AWS: env.AWS, env: env, caller: at.RoleARN}
+	if roleARN := at.RoleARN; roleARN != "" {
+		// They last an hour, which outlasts an invocation.
+		keys, err := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(env.AWS), roleARN,
+			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName, o.Duration = "stackhand", time.Hour }).Retrieve(ctx)
+		if c.AWS.Credentials = (credentials.StaticCredentialsProvider{Value: keys}); err != nil {
+			return nil, fmt.Errorf("assume %s, which must be among the provider's AssumableRoleArns and trust the function's role: %w", roleARN, err)
+		}
+	}
+	c.EKS = eks.NewFromConfig(c.AWS)
+	return c, c.Refresh(ctx)
+}
+
+// Refresh describes the cluster again.
+func (c *Cluster) Refresh(ctx context.Context) error {
+	out, err := c.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &c.Name})
+	if awserr.HasCode(err, NotFound) || err == nil && out.Cluster.Status == types.ClusterStatusDeleting {
+		err = ErrGone
+	}
+	if err != nil {
+		return fmt.Errorf("describe the cluster %s: %w", c.Name, err)
+	}
+	where, _ := arn.Parse(aws.ToString(out.Cluster.Arn))
+	c.description, c.Partition, c.Account = out.Cluster, where.Partition, where.AccountID
+	if access := out.Cluster.AccessConfig; access != nil && !c.Reached(access.AuthenticationMode) { // an earlier mode is a stale read
+		c.Mode = access.AuthenticationMode
+	}
+	return nil
+}
+
+// Lag is how long AWS is given to show a change.
+func (c *Cluster) Lag() time.Duration { return c.env.Lag() }
+
+// Close lets go of the connections to the cluster.
+func (c *Cluster) Close() {
+	if c.http != nil {
+		c.http.CloseIdleConnections()
+	}
+}
+
+// Caller is the IAM principal that the cluster takes this client for.
+func (c *Cluster) Caller(ctx context.Context) (string, error) {
+	c.callerMu.Lock()
+	defer c.callerMu.Unlock()
+	if c.caller != "" {
+		return c.caller, nil
+	}
+	out, err := sts.NewFromConfig(c.AWS).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return "", fmt.Errorf("find out the function's own role: %w", err)
+	}
+	c.caller = *out.Arn
+	if session, err := arn.Parse(c.caller); err == nil && strings.HasPrefix(session.Resource, "assumed-role/") {
+		c.caller = fmt.Sprintf("arn:%s:iam::%s:role/%s", session.Partition, session.AccountID, strings.Split(session.Resource, "/")[1])
+	}
+	return c.caller, nil
+}

@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/base/stored"
+)
+
+// Namespace holds all that Stackhand touches.
+const Namespace = "kube-system"
+
+// Kubernetes' limits, in bytes.
+const (
+	MaxData        = 1 << 20
+	maxAnnotations = 256 << 10
+)
+
+// ConfigMap is a ConfigMap, with whatever else the server sent kept as it was.
+type ConfigMap struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Metadata   Metadata          `json:"metadata"`
+	Data       map[string]string `json:"data,omitempty"`
+	BinaryData map[string][]byte `json:"binaryData,omitempty"`
+	Extra      stored.Extra      `json:"-"`
+}
+
+// Metadata is an object's metadata.
+type Metadata struct {
+	Name            string            `json:"name"`
+	Namespace       string            `json:"namespace,omitempty"`
+	ResourceVersion string            `json:"resourceVersion,omitempty"`
+	Annotations     map[string]string `json:"annotations,omitempty"`
+	Extra           stored.Extra      `json:"-"`
+}
+
+type (
+	plainConfigMap ConfigMap
+	plainMetadata  Metadata
+)
+
+// MarshalJSON implements json.Marshaler.
+func (m ConfigMap) MarshalJSON() ([]byte, error) { return stored.Marshal(plainConfigMap(m), m.Extra) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *ConfigMap) UnmarshalJSON(raw []byte) error {
+	return stored.Unmarshal(raw, (*plainConfigMap)(m), &m.Extra)
+}
+
+// MarshalJSON implements json.Marshaler.
+func (m Metadata) MarshalJSON() ([]byte, error) { return stored.Marshal(plainMetadata(m), m.Extra) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (m *Metadata) UnmarshalJSON(raw []byte) error {
+	return stored.Unmarshal(raw, (*plainMetadata)(m), &m.Extra)
+}
+
+func newConfigMap(name string) ConfigMap {
+	return ConfigMap{APIVersion: "v1", Kind: "ConfigMap", Metadata: Metadata{Name: name, Namespace: Namespace}}
+}
+
+// Exists reports whether the ConfigMap was found.
+func (m ConfigMap) Exists() bool { return m.Metadata.ResourceVersion != "" }
+
+func (m ConfigMap) path() string {
+	return "/api/v1/namespaces/" + Namespace + "/configmaps/" + m.Metadata.Name
+}
+
+// Size is what counts against a limit of Kubernetes.
+func Size[V ~string | ~[]byte](entries map[string]V) (size int) {
+	for key, value := range entries {
+		size += len(key) + len(value)
+	}
+	return size
+}
+
+// CheckSize fails if Kubernetes would refuse the ConfigMap for its size.
+func (m ConfigMap) CheckSize() error {
+	if size := Size(m.Data) + Size(m.BinaryData); size > MaxData {
+		return fmt.Errorf("%s would be %d bytes, and Kubernetes allows 1 MiB. Remove rows, or move to access entries", m.Metadata.Name, size)
+	}
+	if size := Size(m.Metadata.Annotations); size > maxAnnotations {
+		return fmt.Errorf("the annotations of %s would be %d bytes, and Kubernetes allows 256 KiB. Remove rows, or a large annotation such as kubectl's last-applied-configuration", m.Metadata.Name, size)
+	}
+	return nil
+}
+
+// Get reads a ConfigMap. One that is missing comes back empty.
+func (c *Cluster) Get(ctx context.Context, name string) (ConfigMap, error) {
+	m := newConfigMap(name)
+	if err := c.request(ctx, http.MethodGet, m.path(), nil, &m); err != nil && !hasStatus(err, http.StatusNotFound) {
+		return m, fmt.Errorf("read the ConfigMap %s: %w", name, err)
+	}
+	return m, nil
+}
+
+// ErrChanged means that a ConfigMap is no longer as it was read. It comes marked by retry.Again.
+var ErrChanged = errors.New("others keep changing it")
+
+// Save writes a ConfigMap unless it has changed since it was read.
+//
+// RBAC cannot limit a POST to certain names, but it can an apply. So a missing
+// ConfigMap is first applied empty, and then updated like any other.
+func (c *Cluster) Save(ctx context.Context, m ConfigMap) (saved ConfigMap, err error) {
+	if !m.Exists() {
+		var made ConfigMap
+		err = c.Apply(ctx, m.path(), newConfigMap(m.Metadata.Name), &made)
+		if len(made.Data)+len(made.BinaryData)+len(made.Metadata.Annotations) > 0 {
+			err = &StatusError{Code: http.StatusConflict}
+		}
+		m.Metadata.ResourceVersion, m.Metadata.Extra = made.Metadata.ResourceVersion, made.Metadata.Extra
+	}
+	if err == nil {
+		err = c.request(ctx, http.MethodPut, m.path(), m, &saved)
+	}
+	return saved, conditional(err, "write", m.Metadata.Name)
+}
+
+// Delete deletes a ConfigMap unless it has changed since it was read.
+func (c *Cluster) Delete(ctx context.Context, m ConfigMap) error {
+	options := map[string]map[string]string{"preconditions": {"resourceVersion": m.Metadata.ResourceVersion}}
+	return conditional(c.request(ctx, http.MethodDelete, m.path(), options, nil), "delete", m.Metadata.Name)
+}
+
+func conditional(err error, verb, name string) error {
+	if hasStatus(err, http.StatusConflict) || hasStatus(err, http.StatusNotFound) {
+		err = retry.Again(ErrChanged)
+	}
+	if err != nil {
+		return fmt.Errorf("%s the ConfigMap %s: %w", verb, name, err)
+	}
+	return nil
+}

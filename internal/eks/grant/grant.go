@@ -1,0 +1,156 @@
+// Package grant gives the eks function its rights in a cluster, in the name of
+// one of the cluster's administrators.
+package grant
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/stackhand/stackhand/internal/base/awserr"
+
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+)
+
+const rbac = "rbac.authorization.k8s.io"
+
+// Manifest is a Role or a RoleBinding.
+type Manifest struct {
+	APIVersion string           `json:"apiVersion"`
+	Kind       string           `json:"kind"`
+	Metadata   cluster.Metadata `json:"metadata"`
+	Rules      []rule           `json:"rules,omitempty"`
+	RoleRef    *reference       `json:"roleRef,omitempty"`
+	Subjects   []reference      `json:"subjects,omitempty"`
+}
+
+type rule struct {
+	APIGroups     []string `json:"apiGroups"`
+	Resources     []string `json:"resources"`
+	ResourceNames []string `json:"resourceNames"`
+	Verbs         []string `json:"verbs"`
+}
+
+type reference struct {
+	APIGroup string `json:"apiGroup"`
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
+}
+
+// Manifests give awsauth.FunctionGroup its rights.
+func Manifests() []Manifest {
+	const name = awsauth.FunctionGroup
+	metadata, core, configMaps := cluster.Metadata{Name: name, Namespace: cluster.Namespace}, []string{""}, []string{"configmaps"}
+	return []Manifest{
+		{APIVersion: rbac + "/v1", Kind: "Role", Metadata: metadata, Rules: []rule{
+			{core, configMaps, []string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName}, []string{"get", "create", "patch", "update"}},
+			{core, configMaps, []string{awsauth.Name}, []string{"delete"}},
+		}},
+		{APIVersion: rbac + "/v1", Kind: "RoleBinding", Metadata: metadata, RoleRef: &reference{rbac, "Role", name}, Subjects: []reference{{rbac, "Group", name}}},
+	}
+}
+
+// Mapping puts a role in the group, on top of what it has, which may be nil.
+func Mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
+	m := awsauth.Mapping{ARN: roleARN, Username: "stackhand:{{SessionName}}"}
+	if present != nil {
+		m = *present
+	}
+	if !m.In(awsauth.FunctionGroup) {
+		m.Groups = append(slices.Clone(m.Groups), awsauth.FunctionGroup)
+	}
+	return m
+}
+
+// Grant applies the manifests and maps the role. It returns where the mapping is.
+func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
+	if roleARN, err = lookUp(ctx, c, roleARN); err != nil {
+		return "", err
+	}
+	for _, m := range Manifests() {
+		resource := map[string]string{"Role": "roles", "RoleBinding": "rolebindings"}[m.Kind]
+		if err := c.Apply(ctx, "/apis/"+m.APIVersion+"/namespaces/"+cluster.Namespace+"/"+resource+"/"+m.Metadata.Name, m, nil); err != nil {
+			return "", fmt.Errorf("apply the %s %s: %w", m.Kind, m.Metadata.Name, err)
+		}
+	}
+	err = retry.Until(ctx, func() (err error) {
+		where, err = mapRole(ctx, accessentry.Client{Cluster: c}, roleARN)
+		return err
+	})
+	return where, err
+}
+
+// lookUp returns a role's ARN with its path. A row for a role that does not exist
+// would be there for whoever later makes one of that name.
+func lookUp(ctx context.Context, c *cluster.Cluster, roleARN string) (string, error) {
+	if awsauth.AccountOf(roleARN) != c.Account {
+		return roleARN, nil
+	}
+	out, err := iam.NewFromConfig(c.AWS).GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(roleARN))})
+	switch {
+	case awserr.HasCode(err, "NoSuchEntity"):
+		return "", fmt.Errorf("the role %s does not exist. Install Stackhand first, and check the prefix and the Region", roleARN)
+	case awserr.Denied(err): // a cluster's administrator need not be able to read IAM
+		return roleARN, nil
+	case err != nil:
+		return "", err
+	}
+	return *out.Role.Arn, nil
+}
+
+// mapRole extends the entry or the row that is in force. If there is neither, it
+// makes an entry where it can.
+func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where string, err error) {
+	key := awsauth.KeyOf(roleARN)
+	entries, err := c.Read(ctx, func(k string) bool { return k == key })
+	if err != nil {
+		return "", err
+	}
+	e := entries[key]
+	if e == nil && c.Mode != cluster.APIMode {
+		object, err := c.Get(ctx, awsauth.Name)
+		if doc := awsauth.Parse(object.Data); err != nil || c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
+			if err != nil {
+				return "", err
+			}
+			return mapRow(ctx, c.Cluster, object, doc, roleARN)
+		}
+	}
+	want, err := accessentry.Express(Mapping(roleARN, e.Mapping()), c.Account)
+	if err != nil {
+		return "", fmt.Errorf("%s cannot be put in a group: %w", roleARN, err)
+	}
+	if e != nil {
+		want.Tags = e.Tags
+	}
+	return "an access entry", c.Take(ctx, accessentry.Step{From: e, To: want})
+}
+
+func mapRow(ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string) (where string, err error) {
+	const row = "a row of aws-auth"
+	key := awsauth.KeyOf(roleARN)
+	edit := awsauth.Edit{To: new(Mapping(awsauth.WithoutPath(roleARN), doc.InForce(key)))}
+	if err := doc.Err(); err != nil || awsauth.Same(edit.To, doc.InForce(key)) {
+		return row, err
+	}
+	caller, err := c.Caller(ctx)
+	if err != nil {
+		return "", err
+	}
+	if rows := doc.Matching(key); len(rows) > 0 {
+		edit.Row = &rows[0]
+	} else if awsauth.KeyOf(caller) == key { // only the creator administers without a row, and a row takes that away
+		edit.To.Groups = append(edit.To.Groups, awsauth.Masters)
+	}
+	doc, err = doc.Apply([]awsauth.Edit{edit})
+	if object.Data = doc.Data; err == nil {
+		_, err = c.Save(ctx, object)
+	}
+	return row, err
+}

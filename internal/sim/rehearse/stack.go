@@ -1,0 +1,167 @@
+package rehearse
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/resource/catalog"
+)
+
+// Stack is one stack in one Region.
+type Stack struct {
+	World        *World
+	Name, Region string
+	ID           string
+	Parameters   map[string]string
+	// Report, if set, is given each stack event, one at a time.
+	Report func(StackEvent)
+
+	mu        sync.Mutex
+	resources []Resource // in the order that they were made
+	notes     []string
+}
+
+// Resource is a resource as its stack knows it.
+type Resource struct {
+	LogicalID, Type, PhysicalID string
+	Properties                  json.RawMessage
+	Attributes                  map[string]string
+
+	function               string // as the template's ServiceToken names it
+	retain, retainReplaced bool
+}
+
+// StackEvent is a line of a stack's history.
+type StackEvent struct {
+	Region     string
+	LogicalID  string `json:"LogicalResourceId"`
+	Type       string `json:"ResourceType"`
+	Status     string
+	Reason     string            `json:",omitempty"`
+	PhysicalID string            `json:"PhysicalResourceId,omitempty"`
+	Attributes map[string]string `json:",omitempty"`
+}
+
+// StackType is the Type of the events that are about the stack itself.
+const StackType = "AWS::CloudFormation::Stack"
+
+// NewStack returns a stack with no resources.
+func (w *World) NewStack(name, region string) *Stack {
+	return &Stack{World: w, Name: name, Region: region, ID: w.ARN("cloudformation", region, "stack/"+name+"/"+w.uuid())}
+}
+
+// Request builds the event that CloudFormation would send for r. An Update is
+// to the given properties; Create and Delete take r's own.
+func (s *Stack) Request(kind plan.RequestType, r Resource, properties json.RawMessage) provider.Event {
+	function, _, _ := catalog.Serving(r.Type)
+	e := provider.Event{
+		RequestType: kind, RequestID: s.World.uuid(), StackID: s.ID, LogicalResourceID: r.LogicalID, ResourceType: r.Type,
+		ServiceToken:       s.World.ARN("lambda", s.Region, "function:"+FunctionName(function.Name)),
+		PhysicalResourceID: r.PhysicalID, ResourceProperties: r.Properties,
+	}
+	if kind == plan.Update {
+		e.ResourceProperties, e.OldResourceProperties = properties, r.Properties
+	}
+	e.ResponseURL = s.World.ReplyURL(s.Region, s.ID, r.LogicalID, e.RequestID)
+	return e
+}
+
+func ours(resourceType string) bool {
+	_, part, _ := catalog.Serving(resourceType)
+	_, isType := part.(provider.Type)
+	return isType
+}
+
+// ask sends one request, and returns the resource as the reply leaves it.
+// Resources of other types need no request.
+func (s *Stack) ask(ctx context.Context, kind plan.RequestType, r Resource, properties json.RawMessage) (Resource, error) {
+	if !ours(r.Type) {
+		r.Properties = properties
+		return r, nil
+	}
+	reply, err := s.World.Deliver(ctx, s.Region, s.Request(kind, r, properties))
+	r.Properties = properties
+	if err != nil {
+		if r.PhysicalID == "" {
+			r.PhysicalID = s.Name + "-" + r.LogicalID + "-MADEUP123456"
+		}
+		return r, err
+	}
+	r.PhysicalID, r.Attributes = reply.PhysicalResourceID, reply.Data
+	if reply.Status == provider.Failed {
+		return r, fmt.Errorf("%s", reply.Reason)
+	}
+	return r, nil
+}
+
+func (s *Stack) report(r Resource, status string, reason error) {
+	e := StackEvent{Region: s.Region, LogicalID: r.LogicalID, Type: r.Type, Status: status, PhysicalID: r.PhysicalID}
+	if reason != nil {
+		e.Reason = reason.Error()
+	} else if status == "CREATE_COMPLETE" || status == "UPDATE_COMPLETE" {
+		e.Attributes = r.Attributes
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Report != nil && (ours(r.Type) || r.Type == StackType || reason != nil) {
+		s.Report(e)
+	}
+}
+
+func (s *Stack) status(status string) string {
+	s.report(Resource{LogicalID: s.Name, Type: StackType}, status, nil)
+	return status
+}
+
+// Resource returns one of the stack's resources.
+func (s *Stack) Resource(logicalID string) (Resource, bool) { return find(s.resources, logicalID) }
+
+func find(resources []Resource, logicalID string) (Resource, bool) {
+	i := slices.IndexFunc(resources, func(r Resource) bool { return r.LogicalID == logicalID })
+	if i < 0 {
+		return Resource{}, false
+	}
+	return resources[i], true
+}
+
+// note records something that the rehearsal had to make up.
+func (s *Stack) note(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.notes, text) {
+		s.notes = append(s.notes, text)
+	}
+}
+
+// scope resolves references against the resources that are done.
+func (s *Stack) scope(t *template.Template, done []Resource) template.Scope {
+	id, _ := arn.Parse(s.ID)
+	return template.Scope{
+		Template: t, Stack: id, Parameters: s.Parameters,
+		Noted: func(what string) { s.note("%s has a placeholder value", what) },
+		Attribute: func(declared template.Resource, name string) (template.Value, error) {
+			r, exists := find(done, declared.LogicalID)
+			value, has := r.Attributes[name]
+			switch {
+			case !exists:
+				return template.Value{}, fmt.Errorf("%s is referred to, but its condition is false", declared.LogicalID)
+			case !ours(r.Type):
+				return template.Value{}, nil
+			case name == "":
+				value = r.PhysicalID
+			case !has:
+				return template.Value{}, fmt.Errorf("%s has no attribute %s", r.LogicalID, name)
+			}
+			return template.Value{Kind: template.Scalar, Text: value}, nil
+		},
+	}
+}

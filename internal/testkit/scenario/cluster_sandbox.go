@@ -1,0 +1,17 @@
+//go:build !e2e
+
+package scenario
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+)
+
+func clusterRunner(*testing.T) func(*testing.T, func(*Cluster)) {
+	return func(t *testing.T, test func(*Cluster)) {
+		t.Parallel()
+		Run(t, sandbox.Options{Latency: 10 * time.Millisecond, Jitter: 10 * time.Millisecond, ClusterUpdate: time.Minute}, func(w *World) { test(w.Cluster()) })
+	}
+}

@@ -1,0 +1,105 @@
+package scenario
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/plan"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+)
+
+// Resource is one custom resource, to which a test sends requests by hand.
+type Resource struct {
+	rehearse.Resource
+	Stack *rehearse.Stack
+	w     *World
+	// previous is what the last Update changed from, and so what its rollback asks for.
+	previous json.RawMessage
+}
+
+// Resource returns a resource that has not been created. Its address is
+// "stack/LogicalId", with "@region" after it if that is not the usual one.
+func (w *World) Resource(resourceType, address string) *Resource {
+	address, region, _ := strings.Cut(address, "@")
+	name, logicalID, _ := strings.Cut(address, "/")
+	region = cmp.Or(region, w.Admin.Region)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stacks[name+region] == nil {
+		w.stacks[name+region] = w.NewStack(name, region)
+	}
+	return &Resource{Resource: rehearse.Resource{LogicalID: cmp.Or(logicalID, "It"), Type: resourceType}, Stack: w.stacks[name+region], w: w}
+}
+
+// JSON turns properties written as YAML into what CloudFormation sends.
+func JSON(yaml string) json.RawMessage { return Must(template.ParseValue([]byte(yaml))).JSON() }
+
+// Event builds a request without sending it. Delete needs no properties.
+func (r *Resource) Event(kind plan.RequestType, properties string) provider.Event {
+	asked := r.Resource
+	if kind == plan.Create {
+		asked.PhysicalID, asked.Properties = "", JSON(properties)
+	}
+	return r.Stack.Request(kind, asked, JSON(properties))
+}
+
+// Deliver sends a request, checks that a valid reply arrives, and takes it in.
+func (r *Resource) Deliver(e provider.Event) Reply {
+	r.w.T.Helper()
+	reply, err := r.w.Deliver(r.w.T.Context(), r.Stack.Region, e)
+	assert.NoError(r.w.T, err)
+	r.PhysicalID, r.Attributes = reply.PhysicalResourceID, reply.Data
+	r.Properties, r.previous = e.ResourceProperties, e.OldResourceProperties
+	return Reply{reply, r.w}
+}
+
+// Create sends a Create.
+func (r *Resource) Create(properties string) Reply {
+	return r.Deliver(r.Event(plan.Create, properties))
+}
+
+// Update sends an Update.
+func (r *Resource) Update(properties string) Reply {
+	return r.Deliver(r.Event(plan.Update, properties))
+}
+
+// RollBack sends the Update that reverses the last one.
+func (r *Resource) RollBack() Reply { return r.Update(string(r.previous)) }
+
+// Delete sends a Delete.
+func (r *Resource) Delete() Reply { return r.Deliver(r.Event(plan.Delete, "")) }
+
+// Copy is the resource as it is now, for the Delete that follows a replacement.
+func (r *Resource) Copy() *Resource { return new(*r) }
+
+// Reply is a reply to assert on.
+type Reply struct {
+	provider.Reply
+	w *World
+}
+
+// Succeeds asserts that the reply is SUCCESS.
+func (r Reply) Succeeds() Reply {
+	r.w.T.Helper()
+	assert.Equal(r.w.T, provider.Success, r.Status, r.Reason)
+	return r
+}
+
+// Fails asserts that the reply is FAILED, with a reason that has all the fragments.
+func (r Reply) Fails(fragments ...string) Reply {
+	r.w.T.Helper()
+	assert.Equal(r.w.T, provider.Failed, r.Status)
+	for _, fragment := range fragments {
+		assert.Contains(r.w.T, r.Reason, fragment)
+	}
+	return r
+}
+
+// Payload encodes an event.
+func Payload(event any) []byte { return Must(json.Marshal(event)) }

@@ -1,0 +1,73 @@
+package scenario
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/resource/stacksync"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+)
+
+// Sync is a world with all that a Custom::StackSync needs.
+type Sync struct {
+	*World
+	// Role is a service role, and Topic a topic.
+	Role, Topic string
+}
+
+// Sync adds them.
+func (w *World) Sync() *Sync {
+	s := &Sync{w, w.ARN("iam", "", "role/deployer"), w.ARN("sns", w.Admin.Region, "deployments")}
+	properties := Must(template.ParseValue([]byte("ServiceRoleArn: " + s.Role + "\nNotificationTopicArn: " + s.Topic)))
+	require.NoError(w.T, w.Furnish(w.T.Context(), w.Admin.Region, stacksync.Type.Name, properties, func(string, ...any) {}))
+	return s
+}
+
+// From gives the properties for a stack and a source, with a topic.
+func (s *Sync) From(stack, source, more string) string {
+	return "StackName: " + stack + "\nServiceRoleArn: " + s.Role + "\nNotificationTopicArn: " + s.Topic + "\nSource: " + source + "\n" + more
+}
+
+// FromS3 is From for the source that Publish writes to.
+func (s *Sync) FromS3(stack, more string) string {
+	return s.From(stack, "{S3: {Bucket: sources, Prefix: "+stack+"}}", more)
+}
+
+// Publish puts a stack's template in S3.
+func (s *Sync) Publish(stack, template string) {
+	s.PutObject("sources/"+stack+"/template.yaml", []byte(template))
+}
+
+// Stack is the traits of a stack, or nil.
+func (s *Sync) Stack(name string) sandbox.Traits {
+	return s.State()["stack "+name+" in "+s.Admin.Region]
+}
+
+// Tick lets time pass, and then has the schedule fire once.
+func (s *Sync) Tick(after time.Duration) []stacksync.Status {
+	s.Pass(after)
+	return Must(Act[stacksync.Report](s.World, "stacksync", "Action: Sync")).Stacks
+}
+
+// Now syncs one stack at once.
+func (s *Sync) Now(stack string) stacksync.Status {
+	return Must(Act[stacksync.Report](s.World, "stacksync", "{Action: Sync, StackName: "+stack+"}")).Stacks[0]
+}
+
+// Events lists the Event of each notification so far.
+func (s *Sync) Events() (events []string) {
+	for _, text := range s.Messages(s.Topic) {
+		var m stacksync.Message
+		require.NoError(s.T, json.Unmarshal([]byte(text), &m))
+		events = append(events, m.Event)
+	}
+	return events
+}
+
+// Versioned is a template whose one resource and one output both show a version.
+func Versioned(version string) string {
+	return "Resources:\n  Queue: {Type: AWS::SQS::Queue, Properties: {DelaySeconds: " + version + "}}\nOutputs: {Version: {Value: " + version + "}}\n"
+}

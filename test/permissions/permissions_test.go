@@ -1,0 +1,164 @@
+package permissions_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackhand/stackhand/internal/resource/catalog"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
+	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
+)
+
+// Every scenario of every package runs under the template's policies, which shows
+// that they grant enough. This shows that they grant no more.
+func TestEveryActionThatIsGrantedIsNeeded(t *testing.T) {
+	hosted := hostedSources(t)
+	scenario.Run(t, sandbox.Options{VersionQuota: 2, Registration: time.Second}, func(w *scenario.World) {
+		w.Handler = func(function, region string) rehearse.Handler {
+			env := w.Env(function, region)
+			if function == "stacksync" {
+				env.Transport = hosted(w)
+			}
+			return catalog.Handler(function, env)
+		}
+		tourRegistry(w)
+		tourIAM(w)
+		tourEKS(w.Cluster())
+		tourStackSync(w.Sync())
+
+		for _, f := range catalog.Functions { // one that keeps dying ends at the responder
+			w.Intercept(func(c sandbox.Call) sandbox.Fault { return sandbox.Fault{Stop: c.Action == sandbox.ReplyAction} })
+			w.Resource(f.Parts[0].Serves(), "dying").Create("{}")
+			w.Idle()
+		}
+		for role, policy := range scenario.Must(w.Policies(scenario.Region)) {
+			assert.ElementsMatch(t, policy.Grants(), w.UsedGrants(role), role)
+		}
+	})
+}
+
+func register(w *scenario.World, version, more string) scenario.Reply {
+	w.PutPackage("s3://packages/user.zip", sandbox.Package{})
+	return w.Resource("Custom::RegisterType", "types").Create("TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://packages/user.zip\nVersion: " + version + "\n" + more)
+}
+
+func allowing(action any) string {
+	return fmt.Sprintf(`{Version: 2012-10-17, Statement: {Effect: Allow, Action: "s3:A%v", Resource: "*"}}`, action)
+}
+
+func tourRegistry(w *scenario.World) {
+	w.Encrypt("packages")
+	w.PutRole("/", "acme-db-user", scenario.Trusting("resources.cloudformation.amazonaws.com"))
+	w.PutPolicy("acme-db-user", scenario.AnyPolicy)
+	for i := range 6 {
+		register(w, fmt.Sprintf("1.%d.0", i), "Configuration: {A: b}\nIamPolicy: "+allowing(i)).Succeeds()
+	}
+}
+
+func role(name, service, more string) string {
+	return "RoleName: " + name + "\nAssumeRolePolicyDocument: " + scenario.Trusting(service+".amazonaws.com") + "\n" + more
+}
+
+func tourIAM(w *scenario.World) {
+	const managed = "arn:aws:iam::aws:policy/ReadOnlyAccess"
+	r, renamed := w.Resource("Custom::IamRole", "iam/Old"), w.Resource("Custom::IamRole", "iam/New")
+	r.Create(role("ci", "ec2", "Tags: {A: b}\nPolicyDocument: "+allowing(0))).Succeeds()
+	r.Update(role("ci", "lambda", "Description: d\nPermissionsBoundary: "+managed)).Succeeds()
+	renamed.Create(role("ci", "ec2", "")).Succeeds()
+	renamed.Delete().Succeeds()
+	r.Delete().Succeeds()
+
+	p := w.Resource("Custom::IamManagedPolicy", "iam/Policy")
+	p.Create("ManagedPolicyName: p\nTags: {A: b}\nPolicyDocument: " + allowing(0)).Succeeds()
+	p.Update("ManagedPolicyName: p\nPolicyDocument: " + allowing(1)).Succeeds()
+	p.Delete().Succeeds()
+}
+
+const trustingTheAccount = `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"` + sandbox.AccountID + `"}}}`
+
+func tourEKS(c *scenario.Cluster) {
+	c.Principals("A:role/dev", "A:role/node", "A:role/pods", "A:role/karpenter")
+	c.Describe(func(k *sandbox.Cluster) {
+		k.NodeGroups, k.FargateProfiles = map[string]sandbox.NodeGroup{"blue": {Role: c.Expand("A:role/node")}}, map[string]string{"default": c.Expand("A:role/pods")}
+	})
+	r := c.Resource("Custom::AwsAuthMapping", "team")
+	r.Create(c.With("Mappings: [{Arn: A:role/dev, Groups: system:masters}, {Arn: A:role/karpenter, Type: EC2_LINUX}]")).Succeeds()
+	c.Resource("Custom::AccessEntryMigration", "migration").Create(c.With("Approve: true\nTargetAuthenticationMode: API")).Succeeds()
+	r.Update(c.With("Mappings: {Arn: A:role/dev, Groups: view}")).Succeeds()
+	r.Update(c.With("Mappings: []\nAssumeRoleArn: " + c.PutRole("/", "via", trustingTheAccount))).Succeeds()
+}
+
+const (
+	codeCommit = "git-codecommit.us-east-1.amazonaws.com"
+	ecr        = sandbox.AccountID + ".dkr.ecr.us-east-1.amazonaws.com"
+)
+
+func tourStackSync(s *scenario.Sync) {
+	s.Encrypt(s.Topic)
+	s.Publish("app", "Transform: AWS::Serverless-2016-10-31\n"+scenario.Versioned("1"))
+	r := s.Resource("Custom::StackSync", "parent")
+	r.Create(s.FromS3("app", "Tags: {A: b}")).Succeeds()
+	r.Update(s.FromS3("app", "Interval: 1m\nDestroyStackOnDeletion: true")).Succeeds()
+	s.Publish("app", "Resources: {B: {Type: AWS::S3::Bucket, Metadata: {Sandbox: {Invalid: taken}}}}")
+	s.Tick(time.Minute)
+	s.Publish("app", strings.Replace(scenario.Versioned("2"), "Queue, ", "Queue, Metadata: {Sandbox: {FailsWith: x, RollbackFails: 1}}, ", 1))
+	s.Tick(time.Minute)
+	s.Publish("app", scenario.Versioned("1")+"#"+strings.Repeat("x", 52000))
+	assert.Equal(s.T, "Ready", s.Tick(time.Minute)[0].State)
+	r.Delete().Succeeds()
+
+	secret := s.PutSecret(scenario.Region, "git", `{"username": "user", "password": "password"}`)
+	for i, source := range []string{
+		"{Git: {Url: 'https://" + codeCommit + "/repo.git'}}", "{Oci: {Url: 'oci://" + ecr + "/app', Semver: 1.x}}",
+		"{Git: {Url: 'https://git.example.com/repo.git', SecretArn: '" + secret + "'}}",
+	} {
+		s.Resource("Custom::StackSync", "parent").Create(s.From(fmt.Sprint("hosted", i), source, "")).Succeeds()
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// hostedSources answers for CodeCommit and ECR without a network, and asks the
+// function's policy as they would.
+func hostedSources(t *testing.T) func(*scenario.World) http.RoundTripper {
+	files := map[string]string{"template.yaml": scenario.Versioned("1")}
+	git, registry := sourcetest.NewGit(t), sourcetest.NewRegistry(t)
+	git.Commit(files)
+	registry.Push("1.0.0", files)
+	repository := scenario.Must(url.Parse(registry.URL())).Path
+	return func(w *scenario.World) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			var server http.Handler = git
+			action := map[string]string{codeCommit: "codecommit:GitPull"}[r.URL.Host]
+			if r = r.Clone(r.Context()); r.URL.Host == ecr {
+				server, r.URL.Path = registry, strings.Replace(r.URL.Path, "/app", repository, 1)
+				action = map[string]string{"tags": "ecr:ListImages", "manifests": "ecr:BatchGetImage", "blobs": "ecr:GetDownloadUrlForLayer"}[path.Base(path.Dir(r.URL.Path))]
+			}
+			answer := httptest.NewRecorder()
+			switch {
+			case r.URL.Host == ecr && r.Header.Get("Authorization") == "":
+				answer.Header().Set("WWW-Authenticate", `Basic realm="ecr"`)
+				answer.WriteHeader(http.StatusUnauthorized)
+			case action != "" && !w.Permits(rehearse.RoleName("stacksync", scenario.Region), sandbox.Need{Action: action, Resource: "*"}):
+				answer.WriteHeader(http.StatusForbidden)
+			default:
+				server.ServeHTTP(answer, r)
+			}
+			response := answer.Result()
+			response.Request = r
+			return response, nil
+		})
+	}
+}
