@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/migration"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -74,8 +74,8 @@ func TestPlanFromAFile(t *testing.T) {
 	assert.Contains(t, output, "* needs IAM")
 
 	karpenter := shapes + "karpenter-node.yaml"
-	plan := decoded[accessentry.Plan](t, stackhand(t, exitFailed, "plan", "--aws-auth", karpenter, "--target", "api", "-o", "json"))
-	assert.Equal(t, accessentry.Blocked, plan.Lines[0].Verdict)
+	plan := decoded[migration.Report](t, stackhand(t, exitFailed, "plan", "--aws-auth", karpenter, "--target", "api", "-o", "json"))
+	assert.Equal(t, migration.Blocked, plan.Lines[0].Verdict)
 	assert.Len(t, plan.Obstacles, 1)
 	stackhand(t, exitOK, "plan", "--aws-auth", karpenter, "--abandon", sandbox.AccountID)
 	overrides := file(t, "Overrides: [{Arn: 'arn:aws:iam::111122223333:role/KarpenterNode', Type: EC2_LINUX}]")
@@ -86,9 +86,9 @@ func TestPlanFromAFile(t *testing.T) {
 func TestPlanOfAClusterHasTheHashOfItsFileAndOfTheResource(t *testing.T) {
 	c := servedCluster(t)
 	c.AddRole("A:role/deleted", "gone")
-	fromCluster := decoded[accessentry.Plan](t, live(t, exitOK, "plan", "--cluster", "prod", "-o", "json"))
-	assert.Equal(t, accessentry.Dead, fromCluster.Lines[1].Verdict)
-	fromFile := decoded[accessentry.Plan](t, live(t, exitOK, "plan", "--aws-auth", file(t, string(scenario.Payload(c.ConfigMap("aws-auth")))), "-o", "json"))
+	fromCluster := decoded[migration.Report](t, live(t, exitOK, "plan", "--cluster", "prod", "-o", "json"))
+	assert.Equal(t, migration.Dead, fromCluster.Lines[1].Verdict)
+	fromFile := decoded[migration.Report](t, live(t, exitOK, "plan", "--aws-auth", file(t, string(scenario.Payload(c.ConfigMap("aws-auth")))), "-o", "json"))
 	assert.True(t, fromFile.Lines[1].NeedsIAM)
 	assert.Equal(t, fromCluster.Hash, fromFile.Hash)
 	assert.Equal(t, fromCluster.Hash, c.Resource("Custom::AccessEntryMigration", "m").Create(c.With("")).Succeeds().Data["PlanHash"])

@@ -88,16 +88,16 @@ func openCluster(ctx context.Context, name, region string) (*cluster.Cluster, er
 	}
 	k, err := cluster.Open(ctx, env, cluster.Address{Name: name})
 	if err == nil {
-		k.Personal = true
+		k.CallerIsPerson = true
 	}
 	return k, err
 }
 
 // readAWSAuth reads a saved aws-auth.
-func (c *console) readAWSAuth(path string) (awsauth.Saved, error) {
+func (c *console) readAWSAuth(path string) (awsauth.File, error) {
 	source, err := c.read(path)
 	if err != nil {
-		return awsauth.Saved{}, err
+		return awsauth.File{}, err
 	}
 	doc, err := awsauth.ParseFile(source)
 	if err != nil {

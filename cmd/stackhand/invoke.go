@@ -116,7 +116,7 @@ func invokeInSandbox(ctx context.Context, in rehearse.Invocation, region string,
 	if err := checkRegions([]string{region}); err != nil {
 		return outcome, err
 	}
-	w := newWorld(region, awsauth.Saved{})
+	w := newWorld(region, awsauth.File{})
 	defer w.Close()
 	w.Log = log
 	err := w.Prepare(ctx, region, &in, func(format string, args ...any) { outcome.Notes = append(outcome.Notes, fmt.Sprintf(format, args...)) })

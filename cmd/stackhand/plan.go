@@ -13,6 +13,7 @@ import (
 	"github.com/stackhand/stackhand/internal/cfn/template"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/migration"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/resource/accessentrymigration"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
@@ -53,7 +54,7 @@ It exits with 1 if a row is blocked and not abandoned, or if something else stan
 			if err != nil {
 				return err
 			}
-			plan := accessentry.NewPlan(facts, options)
+			plan := migration.NewReport(facts, options)
 			c.showPlan(plan, facts)
 			return verdict(plan.Blocked+len(plan.Obstacles) == 0)
 		},
@@ -71,15 +72,15 @@ It exits with 1 if a row is blocked and not abandoned, or if something else stan
 }
 
 // options reads the flags with the resource's own decoder, so that the hashes agree.
-func (f *planFlags) options(c *console) (accessentry.Options, error) {
+func (f *planFlags) options(c *console) (migration.Options, error) {
 	var overrides template.Value
 	if f.overrides != "" {
 		source, err := c.read(f.overrides)
 		if err != nil {
-			return accessentry.Options{}, err
+			return migration.Options{}, err
 		}
 		if overrides, err = template.ParseValue(source); err != nil {
-			return accessentry.Options{}, fmt.Errorf("%s: %w", f.overrides, err)
+			return migration.Options{}, fmt.Errorf("%s: %w", f.overrides, err)
 		}
 		if within := overrides.Get("Overrides"); within.Kind != template.Absent {
 			overrides = within
@@ -97,19 +98,19 @@ func (f *planFlags) options(c *console) (accessentry.Options, error) {
 	return options, nil
 }
 
-func (f *planFlags) fromFile(_ context.Context, c *console) (accessentry.Facts, error) {
+func (f *planFlags) fromFile(_ context.Context, c *console) (migration.Facts, error) {
 	if f.account != "" && !props.AccountID.Matches(f.account) {
-		return accessentry.Facts{}, fmt.Errorf("--account: %q is not a 12-digit account id", f.account)
+		return migration.Facts{}, fmt.Errorf("--account: %q is not a 12-digit account id", f.account)
 	}
 	saved, err := c.readAWSAuth(f.authPath)
 	partition, account := saved.LikelyAccount()
-	return accessentry.Facts{Document: saved.Document, Ledger: saved.Ledger, Partition: partition, Account: cmp.Or(f.account, account), Mode: cluster.ConfigMapMode}, err
+	return migration.Facts{Document: saved.Document, Ledger: saved.Ledger, Partition: partition, Account: cmp.Or(f.account, account), Mode: cluster.ConfigMapMode}, err
 }
 
-func (f *planFlags) fromCluster(ctx context.Context, c *console) (accessentry.Facts, error) {
+func (f *planFlags) fromCluster(ctx context.Context, c *console) (migration.Facts, error) {
 	k, err := openCluster(ctx, f.cluster, f.region)
 	if err != nil {
-		return accessentry.Facts{}, err
+		return migration.Facts{}, err
 	}
 	defer k.Close()
 	client := accessentry.Client{Cluster: k}
@@ -125,12 +126,12 @@ func (f *planFlags) fromCluster(ctx context.Context, c *console) (accessentry.Fa
 }
 
 // survey gathers a cluster's facts. In API mode aws-auth has no force, so no row is left to plan.
-func survey(ctx context.Context, client accessentry.Client) (accessentry.Facts, error) {
+func survey(ctx context.Context, client accessentry.Client) (migration.Facts, error) {
 	entries, err := client.Read(ctx, nil)
 	if err != nil || client.Mode == cluster.APIMode {
-		return accessentry.Facts{Mode: client.Mode, Entries: entries}, err
+		return migration.Facts{Mode: client.Mode, Entries: entries}, err
 	}
-	facts, _, err := client.Survey(ctx, entries)
+	facts, _, err := migration.Survey(ctx, client, entries)
 	return facts, err
 }
 
@@ -143,23 +144,23 @@ func (c *console) planIn(ctx context.Context, w *rehearse.World, name string) er
 	defer k.Close()
 	facts, err := survey(ctx, accessentry.Client{Cluster: k})
 	if err == nil && !c.json() {
-		c.showPlan(accessentry.NewPlan(facts, accessentry.Options{Target: cluster.APIMode}), facts)
+		c.showPlan(migration.NewReport(facts, migration.Options{Target: cluster.APIMode}), facts)
 	}
 	return err
 }
 
-func (c *console) showPlan(plan accessentry.Plan, facts accessentry.Facts) {
+func (c *console) showPlan(plan migration.Report, facts migration.Facts) {
 	c.result(struct {
 		AuthenticationMode cluster.Mode `json:",omitempty"`
 		Account            string       `json:",omitempty"`
-		accessentry.Plan
+		migration.Report
 	}{map[bool]cluster.Mode{true: facts.Mode}[facts.Entries != nil], facts.Account, plan})
 	if facts.Mode == cluster.APIMode {
 		c.printf("The cluster is in API mode already, so there is nothing to migrate.\n")
 		return
 	}
 
-	colours := map[accessentry.Verdict]style{accessentry.Migrate: green, accessentry.Present: green, accessentry.Dead: faint, accessentry.Blocked: red}
+	colours := map[migration.Verdict]style{migration.Migrate: green, migration.Present: green, migration.Dead: faint, migration.Blocked: red}
 	brief := strings.NewReplacer("arn:"+facts.Partition+":iam::"+facts.Account+":", "", "arn:"+facts.Partition+":iam::", "",
 		`username `, "", ` with groups `, " ", `"`, "", accessentry.AdminPolicy, "cluster admin").Replace
 	rows, counts := [][]cell{{{"PRINCIPAL", bold}, {"TODAY", bold}, {"AFTER", bold}, {"VERDICT", bold}, {"REASON", bold}}}, map[string]int{}
@@ -168,14 +169,14 @@ func (c *console) showPlan(plan accessentry.Plan, facts accessentry.Facts) {
 		if l.Abandoned {
 			word, colour = "abandoned", yellow
 		}
-		if counts[word]++; l.NeedsIAM && l.Verdict == accessentry.Migrate {
+		if counts[word]++; l.NeedsIAM && l.Verdict == migration.Migrate {
 			word += " *"
 		}
 		if !l.Differs {
 			after = cell{"the same", ""}
 		}
 		reason := l.Reason
-		if l.Verdict == accessentry.Dead || l.Verdict == accessentry.Blocked {
+		if l.Verdict == migration.Dead || l.Verdict == migration.Blocked {
 			reason = l.Position + ": " + reason
 		}
 		rows = append(rows, []cell{{cmp.Or(brief(l.Principal), "(none)"), ""}, {brief(l.Today), ""}, after, {word, colour}, {reason, ""}})

@@ -18,7 +18,7 @@ import (
 
 // newWorld returns a sandbox in which AWS's slow work is asynchronous but brief.
 // Its account is the one that the clusters' aws-auth seems to be from.
-func newWorld(region string, auth awsauth.Saved) *rehearse.World {
+func newWorld(region string, auth awsauth.File) *rehearse.World {
 	const brief = 100 * time.Millisecond
 	_, account := auth.LikelyAccount()
 	w := rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), AccountID: account, Registration: brief, ClusterUpdate: brief, StackOperation: brief})
@@ -33,7 +33,7 @@ type rehearseFlags struct {
 	authPath, mode   string
 	syncedPath       string
 	synced           []byte
-	auth             awsauth.Saved
+	auth             awsauth.File
 }
 
 func rehearseCommand(c *console) *cobra.Command {
@@ -140,7 +140,7 @@ func (f *rehearseFlags) loadStandIns(c *console) (err error) {
 	if len(f.auth.Broken) > 0 {
 		return fmt.Errorf("%s: %w", f.authPath, f.auth.Broken[0])
 	}
-	f.auth, err = f.auth.Before(f.script.StackName)
+	f.auth, err = f.auth.WithoutStack(f.script.StackName)
 	return err
 }
 

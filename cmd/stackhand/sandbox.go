@@ -30,7 +30,7 @@ It accepts any credentials, so listen beyond loopback only on a network you trus
 			if err := checkRegions([]string{region}); err != nil {
 				return err
 			}
-			w := newWorld(region, awsauth.Saved{})
+			w := newWorld(region, awsauth.File{})
 			defer w.Close()
 			endpoint, err := w.Listen(ctx, address)
 			if err != nil {

@@ -164,7 +164,7 @@ func (r *run) grant(ctx context.Context) error {
 		return err
 	}
 	defer k.Close()
-	k.Personal = true
+	k.CallerIsPerson = true
 	role := r.role(r.prefix + "-eks-" + r.env.AWS.Region)
 	where, err := grant.Grant(ctx, k, role)
 	if err == nil {

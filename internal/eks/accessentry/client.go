@@ -25,10 +25,8 @@ import (
 	"github.com/stackhand/stackhand/internal/props"
 )
 
-// workers bounds the entries that are read or written at once.
-const workers = 24
-
-const inUse = "ResourceInUseException"
+// MaxConcurrent bounds the entries that are read or written at once.
+const MaxConcurrent = 24
 
 // Entries are a cluster's entries, by awsauth.KeyOf their principals.
 type Entries map[string]*Entry
@@ -71,12 +69,13 @@ func (c Client) Read(ctx context.Context, wanted func(key string) bool) (Entries
 	if err != nil {
 		return nil, err
 	}
-	return c.describeAll(ctx, slices.DeleteFunc(arns, func(arn string) bool { return wanted != nil && !wanted(awsauth.KeyOf(arn)) }))
+	return c.DescribeAll(ctx, slices.DeleteFunc(arns, func(arn string) bool { return wanted != nil && !wanted(awsauth.KeyOf(arn)) }))
 }
 
-func (c Client) describeAll(ctx context.Context, arns []string) (Entries, error) {
-	found, done := make([]*Entry, len(arns)), c.counter(ctx, "reading access entries", len(arns))
-	err := together.Each(ctx, workers, arns, func(i int, arn string) (err error) {
+// DescribeAll reads the entries of the given principals, and leaves out those that have none.
+func (c Client) DescribeAll(ctx context.Context, arns []string) (Entries, error) {
+	found, done := make([]*Entry, len(arns)), c.TrackProgress(ctx, "reading access entries", len(arns))
+	err := together.Each(ctx, MaxConcurrent, arns, func(i int, arn string) (err error) {
 		defer done()
 		if found[i], err = c.describe(ctx, arn); awserr.Ignore(err, cluster.NotFound) != nil {
 			return fmt.Errorf("read the access entry of %s: %w", arn, err)
@@ -131,12 +130,12 @@ func (c Client) RemoveCommand(e *Entry) string {
 	return fmt.Sprintf("aws eks delete-access-entry --region %s --cluster-name %s --principal-arn %s", c.AWS.Region, c.Name, props.ShellWord(e.ARN))
 }
 
-// errOvertaken means that an entry came or went since it was read. It comes marked by retry.Again.
-var errOvertaken = errors.New("others keep changing it")
+// ErrChanged means that an entry came or went since it was read. It comes marked by retry.Again.
+var ErrChanged = errors.New("others keep changing it")
 
 func explain(err error, verb string, e *Entry) error {
-	if awserr.HasCode(err, inUse, cluster.NotFound, "NotFoundException") {
-		err = retry.Again(errOvertaken)
+	if awserr.HasCode(err, cluster.InUse, cluster.NotFound, "NotFoundException") {
+		err = retry.Again(ErrChanged)
 	}
 	if err != nil {
 		return fmt.Errorf("%s the access entry of %s: %w", verb, e.ARN, err)
@@ -144,9 +143,9 @@ func explain(err error, verb string, e *Entry) error {
 	return nil
 }
 
-// create makes an entry. An administrator has no rights until the second call, so
+// Create makes an entry. An administrator has no rights until the second call, so
 // the first leaves a tag by which any later run can finish the work.
-func (c Client) create(ctx context.Context, want *Entry) (*Entry, error) {
+func (c Client) Create(ctx context.Context, want *Entry) (*Entry, error) {
 	in := &eks.CreateAccessEntryInput{ClusterName: &c.Name, PrincipalArn: &want.ARN, Type: &want.Type, Tags: map[string]string{}}
 	maps.Copy(in.Tags, want.Tags)
 	if want.Type == cluster.Standard {
@@ -168,7 +167,7 @@ func (c Client) create(ctx context.Context, want *Entry) (*Entry, error) {
 	if err != nil {
 		return nil, explain(err, "create", want)
 	}
-	return made, c.finish(ctx, made)
+	return made, c.Finish(ctx, made)
 }
 
 // ownUsername leaves it to EKS to fill in the name that it would choose anyway.
@@ -179,9 +178,9 @@ func ownUsername(e *Entry) *string {
 	return &e.Username
 }
 
-// finish gives an entry the policy that it still needs. If that cannot be done the
+// Finish gives an entry the policy that it still needs. If that cannot be done the
 // entry is removed, so that the row which it overrides works again.
-func (c Client) finish(ctx context.Context, e *Entry) error {
+func (c Client) Finish(ctx context.Context, e *Entry) error {
 	if !e.Unfinished() {
 		return nil
 	}
@@ -222,28 +221,29 @@ func (c Client) remove(ctx context.Context, e *Entry) error {
 	return explain(awserr.Ignore(err, cluster.NotFound), "delete", e)
 }
 
-// Step takes one entry from how it is to how it should be. Either may be nil.
-type Step struct{ From, To *Entry }
+// Edit takes one entry from how it is to how it should be. Either may be nil.
+type Edit struct{ From, To *Entry }
 
-func (s Step) replaces() bool {
+func (s Edit) replaces() bool {
 	return s.From != nil && s.To != nil && (s.From.Type != s.To.Type || s.From.ARN != s.To.ARN)
 }
 
-func (s Step) sameIdentity() bool {
+func (s Edit) sameIdentity() bool {
 	return s.To.Type != cluster.Standard ||
-		awsauth.Same(&awsauth.Mapping{Username: s.From.Username, Groups: s.From.Groups}, &awsauth.Mapping{Username: s.To.Username, Groups: s.To.Groups})
+		awsauth.SameAccess(&awsauth.Mapping{Username: s.From.Username, Groups: s.From.Groups}, &awsauth.Mapping{Username: s.To.Username, Groups: s.To.Groups})
 }
 
-func (s Step) needed() bool {
+// Needed reports whether the edit changes anything.
+func (s Edit) Needed() bool {
 	if s.From == nil || s.To == nil {
 		return s.From != s.To
 	}
 	return s.replaces() || !s.sameIdentity() || s.From.Admin != s.To.Admin || !maps.Equal(s.From.Tags, s.To.Tags)
 }
 
-// Take carries out a step.
-func (c Client) Take(ctx context.Context, s Step) (err error) {
-	if !s.needed() {
+// Apply carries out an edit.
+func (c Client) Apply(ctx context.Context, s Edit) (err error) {
+	if !s.Needed() {
 		return nil
 	}
 	if !s.To.Gives(s.From.Mapping()) {
@@ -255,7 +255,7 @@ func (c Client) Take(ctx context.Context, s Step) (err error) {
 		}
 	}
 	if s.From == nil || s.replaces() {
-		_, err = c.create(ctx, s.To)
+		_, err = c.Create(ctx, s.To)
 		return err
 	}
 	return explain(c.update(ctx, s), "update", s.To)
@@ -263,7 +263,7 @@ func (c Client) Take(ctx context.Context, s Step) (err error) {
 
 // update adds tags before it changes access and removes them after, so that
 // wherever it is cut off the tags still say what remains to be done.
-func (c Client) update(ctx context.Context, s Step) (err error) {
+func (c Client) update(ctx context.Context, s Edit) (err error) {
 	set, remove := tagChanges(s.From.Tags, s.To.Tags)
 	if len(set) > 0 {
 		_, err = c.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &s.From.id, Tags: set})

@@ -26,7 +26,7 @@ type Declaration struct {
 
 // Revision is what a Declaration does to the entries.
 type Revision struct {
-	Steps    []Step
+	Edits    []Edit
 	Changes  []awsauth.Change
 	Warnings []string
 	// Contested names a wanted principal whose entry another owner may be about to delete.
@@ -76,20 +76,20 @@ func (r *Revision) declare(e *Entry, d Declaration, key string) error {
 	to, err := d.entryFor(key, e, change.To)
 	leftBehind := e == nil && d.Unchanged[key] // by the migration
 	if _, exists := d.Principals[key]; leftBehind && !exists && err == nil {
-		to, err = nil, errors.New(noPrincipal)
+		to, err = nil, errors.New("the principal does not exist")
 	}
 	switch {
 	case err != nil && (d.RowsApply || leftBehind || !wanted):
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s is left without an access entry: %v", change.To.ARN, err))
 	case err != nil:
 		return fmt.Errorf("%s needs an access entry in this cluster, but %w", change.To.ARN, err)
-	case wanted && !before.Ours() && e != nil && (len(e.Policies) > 0 || Step{e, to}.replaces()):
+	case wanted && !before.Ours() && e != nil && (len(e.Policies) > 0 || Edit{From: e, To: to}.replaces()):
 		return fmt.Errorf("%s is declared as %s, but has an access entry with %s, which Stackhand could not put back. Delete that entry first",
 			want.ARN, awsauth.Access(&want), e.Access())
 	case after.Found:
 		return nil
 	}
-	if !awsauth.Same(change.From, change.To) {
+	if !awsauth.SameAccess(change.From, change.To) {
 		r.Changes = append(r.Changes, change)
 	}
 
@@ -99,12 +99,12 @@ func (r *Revision) declare(e *Entry, d Declaration, key string) error {
 		to.Tags[ownerTag+owner] = stored.Set(e.Tags[ownerTag+owner], "leaving", "yes")
 	} else if to != nil {
 		after.Claims = append(leavers, after.Claims...)
-		if to.Tags = d.tagsFor(e, after); len(to.Tags) >= tagQuota {
-			return fmt.Errorf("the access entry of %s has no room for another owner among its %d tags", to.ARN, tagQuota)
+		if to.Tags = d.tagsFor(e, after); len(to.Tags) >= MaxTags {
+			return fmt.Errorf("the access entry of %s has no room for another owner among its %d tags", to.ARN, MaxTags)
 		}
 	}
-	if step := (Step{e, to}); step.needed() {
-		r.Steps = append(r.Steps, step)
+	if step := (Edit{From: e, To: to}); step.Needed() {
+		r.Edits = append(r.Edits, step)
 	}
 	return nil
 }
@@ -118,14 +118,14 @@ func (d Declaration) entryFor(key string, e *Entry, m *awsauth.Mapping) (*Entry,
 	if e != nil && (!exists || awsauth.AccountOf(key) != d.Account) {
 		principal.ARN = e.ARN
 	}
-	if e != nil && e.ARN == principal.ARN && awsauth.Same(e.Mapping(), m) {
+	if e != nil && e.ARN == principal.ARN && awsauth.SameAccess(e.Mapping(), m) {
 		kept := *e
 		kept.Admin = e.Admin || e.Unfinished()
 		return &kept, nil
 	}
-	to, err := Express(awsauth.Mapping{ARN: cmp.Or(principal.ARN, m.ARN), Username: m.Username, Groups: m.Groups}, d.Account)
+	to, err := FromMapping(awsauth.Mapping{ARN: cmp.Or(principal.ARN, m.ARN), Username: m.Username, Groups: m.Groups}, d.Account)
 	if err == nil && !to.Gives(m) && m.Username != "" {
-		return nil, fmt.Errorf("an entry of type %s would add the groups %q", to.Type, m.Lacks(*to.Mapping()))
+		return nil, fmt.Errorf("an entry of type %s would add the groups %q", to.Type, m.MissingGroups(*to.Mapping()))
 	}
 	return to, err
 }
@@ -134,7 +134,7 @@ func (d Declaration) tagsFor(e *Entry, h awsauth.Holding) map[string]string {
 	if e == nil {
 		e = &Entry{Tags: map[string]string{madeTag: stored.Set("")}}
 	}
-	tags := withHolding(e.Tags, h)
+	tags := TagsWithHolding(e.Tags, h)
 	if mine := ownerTag + d.Owner.ID(); tags[mine] != "" {
 		tags[mine] = stored.Set(tags[mine], "leaving", "")
 	}
@@ -142,25 +142,25 @@ func (d Declaration) tagsFor(e *Entry, h awsauth.Holding) map[string]string {
 	return tags
 }
 
-// Drift lists the entries that are not as their owners declared, and the steps that put them right.
-func Drift(entries Entries, account string) (differences []awsauth.Difference, repairs []Step) {
+// Drift lists the entries that are not as their owners declared, and the edits that put them right.
+func Drift(entries Entries, account string) (differences []awsauth.Difference, repairs []Edit) {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		e := entries[key]
 		h := e.Holding()
 		if !h.Ours() || slices.ContainsFunc(h.Claims, func(c awsauth.Claim) bool { return e.leaving(c.Owner) }) {
 			continue
 		}
-		want, err := Express(*e.settled(h.InForce()), account)
+		want, err := FromMapping(*e.settled(h.InForce()), account)
 		if err != nil { // it was migrated from a row that someone had edited
 			continue
 		}
 		want.Tags = maps.Clone(e.Tags)
 		delete(want.Tags, needsTag)
-		step := Step{e, want}
-		if step.needed() {
+		step := Edit{From: e, To: want}
+		if step.Needed() {
 			repairs = append(repairs, step)
 		}
-		if step.needed() || len(e.Policies) > 0 {
+		if step.Needed() || len(e.Policies) > 0 {
 			differences = append(differences, awsauth.Difference{Where: "access entry", Principal: e.ARN, Change: "changed", Before: want.Access(), After: e.Access(), Ours: true})
 		}
 	}

@@ -1,5 +1,5 @@
-// Package accessentry turns the rows of aws-auth into EKS access entries: the
-// plan that says what becomes of each row, and carrying it out.
+// Package accessentry reads and writes the access entries of an EKS cluster, and
+// keeps track of who owns them.
 package accessentry
 
 import (
@@ -50,7 +50,7 @@ func (e *Entry) Mapping() *awsauth.Mapping {
 
 // Gives reports whether the entry gives what a mapping does, and no more.
 func (e *Entry) Gives(m *awsauth.Mapping) bool {
-	return awsauth.Same(e.Mapping(), m) && (e == nil || len(e.Policies) == 0)
+	return awsauth.SameAccess(e.Mapping(), m) && (e == nil || len(e.Policies) == 0)
 }
 
 // Access describes what the entry, which may be nil, gives.
@@ -77,27 +77,27 @@ func ServiceLinked(arn string) bool {
 	return strings.Contains(arn, ":role/aws-service-role/") || strings.Contains(arn, ":role/AWSServiceRoleFor")
 }
 
-// nodeType is the kind of node that a row is for, if it is for one.
-func nodeType(m awsauth.Mapping) string {
+// NodeType is the kind of node that a row is for, if it is for one.
+func NodeType(m awsauth.Mapping) string {
 	kinds := []string{cluster.Linux, cluster.Hybrid}
-	if m.In("eks:kube-proxy-windows") {
+	if m.InGroup("eks:kube-proxy-windows") {
 		kinds[0] = cluster.Windows
 	}
-	if m.In("system:node-proxier") {
+	if m.InGroup("system:node-proxier") {
 		kinds[1] = cluster.Fargate
 	}
 	for _, kind := range kinds {
-		if m.In(awsauth.Nodes) && m.Username == awsauth.NodeMapping("", kind).Username {
+		if m.InGroup(awsauth.Nodes) && m.Username == awsauth.NodeMapping("", kind).Username {
 			return kind
 		}
 	}
 	return ""
 }
 
-// Express returns the entry for a mapping whose ARN has its path, in a cluster of
+// FromMapping returns the entry for a mapping whose ARN has its path, in a cluster of
 // the given account. The error says why there can be none.
-func Express(m awsauth.Mapping, account string) (*Entry, error) {
-	e := &Entry{ARN: m.ARN, Type: cmp.Or(nodeType(m), cluster.Standard)}
+func FromMapping(m awsauth.Mapping, account string) (*Entry, error) {
+	e := &Entry{ARN: m.ARN, Type: cmp.Or(NodeType(m), cluster.Standard)}
 	foreign := awsauth.AccountOf(m.ARN) != account
 	switch {
 	case m.IsAccount():
@@ -107,15 +107,15 @@ func Express(m awsauth.Mapping, account string) (*Entry, error) {
 	case foreign && strings.Contains(m.ARN, ":role/AWSReservedSSO_"):
 		return nil, errors.New("an entry needs this SSO role's ARN with its path, which cannot be looked up in another account")
 	case e.Type == cluster.Standard:
-		e.Username, e.Admin = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN)), m.In(awsauth.Masters)
+		e.Username, e.Admin = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN)), m.InGroup(awsauth.Masters)
 		e.Groups = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(m.Groups))), func(g string) bool { return g == awsauth.Masters })
 		if err := e.checkIdentity(); err != nil {
 			return nil, err
 		}
 	case foreign || !strings.Contains(m.ARN, ":role/"):
 		return nil, errors.New("a node's entry needs a role of the cluster's own account")
-	case len(e.Mapping().Lacks(m)) > 0:
-		return nil, fmt.Errorf("an entry of type %s cannot carry the groups %q", e.Type, e.Mapping().Lacks(m))
+	case len(e.Mapping().MissingGroups(m)) > 0:
+		return nil, fmt.Errorf("an entry of type %s cannot carry the groups %q", e.Type, e.Mapping().MissingGroups(m))
 	}
 	return e, nil
 }

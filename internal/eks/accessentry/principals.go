@@ -52,6 +52,6 @@ func (c Client) Principals(ctx context.Context) (Principals, error) {
 	return principals, nil
 }
 
-// outlived reports whether an entry was made for an earlier principal of the same
+// NewerThan reports whether an entry was made for an earlier principal of the same
 // name. It does not work for the present one.
-func (p Principal) outlived(e *Entry) bool { return p.Created.Truncate(time.Second).After(e.Created) }
+func (p Principal) NewerThan(e *Entry) bool { return p.Created.Truncate(time.Second).After(e.Created) }

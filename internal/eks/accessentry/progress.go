@@ -8,9 +8,9 @@ import (
 	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
-// counter returns the function to call as each item of a step is done. A step
+// TrackProgress returns the function to call as each item of a step is done. A step
 // that takes long logs how far it has come.
-func (c Client) counter(ctx context.Context, step string, total int) func() {
+func (c Client) TrackProgress(ctx context.Context, step string, total int) func() {
 	const interval = 5 * time.Second
 	var mu sync.Mutex
 	done, logged := 0, time.Now()

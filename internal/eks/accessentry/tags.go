@@ -33,8 +33,11 @@ const (
 	// JSON in base64. The tags above name it by the digest.
 	accessTag = "stackhand:access:"
 
-	tagQuota, longestTag = 50, 256
+	longestTag = 256
 )
+
+// MaxTags is how many tags EKS allows on an entry.
+const MaxTags = 50
 
 // Ours reports whether Stackhand made the entry, or has adopted it.
 func (e *Entry) Ours() bool { return e != nil && e.Tags[madeTag]+e.Tags[earlierTag] != "" }
@@ -42,8 +45,11 @@ func (e *Entry) Ours() bool { return e != nil && e.Tags[madeTag]+e.Tags[earlierT
 // Unfinished reports whether the entry still waits for AdminPolicy.
 func (e *Entry) Unfinished() bool { return e.Tags[needsTag] != "" }
 
-// run names the migration that made the entry, if one did.
-func (e *Entry) run() string { return stored.ParseFields(e.Tags[madeTag])["run"] }
+// MigrationRun names the migration that made the entry, if one did.
+func (e *Entry) MigrationRun() string { return stored.ParseFields(e.Tags[madeTag])["run"] }
+
+// SetMigrationRun tags an entry that is yet to be created with the migration that makes it.
+func (e *Entry) SetMigrationRun(run string) { e.Tags[madeTag] = stored.Set("", "run", run) }
 
 // leaving reports whether an owner has said that it is about to let go.
 func (e *Entry) leaving(owner string) bool {
@@ -96,8 +102,8 @@ func encodeAccess(m awsauth.Mapping) (raw []byte, digest string) {
 	return raw, stored.HexDigest(string(raw), 6)
 }
 
-// standInFor records that the entry gives what it does in place of a mapping.
-func (e *Entry) standInFor(m awsauth.Mapping) {
+// RecordOverride records that the entry gives what it does in place of a mapping.
+func (e *Entry) RecordOverride(m awsauth.Mapping) {
 	_, digest := encodeAccess(m)
 	e.Tags[overrideTag] = stored.Set(e.Tags[overrideTag], "for", digest, "gives", writeAccess(e.Tags, *e.Mapping()))
 }
@@ -121,9 +127,9 @@ func writeAccess(tags map[string]string, m awsauth.Mapping) string {
 	return digest
 }
 
-// withHolding returns tags that hold h. A claim that has not changed keeps its
+// TagsWithHolding returns tags that hold h. A claim that has not changed keeps its
 // tag as it is, so that no owner writes another's.
-func withHolding(current map[string]string, h awsauth.Holding) map[string]string {
+func TagsWithHolding(current map[string]string, h awsauth.Holding) map[string]string {
 	tags, last, standIn := map[string]string{}, 0, accessTag+stored.ParseFields(current[overrideTag])["gives"]+":"
 	for key, value := range current {
 		if strings.HasPrefix(key, ownerTag) {

@@ -38,12 +38,12 @@ func Drift(doc Document, ledger Ledger, last *Document) (differences []Differenc
 	}
 	for _, key := range slices.Sorted(maps.Keys(ledger.Holdings)) {
 		h := ledger.Holdings[key]
-		if !h.Ours() || Same(doc.InForce(key), h.InForce()) {
+		if !h.Ours() || SameAccess(doc.InForce(key), h.InForce()) {
 			continue
 		}
 		repair := Edit{Row: doc.ownRow(key, h), To: h.InForce()}
 		difference := Differ(repair.section(), h.InForce(), doc.InForce(key), true)
-		if repair.Row != nil && Same(&repair.Row.Mapping, repair.To) {
+		if repair.Row != nil && SameAccess(&repair.Row.Mapping, repair.To) {
 			difference.Change = "hidden"
 		} else {
 			repairs = append(repairs, repair)
@@ -63,7 +63,7 @@ func Drift(doc Document, ledger Ledger, last *Document) (differences []Differenc
 		if row, there := is[name]; there {
 			after = &row.Mapping
 		}
-		if !ledger.Holdings[name].Ours() && !Same(before, after) {
+		if !ledger.Holdings[name].Ours() && !SameAccess(before, after) {
 			differences = append(differences, Differ(cmp.Or(is[name].Section, was[name].Section), before, after, false))
 		}
 	}

@@ -127,7 +127,7 @@ func (d Document) applyTo(section string, edits []Edit) (text string, ok bool) {
 	text = l.mark + text
 	read, broken := parseSection(section, text)
 	return text, broken == nil && slices.EqualFunc(intended, read, func(a, b Row) bool {
-		return a.ARN == b.ARN && a.Matcher == b.Matcher && Same(&a.Mapping, &b.Mapping)
+		return a.ARN == b.ARN && a.Matcher == b.Matcher && SameAccess(&a.Mapping, &b.Mapping)
 	})
 }
 

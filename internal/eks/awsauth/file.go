@@ -27,14 +27,14 @@ type manifest struct {
 	Rest  map[string]yaml.Node `yaml:",inline"`
 }
 
-// Saved is aws-auth as a file has it.
-type Saved struct {
+// File is aws-auth as a file has it.
+type File struct {
 	Document
 	Ledger Ledger
 }
 
-// Before returns aws-auth as it would be without a stack's resources.
-func (s Saved) Before(stackName string) (Saved, error) {
+// WithoutStack returns aws-auth as it would be without a stack's resources.
+func (s File) WithoutStack(stackName string) (File, error) {
 	owners := map[ownership.Owner]bool{}
 	for _, h := range s.Ledger.Holdings {
 		for i, claim := range h.Claims {
@@ -48,54 +48,54 @@ func (s Saved) Before(stackName string) (Saved, error) {
 		if err != nil {
 			return s, err
 		}
-		s = Saved{plan.Document, plan.Ledger}
+		s = File{plan.Document, plan.Ledger}
 	}
 	return s, nil
 }
 
 // ParseFile reads aws-auth from YAML or JSON, in which it may stand among other objects.
-func ParseFile(source []byte) (Saved, error) {
+func ParseFile(source []byte) (File, error) {
 	var found []manifest
 	roots, err := yamlfile.Documents(source)
 	if err != nil {
-		return Saved{}, err
+		return File{}, err
 	}
 	for _, root := range roots {
 		var m manifest
 		if err := root.Decode(&m); err != nil {
-			return Saved{}, fmt.Errorf("this is not a Kubernetes manifest: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+			return File{}, fmt.Errorf("this is not a Kubernetes manifest: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
 		}
 		found = append(found, slices.DeleteFunc(append(m.Items, m), func(m manifest) bool { return m.Kind != "ConfigMap" || m.Metadata.Name != Name })...)
 	}
 	if len(found) != 1 {
-		return Saved{}, fmt.Errorf("the file has %d ConfigMaps named %s. Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
+		return File{}, fmt.Errorf("the file has %d ConfigMaps named %s. Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
 	}
 	for key, node := range found[0].Rest {
 		if strings.EqualFold(key, "data") || slices.Contains(Sections, key) {
-			return Saved{}, fmt.Errorf("line %d: %s is out of place; the sections belong under data", node.Line, key)
+			return File{}, fmt.Errorf("line %d: %s is out of place; the sections belong under data", node.Line, key)
 		}
 	}
 	data := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(found[0].Data)) {
 		var text string
 		if node := found[0].Data[key]; node.Decode(&text) != nil {
-			return Saved{}, fmt.Errorf("line %d: data.%s must be a string; write | after its colon", node.Line, key)
+			return File{}, fmt.Errorf("line %d: data.%s must be a string; write | after its colon", node.Line, key)
 		}
 		data[key] = text
 	}
 	ledger, err := LedgerOf(cluster.ConfigMap{Metadata: cluster.Metadata{Name: Name, Annotations: found[0].Metadata.Annotations}})
-	return Saved{Parse(data), ledger}, err
+	return File{Parse(data), ledger}, err
 }
 
 // LikelyAccount guesses the cluster's account and partition: that of its nodes, or else of most rows.
 func (d Document) LikelyAccount() (partition, account string) {
 	weights := map[string]int{}
 	for _, row := range d.Rows {
-		if !Principal.Matches(row.ARN) {
+		if !PrincipalARN.Matches(row.ARN) {
 			continue
 		}
 		id := AccountOf(row.ARN)
-		if weights[id]++; row.In(Nodes) {
+		if weights[id]++; row.InGroup(Nodes) {
 			weights[id] += len(d.Rows)
 		}
 		if weights[id] > weights[account] || account == "" {

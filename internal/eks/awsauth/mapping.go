@@ -18,8 +18,8 @@ const (
 	FunctionGroup = "stackhand"
 )
 
-// Principal is the format of an ARN that can be mapped.
-var Principal = props.NewFormat(`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
+// PrincipalARN is the format of an ARN that can be mapped.
+var PrincipalARN = props.NewFormat(`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
 
 // Mapping is what a row grants. For an item of mapAccounts, ARN is the account's id.
 type Mapping struct {
@@ -69,20 +69,20 @@ func AccountOf(arn string) string { return append(strings.Split(arn, ":"), "", "
 // IsAccount reports whether the mapping is an item of mapAccounts.
 func (m Mapping) IsAccount() bool { return !strings.Contains(m.ARN, ":") }
 
-// In reports whether the mapping has a group.
-func (m Mapping) In(group string) bool { return slices.Contains(m.Groups, group) }
+// InGroup reports whether the mapping has a group.
+func (m Mapping) InGroup(group string) bool { return slices.Contains(m.Groups, group) }
 
-// Lacks returns the groups of other that m does not have.
-func (m Mapping) Lacks(other Mapping) []string {
-	return slices.DeleteFunc(slices.Clone(other.Groups), m.In)
+// MissingGroups returns the groups of other that m does not have.
+func (m Mapping) MissingGroups(other Mapping) []string {
+	return slices.DeleteFunc(slices.Clone(other.Groups), m.InGroup)
 }
 
-// Same reports whether two mappings, either of which may be nil, grant the same.
-func Same(a, b *Mapping) bool {
+// SameAccess reports whether two mappings, either of which may be nil, grant the same.
+func SameAccess(a, b *Mapping) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Username == b.Username && len(a.Lacks(*b))+len(b.Lacks(*a)) == 0
+	return a.Username == b.Username && len(a.MissingGroups(*b))+len(b.MissingGroups(*a)) == 0
 }
 
 // Access describes what a mapping, which may be nil, grants.

@@ -15,11 +15,11 @@ const migrationAnnotation = "stackhand/migration"
 type Migration struct {
 	// Run names the run whose entries have not been checked against their rows yet.
 	Run string
-	// Closing says that the cluster is being switched to API mode, so that a row needs an entry too.
-	Closing bool
-	// Done and DoneBefore are the last two approved plans that were carried out.
+	// SwitchingToAPI says that the cluster is being switched to API mode, so that a row needs an entry too.
+	SwitchingToAPI bool
+	// LastPlanHash and PreviousPlanHash are the last two approved plans that were carried out.
 	// A rollback asks for one of them.
-	Done, DoneBefore string
+	LastPlanHash, PreviousPlanHash string
 }
 
 // Migration reads the state of the migration.
@@ -35,10 +35,10 @@ func (s *Snapshot) SetMigration(ctx context.Context, m Migration) (err error) {
 		return nil
 	}
 	closing := ""
-	if m.Closing {
+	if m.SwitchingToAPI {
 		closing = "yes"
 	}
-	value := stored.Set(s.Object.Metadata.Annotations[migrationAnnotation], "run", m.Run, "closing", closing, "done", m.Done, "before", m.DoneBefore)
+	value := stored.Set(s.Object.Metadata.Annotations[migrationAnnotation], "run", m.Run, "closing", closing, "done", m.LastPlanHash, "before", m.PreviousPlanHash)
 	if value == stored.Set("") {
 		value = ""
 	}
@@ -57,17 +57,35 @@ func (s *Snapshot) Backup(ctx context.Context) error {
 	return err
 }
 
-// Retire deletes aws-auth, if asked to and if it is still what was backed up. It
-// returns the backup's content, and whether an aws-auth that differs remains.
-func Retire(ctx context.Context, c *cluster.Cluster, remove bool) (backedUp Document, differs bool, err error) {
-	backup, err := c.Get(ctx, BackupName)
-	if err != nil || !backup.Exists() {
-		return Document{}, false, err
+// Backup is the copy of aws-auth that a migration made, and aws-auth as it is now.
+type Backup struct {
+	// Document is what was backed up. It is empty if there is no backup.
+	Document Document
+
+	cluster  *cluster.Cluster
+	original cluster.ConfigMap
+}
+
+// ReadBackup reads the backup and, if there is one, aws-auth. If only the second
+// read fails, Document is returned with the error.
+func ReadBackup(ctx context.Context, c *cluster.Cluster) (Backup, error) {
+	saved, err := c.Get(ctx, BackupName)
+	if err != nil || !saved.Exists() {
+		return Backup{}, err
 	}
-	object, err := c.Get(ctx, Name)
-	differs = object.Exists() && !maps.Equal(object.Data, backup.Data)
-	if err == nil && remove && object.Exists() && !differs {
-		err = c.Delete(ctx, object)
+	original, err := c.Get(ctx, Name)
+	return Backup{Document: Parse(saved.Data), cluster: c, original: original}, err
+}
+
+// OriginalChanged reports whether aws-auth exists and differs from the backup.
+func (b Backup) OriginalChanged() bool {
+	return b.original.Exists() && !maps.Equal(b.original.Data, b.Document.Data)
+}
+
+// DeleteOriginal deletes aws-auth if it is still what was backed up.
+func (b Backup) DeleteOriginal(ctx context.Context) error {
+	if !b.original.Exists() || b.OriginalChanged() {
+		return nil
 	}
-	return Parse(backup.Data), differs, err
+	return b.cluster.Delete(ctx, b.original)
 }

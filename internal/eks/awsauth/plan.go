@@ -19,7 +19,7 @@ type Plan struct {
 // if someone has edited it, the one in force.
 func (d Document) ownRow(key string, h Holding) *Row {
 	rows := d.Matching(key)
-	if i := slices.IndexFunc(rows, func(r Row) bool { return Same(&r.Mapping, h.InForce()) }); i >= 0 {
+	if i := slices.IndexFunc(rows, func(r Row) bool { return SameAccess(&r.Mapping, h.InForce()) }); i >= 0 {
 		return &rows[i]
 	}
 	if len(rows) > h.Duplicates {
@@ -94,10 +94,10 @@ func (p *Plan) declare(doc Document, d Declaration, key string) (*Edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wanted && row != nil && row.Position() != rows[0].Position() && !Same(&rows[0].Mapping, &want) {
+	if wanted && row != nil && row.Position() != rows[0].Position() && !SameAccess(&rows[0].Mapping, &want) {
 		hidden := fmt.Errorf("%s is declared as %s, but %s, which Stackhand did not write, hides our row and gives %s. Remove that duplicate",
 			want.ARN, Access(&want), rows[0].Position(), Access(&rows[0].Mapping))
-		if !Same(present, &want) && !change.RollsBack {
+		if !SameAccess(present, &want) && !change.RollsBack {
 			return nil, hidden
 		}
 		p.warn("%v", hidden)
@@ -115,7 +115,7 @@ func (p *Plan) declare(doc Document, d Declaration, key string) (*Edit, error) {
 	edit := &Edit{Row: row, To: change.To}
 	if change.Restores {
 		edit.Text = before.EarlierText
-	} else if Same(change.From, change.To) {
+	} else if SameAccess(change.From, change.To) {
 		return nil, nil
 	}
 	p.Changes = append(p.Changes, change)

@@ -27,7 +27,7 @@ func (l Ledger) Agrees(d Declaration) bool {
 	claims, owner := 0, d.Owner.ID()
 	for key, h := range l.Holdings {
 		if claim, claimed := h.ClaimOf(owner); claimed {
-			if want, wanted := d.Mappings[key]; !wanted || !Same(&claim.Mapping, &want) {
+			if want, wanted := d.Mappings[key]; !wanted || !SameAccess(&claim.Mapping, &want) {
 				return false
 			}
 			claims++
@@ -69,7 +69,7 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 	delete(rest.Released, owner)
 
 	want, wanted := d.Mappings[key]
-	change.Repairs = claimed && wanted && Same(&mine.Mapping, &want)
+	change.Repairs = claimed && wanted && SameAccess(&mine.Mapping, &want)
 	switch {
 	case !wanted && claimed:
 		rest, change = h.release(d, mine, rest, change)
@@ -78,7 +78,7 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 		return h, change, nil
 	case !wanted:
 		return rest, change, nil
-	case change.Repairs && (!Same(&want, h.InForce()) || h.Found && present != nil || d.Leave[key]):
+	case change.Repairs && (!SameAccess(&want, h.InForce()) || h.Found && present != nil || d.Leave[key]):
 		return h, change, nil // outranked, or changed by whoever owns the row; either way not ours to put right
 	}
 
@@ -94,7 +94,7 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 		}
 	}
 	if !h.Ours() {
-		if rest.Found, rest.Earlier = Same(present, &want), nil; present != nil && !rest.Found {
+		if rest.Found, rest.Earlier = SameAccess(present, &want), nil; present != nil && !rest.Found {
 			rest.Earlier, change.Adopts = present, true
 		}
 	}
@@ -107,12 +107,12 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 // object says why an owner may not have what it wants without adopting.
 func (h Holding) object(owner string, want Mapping, present *Mapping) error {
 	for _, other := range h.Claims {
-		if !ownership.SameStack(other.Owner, owner) && Same(&other.Mapping, h.InForce()) && !Same(&other.Mapping, &want) {
+		if !ownership.SameStack(other.Owner, owner) && SameAccess(&other.Mapping, h.InForce()) && !SameAccess(&other.Mapping, &want) {
 			return fmt.Errorf("%s is declared as %s, but %s of the stack %s declares %s. Make the two the same, or set Adopt: true to overrule it",
 				want.ARN, Access(&want), other.LogicalID, other.Stack, Access(&other.Mapping))
 		}
 	}
-	if !h.Ours() && present != nil && !Same(present, &want) {
+	if !h.Ours() && present != nil && !SameAccess(present, &want) {
 		return fmt.Errorf("%s is declared as %s, but already has %s, which Stackhand did not write. Declare that, or set Adopt: true to replace it until this resource is deleted",
 			want.ARN, Access(&want), Access(present))
 	}
@@ -122,17 +122,17 @@ func (h Holding) object(owner string, want Mapping, present *Mapping) error {
 // release lets go of a claim, where rest is the holding without it. What the claim
 // had displaced comes back, unless someone has revoked the principal meanwhile.
 func (h Holding) release(d Declaration, mine Claim, rest Holding, change Change) (Holding, Change) {
-	if change.From != nil && !h.Found && !d.Leave[change.Key] && !Same(rest.InForce(), h.InForce()) {
+	if change.From != nil && !h.Found && !d.Leave[change.Key] && !SameAccess(rest.InForce(), h.InForce()) {
 		change.To, change.Restores = cmp.Or(rest.InForce(), h.Earlier), rest.InForce() == nil && h.Earlier != nil
 	}
 	if len(rest.Claims) == 0 {
 		rest = Holding{Released: rest.Released, Extra: rest.Extra}
 	}
-	if d.Previous != "" && !h.Found && change.To != nil && !Same(change.To, &mine.Mapping) {
+	if d.Previous != "" && !h.Found && change.To != nil && !SameAccess(change.To, &mine.Mapping) {
 		if rest.Released == nil {
 			rest.Released = map[string]Release{}
 		}
-		rest.Released[mine.Owner] = Release{Previous: d.Previous, Outranked: !Same(&mine.Mapping, h.InForce())}
+		rest.Released[mine.Owner] = Release{Previous: d.Previous, Outranked: !SameAccess(&mine.Mapping, h.InForce())}
 	}
 	return rest, change
 }

@@ -55,6 +55,9 @@ func (c *Cluster) Reached(mode Mode) bool {
 // NotFound is EKS's code for whatever is missing.
 const NotFound = "ResourceNotFoundException"
 
+// InUse is EKS's code for something that exists already, or is busy.
+const InUse = "ResourceInUseException"
+
 // ErrGone is the error for a cluster that does not exist, or soon will not.
 var ErrGone = errors.New("it does not exist in this account and Region, or is being deleted")
 
@@ -66,8 +69,8 @@ type Cluster struct {
 	EKS                *eks.Client
 	// AWS has the caller's credentials, which are those of the assumed role if there is one.
 	AWS aws.Config
-	// Personal says that the caller is a person, whom a refusal should not send to stackhand grant.
-	Personal bool
+	// CallerIsPerson says that the caller is a person, whom a refusal should not send to stackhand grant.
+	CallerIsPerson bool
 
 	env         awsenv.Env
 	description *types.Cluster

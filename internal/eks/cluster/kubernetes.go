@@ -97,7 +97,7 @@ func (c *Cluster) request(ctx context.Context, method, path string, in, out any)
 			}
 			return fmt.Errorf("its endpoint cannot be reached: %w. %s", err, c.networkAdvice())
 		case status.Code == http.StatusUnauthorized, status.Code == http.StatusForbidden:
-			if c.Personal {
+			if c.CallerIsPerson {
 				return fmt.Errorf("%w. Use the AWS credentials of an administrator of the cluster", err)
 			}
 			if time.Since(start) < c.env.Lag() { // a new access entry takes some seconds

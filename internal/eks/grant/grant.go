@@ -62,7 +62,7 @@ func Mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
 	if present != nil {
 		m = *present
 	}
-	if !m.In(awsauth.FunctionGroup) {
+	if !m.InGroup(awsauth.FunctionGroup) {
 		m.Groups = append(slices.Clone(m.Groups), awsauth.FunctionGroup)
 	}
 	return m
@@ -122,21 +122,21 @@ func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where s
 			return mapRow(ctx, c.Cluster, object, doc, roleARN)
 		}
 	}
-	want, err := accessentry.Express(Mapping(roleARN, e.Mapping()), c.Account)
+	want, err := accessentry.FromMapping(Mapping(roleARN, e.Mapping()), c.Account)
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be put in a group: %w", roleARN, err)
 	}
 	if e != nil {
 		want.Tags = e.Tags
 	}
-	return "an access entry", c.Take(ctx, accessentry.Step{From: e, To: want})
+	return "an access entry", c.Apply(ctx, accessentry.Edit{From: e, To: want})
 }
 
 func mapRow(ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string) (where string, err error) {
 	const row = "a row of aws-auth"
 	key := awsauth.KeyOf(roleARN)
 	edit := awsauth.Edit{To: new(Mapping(awsauth.WithoutPath(roleARN), doc.InForce(key)))}
-	if err := doc.Err(); err != nil || awsauth.Same(edit.To, doc.InForce(key)) {
+	if err := doc.Err(); err != nil || awsauth.SameAccess(edit.To, doc.InForce(key)) {
 		return row, err
 	}
 	caller, err := c.Caller(ctx)

@@ -16,6 +16,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/migration"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -26,7 +27,7 @@ var Type = provider.Definition[Properties]{Name: "Custom::AccessEntryMigration",
 // Properties of a Custom::AccessEntryMigration.
 type Properties struct {
 	Cluster cluster.Address
-	accessentry.Order
+	migration.Input
 }
 
 var (
@@ -41,21 +42,21 @@ func decode(o *props.Object) Properties {
 }
 
 // DecodeOptions reads the properties that shape a plan.
-func DecodeOptions(o *props.Object) accessentry.Options {
-	options := accessentry.Options{
+func DecodeOptions(o *props.Object) migration.Options {
+	options := migration.Options{
 		Target:    cluster.Mode(o.Get("TargetAuthenticationMode").Enum(string(cluster.MixedMode), string(cluster.APIMode))),
 		Abandon:   o.Get("Abandon").Matches(abandonable),
 		Overrides: map[string]awsauth.Mapping{},
 	}
 	for _, item := range o.Get("Overrides").List() {
 		item.Object(func(o *props.Object) {
-			m := awsauth.DecodeAccess(o, o.Require("Arn").Match(awsauth.Principal))
+			m := awsauth.DecodeAccess(o, o.Require("Arn").Match(awsauth.PrincipalARN))
 			if o.Get("Groups").IsSet() && m.Groups == nil {
 				m.Groups = []string{} // none, and not the row's
 			}
 			if _, twice := options.Overrides[awsauth.KeyOf(m.ARN)]; twice && m.ARN != "" {
 				item.Failf("overrides %s a second time", m.ARN)
-			} else if _, err := accessentry.Express(m, awsauth.AccountOf(m.ARN)); err != nil && m.ARN != "" {
+			} else if _, err := accessentry.FromMapping(m, awsauth.AccountOf(m.ARN)); err != nil && m.ARN != "" {
 				item.Failf("cannot be an access entry: %v", err)
 			}
 			options.Overrides[awsauth.KeyOf(m.ARN)] = m
@@ -76,7 +77,7 @@ func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Prope
 		return plan.Result{}, err
 	}
 	defer c.Close()
-	outcome, err := accessentry.Client{Cluster: c}.Migrate(ctx, req, want.Order)
+	outcome, err := migration.Run(ctx, accessentry.Client{Cluster: c}, req, want.Input)
 	if err != nil && retreats(want, old) && ctx.Err() == nil && (!want.Approve || c.Reached(want.Target)) {
 		logs.From(ctx).Warn("going on past an error, as a rollback must", "error", awserr.Explain(err))
 		outcome.Note, err = "this Update asks for less than the one before, and went on past an error that the log has", nil

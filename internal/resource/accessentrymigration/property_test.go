@@ -13,6 +13,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/migration"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -75,15 +76,15 @@ func TestAccessIsUnchangedOrThePlanSaysSo(t *testing.T) {
 		run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 			r := rand.New(rand.NewPCG(seed, 5))
 			generate(c, r)
-			options := accessentry.Options{Target: pick(r, cluster.MixedMode, cluster.APIMode, cluster.APIMode)}
+			options := migration.Options{Target: pick(r, cluster.MixedMode, cluster.APIMode, cluster.APIMode)}
 			if r.IntN(3) > 0 {
 				options.Abandon = []string{sandbox.AccountID, "444455556666"}
 			}
 			client := accessentry.Client{Cluster: c.API}
-			facts, _, err := client.Survey(c.T.Context(), scenario.Must(client.Read(c.T.Context(), nil)))
+			facts, _, err := migration.Survey(c.T.Context(), client, scenario.Must(client.Read(c.T.Context(), nil)))
 			assert.NoError(t, err)
 			facts.Function = c.Own()
-			plan, before, state := accessentry.NewPlan(facts, options), access(c, append(principals, c.Own())), c.State()
+			plan, before, state := migration.NewReport(facts, options), access(c, append(principals, c.Own())), c.State()
 
 			reply := migrate(c, fmt.Sprintf("Approve: true\nApprovedPlanHash: %s\nTargetAuthenticationMode: %s\nAbandon: [%s]", plan.Hash, options.Target, strings.Join(options.Abandon, ",")))
 			if len(plan.Obstacles) > 0 {
@@ -95,7 +96,7 @@ func TestAccessIsUnchangedOrThePlanSaysSo(t *testing.T) {
 			assert.Equal(t, options.Target, c.Mode())
 			for arn, was := range before {
 				arn = c.Expand(arn)
-				named := slices.ContainsFunc(plan.Lines, func(l accessentry.Line) bool {
+				named := slices.ContainsFunc(plan.Lines, func(l migration.Line) bool {
 					if l.Principal == awsauth.AccountOf(arn) { // it speaks only for those who had no row
 						return l.Differs && strings.HasPrefix(was, "arn:")
 					}

@@ -100,11 +100,11 @@ func (r *reconciler) declaration() (d accessentry.Declaration, err error) {
 			}
 			m.Username = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN))
 		}
-		if earlier, twice := d.Mappings[key]; twice && !awsauth.Same(&earlier, &m) {
+		if earlier, twice := d.Mappings[key]; twice && !awsauth.SameAccess(&earlier, &m) {
 			return d, fmt.Errorf("%s is mapped twice, differently: by its ARN and by its permission set", m.ARN)
 		}
 		m.ARN = awsauth.WithoutPath(m.ARN)
-		d.Mappings[key], d.Unchanged[key] = m, awsauth.Same(before[declared.ARN+declared.PermissionSet], &declared.Mapping)
+		d.Mappings[key], d.Unchanged[key] = m, awsauth.SameAccess(before[declared.ARN+declared.PermissionSet], &declared.Mapping)
 	}
 	return d, nil
 }

@@ -95,9 +95,9 @@ func checkCluster(ctx context.Context, env awsenv.Env, address cluster.Address, 
 	if !repair {
 		return report, nil
 	}
-	repairs, err = safeRepairs(ctx, c, repairs, func(s accessentry.Step) (_, _ *awsauth.Mapping) { return s.From.Mapping(), s.To.Mapping() })
+	repairs, err = safeRepairs(ctx, c, repairs, func(s accessentry.Edit) (_, _ *awsauth.Mapping) { return s.From.Mapping(), s.To.Mapping() })
 	if err == nil {
-		report.Repaired, err = report.Repaired+len(repairs), client.TakeAll(ctx, repairs)
+		report.Repaired, err = report.Repaired+len(repairs), client.ApplyAll(ctx, repairs)
 	}
 	return report, err
 }

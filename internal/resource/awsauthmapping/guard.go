@@ -15,15 +15,15 @@ const ownFunction = "Stackhand's own function"
 
 // reduces reports whether a change takes anything away.
 func reduces(c awsauth.Change) bool {
-	return c.From != nil && (c.To == nil || c.To.Username != c.From.Username || len(c.To.Lacks(*c.From)) > 0)
+	return c.From != nil && (c.To == nil || c.To.Username != c.From.Username || len(c.To.MissingGroups(*c.From)) > 0)
 }
 
 // locksOutCaller reports whether a change to the function's own access may cost it its rights.
 func locksOutCaller(c awsauth.Change) bool {
 	if c.From == nil { // a row would replace what it has as the cluster's creator, or through mapAccounts
-		return c.To != nil && !c.To.In(awsauth.Masters) && !c.To.In(awsauth.FunctionGroup)
+		return c.To != nil && !c.To.InGroup(awsauth.Masters) && !c.To.InGroup(awsauth.FunctionGroup)
 	}
-	return reduces(c) && (c.To == nil || !c.To.In(awsauth.Masters))
+	return reduces(c) && (c.To == nil || !c.To.InGroup(awsauth.Masters))
 }
 
 // victim names who a change would lock out, if anyone.
@@ -31,7 +31,7 @@ func victim(c awsauth.Change, caller string, nodes []cluster.NodeRole) string {
 	if c.Key == awsauth.KeyOf(caller) && locksOutCaller(c) && !c.Restores { // the earlier row let it in to adopt
 		return ownFunction
 	}
-	if !reduces(c) || !c.From.In(awsauth.Nodes) {
+	if !reduces(c) || !c.From.InGroup(awsauth.Nodes) {
 		return ""
 	}
 	if node, used := userOf(c.Key, nodes); used {
@@ -58,7 +58,7 @@ func victims(ctx context.Context, c *cluster.Cluster, changes []awsauth.Change) 
 	}
 	caller, err := c.Caller(ctx)
 	var nodes []cluster.NodeRole
-	if err == nil && slices.ContainsFunc(changes, func(c awsauth.Change) bool { return reduces(c) && c.From.In(awsauth.Nodes) }) {
+	if err == nil && slices.ContainsFunc(changes, func(c awsauth.Change) bool { return reduces(c) && c.From.InGroup(awsauth.Nodes) }) {
 		nodes, err = c.NodeRoles(ctx)
 	}
 	found := map[string]string{}

@@ -35,14 +35,14 @@ func decode(o *props.Object) Properties {
 	for _, item := range o.Get("Mappings").List() {
 		item.Object(func(o *props.Object) {
 			o.OneOf("Arn", "PermissionSetName")
-			m := Mapping{awsauth.DecodeAccess(o, o.Get("Arn").Match(awsauth.Principal)), o.Get("PermissionSetName").Match(permissionSetName)}
+			m := Mapping{awsauth.DecodeAccess(o, o.Get("Arn").Match(awsauth.PrincipalARN)), o.Get("PermissionSetName").Match(permissionSetName)}
 			if m.PermissionSet != "" {
 				o.AtMostOneOf("PermissionSetName", "Type")
 			}
 			name := awsauth.KeyOf(m.ARN) + strings.ToLower(m.PermissionSet)
 			if earlier, twice := seen[name]; !twice && name != "" {
 				seen[name], p.Mappings = m, append(p.Mappings, m)
-			} else if twice && !awsauth.Same(&earlier.Mapping, &m.Mapping) {
+			} else if twice && !awsauth.SameAccess(&earlier.Mapping, &m.Mapping) {
 				item.Failf("maps %s a second time, differently; a path or letter case makes no other principal", earlier.ARN+earlier.PermissionSet)
 			}
 		})

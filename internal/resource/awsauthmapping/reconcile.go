@@ -97,7 +97,7 @@ func (r *reconciler) rows(ctx context.Context) error {
 	if err := r.declare(ctx, s.Ledger.Holdings, false); err != nil {
 		return err
 	}
-	r.warnings, r.closing = nil, s.Migration().Closing
+	r.warnings, r.closing = nil, s.Migration().SwitchingToAPI
 	if broken := s.Document.Err(); broken != nil && r.req.Type != plan.Create && s.Ledger.Agrees(r.declared.Declaration) {
 		r.warn(broken.Error()) // a rollback has nothing to undo
 		return nil

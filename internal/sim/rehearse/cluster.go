@@ -42,7 +42,7 @@ func (w *World) FurnishPrincipals(ctx context.Context, arns ...string) error {
 func (f *furnisher) principal(ctx context.Context, arn string) {
 	entityPath, name, ok := f.local(arn)
 	switch {
-	case !ok || !awsauth.Principal.Matches(strings.TrimSpace(arn)):
+	case !ok || !awsauth.PrincipalARN.Matches(strings.TrimSpace(arn)):
 	case strings.Contains(arn, ":user/"):
 		_, err := f.iam.CreateUser(ctx, &iam.CreateUserInput{UserName: &name, Path: &entityPath})
 		f.made("the user "+name, err)

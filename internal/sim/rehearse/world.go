@@ -41,7 +41,7 @@ type World struct {
 	// SyncedTemplate, if set, is what every stand-in source holds.
 	SyncedTemplate []byte
 	// AWSAuth and ClusterMode are what a stand-in cluster starts with.
-	AWSAuth     awsauth.Saved
+	AWSAuth     awsauth.File
 	ClusterMode cluster.Mode
 
 	furnishing sync.Mutex

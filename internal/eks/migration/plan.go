@@ -1,4 +1,6 @@
-package accessentry
+// Package migration moves a cluster from aws-auth to access entries: it reports
+// what becomes of each row, and carries that out.
+package migration
 
 import (
 	"encoding/json"
@@ -8,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
@@ -30,8 +33,8 @@ type Facts struct {
 	// Function is the role that does the migration.
 	Function string
 	// Principals is nil if IAM was not asked.
-	Principals Principals
-	Entries    Entries
+	Principals accessentry.Principals
+	Entries    accessentry.Entries
 	NodeRoles  []cluster.NodeRole
 	// Runs name the migrations that are not complete. Their entries may be corrected.
 	Runs []string
@@ -64,11 +67,11 @@ type Line struct {
 	NeedsIAM bool `json:",omitempty"`
 
 	key   string
-	entry *Entry // that the principal will have
+	entry *accessentry.Entry // that the principal will have
 }
 
-// Plan says what a migration does to everyone's access.
-type Plan struct {
+// Report says what a migration does to everyone's access.
+type Report struct {
 	Target cluster.Mode
 	// Hash identifies the rows and the options.
 	Hash     string `json:"PlanHash"`
@@ -82,19 +85,19 @@ type Plan struct {
 	// Blocked counts the blocked rows that are not abandoned.
 	Blocked int `json:"BlockedCount"`
 
-	create      []*Entry
-	corrections []Step // to entries of an incomplete run that are no longer what their rows say
+	create      []*accessentry.Entry
+	corrections []accessentry.Edit // to entries of an incomplete run that are no longer what their rows say
 }
 
 type planner struct {
 	Facts
 	Options
-	Plan
+	Report
 }
 
-// NewPlan plans a migration.
-func NewPlan(f Facts, o Options) Plan {
-	p := &planner{f, o, Plan{Target: o.Target, Hash: hash(f.Document, o), Lines: []Line{}, Warnings: doubts(f.Document, o), Obstacles: []string{}}}
+// NewReport plans a migration.
+func NewReport(f Facts, o Options) Report {
+	p := &planner{f, o, Report{Target: o.Target, Hash: hash(f.Document, o), Lines: []Line{}, Warnings: doubts(f.Document, o), Obstacles: []string{}}}
 	for _, broken := range f.Document.Broken {
 		p.Lines = append(p.Lines, Line{Position: broken.Section, Today: awsauth.Access(nil), After: awsauth.Access(nil), Verdict: Blocked, Reason: broken.Error()})
 	}
@@ -104,7 +107,7 @@ func NewPlan(f Facts, o Options) Plan {
 	p.addEntriesOfEKS()
 	p.addOrphans()
 
-	wanted := map[string]*Entry{}
+	wanted := map[string]*accessentry.Entry{}
 	for _, line := range p.Lines {
 		if line.Verdict == Migrate {
 			wanted[line.key] = line.entry
@@ -116,12 +119,12 @@ func NewPlan(f Facts, o Options) Plan {
 	p.Migrated = migrated(f.Entries)
 	p.Planned = p.Migrated + len(p.create)
 	p.findObstacles()
-	return p.Plan
+	return p.Report
 }
 
-func migrated(entries Entries) (n int) {
+func migrated(entries accessentry.Entries) (n int) {
 	for _, e := range entries {
-		if e.run() != "" {
+		if e.MigrationRun() != "" {
 			n++
 		}
 	}
@@ -130,12 +133,12 @@ func migrated(entries Entries) (n int) {
 
 // correctable reports whether an entry is still the migration's to change. After
 // that, people may edit it and remove its row, and a later run must respect both.
-func (f Facts) correctable(e *Entry) bool {
-	return e != nil && e.run() != "" && slices.Contains(f.Runs, e.run())
+func (f Facts) correctable(e *accessentry.Entry) bool {
+	return e != nil && e.MigrationRun() != "" && slices.Contains(f.Runs, e.MigrationRun())
 }
 
 // compare works out which entries to make, and which of our own to correct.
-func (p *planner) compare(wanted map[string]*Entry) {
+func (p *planner) compare(wanted map[string]*accessentry.Entry) {
 	for _, key := range slices.Sorted(maps.Keys(p.Entries)) {
 		e, want := p.Entries[key], wanted[key]
 		if !p.correctable(e) {
@@ -144,7 +147,7 @@ func (p *planner) compare(wanted map[string]*Entry) {
 		if delete(wanted, key); want != nil {
 			want.Tags = p.tagsFor(key, want, e.Tags)
 		}
-		if step := (Step{e, want}); step.needed() {
+		if step := (accessentry.Edit{From: e, To: want}); step.Needed() {
 			p.corrections = append(p.corrections, step)
 		}
 	}

@@ -1,4 +1,4 @@
-package accessentry
+package migration
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
@@ -19,7 +20,7 @@ var federatedUser = props.NewFormat(`(?i)arn:aws[a-z-]*:sts::\d{12}:federated-us
 // judge gives one row its verdict.
 func (p *planner) judge(row awsauth.Row) Line {
 	l := Line{Position: row.Position(), Principal: cmp.Or(row.ARN, row.Misplaced), Today: awsauth.Access(&row.Mapping), key: row.Key()}
-	if node := (&Entry{ARN: row.ARN, Type: nodeType(row.Mapping)}); node.Type != "" && node.Gives(&row.Mapping) {
+	if node := (&accessentry.Entry{ARN: row.ARN, Type: accessentry.NodeType(row.Mapping)}); node.Type != "" && node.Gives(&row.Mapping) {
 		l.Today = node.Access()
 	}
 	if l.Verdict, l.Reason = p.inspect(row); l.Verdict == "" {
@@ -60,11 +61,11 @@ func (p *planner) inspect(row awsauth.Row) (Verdict, string) {
 		return Blocked, "it names no principal; correct it or remove it"
 	case row.Section == awsauth.MapAccounts && !props.AccountID.Matches(row.ARN):
 		return Dead, "it is not an account id"
-	case key == "" && awsauth.Principal.Matches(row.ARN) && row.Section != awsauth.MapAccounts:
+	case key == "" && awsauth.PrincipalARN.Matches(row.ARN) && row.Section != awsauth.MapAccounts:
 		return Dead, "a role's ARN with a path matches nobody"
 	case federatedUser.Matches(row.ARN):
 		return Blocked, "a federated user cannot have an access entry"
-	case key == "", !row.IsAccount() && (!awsauth.Principal.Matches(key) || !strings.HasPrefix(key, "arn:"+p.Partition+":")):
+	case key == "", !row.IsAccount() && (!awsauth.PrincipalARN.Matches(key) || !strings.HasPrefix(key, "arn:"+p.Partition+":")):
 		return Dead, "this ARN cannot match a caller"
 	case rivals[0].Position() != row.Position():
 		return Dead, "it is hidden by " + rivals[0].Position()
@@ -73,7 +74,7 @@ func (p *planner) inspect(row awsauth.Row) (Verdict, string) {
 	}
 	for _, rival := range rivals[1:] {
 		_, settled := p.Overrides[key]
-		if !settled && row.Section == awsauth.MapUsers && rival.ARN != row.ARN && !awsauth.Same(&rival.Mapping, &row.Mapping) {
+		if !settled && row.Section == awsauth.MapUsers && rival.ARN != row.ARN && !awsauth.SameAccess(&rival.Mapping, &row.Mapping) {
 			return Blocked, "it differs from " + rival.Position() + ", which spells the user otherwise; EKS picks one of them at random"
 		}
 	}
@@ -92,7 +93,7 @@ func (p *planner) convert(row awsauth.Row, l *Line) {
 	}
 	m.ARN = cmp.Or(principal.ARN, m.ARN)
 	l.NeedsIAM = p.Principals == nil && awsauth.AccountOf(l.key) == p.Account
-	want, err := Express(m, p.Account)
+	want, err := accessentry.FromMapping(m, p.Account)
 	if err == nil {
 		want.Tags = p.tagsFor(l.key, want, nil)
 	}
@@ -108,13 +109,13 @@ func (p *planner) convert(row awsauth.Row, l *Line) {
 	}
 
 	switch l.Verdict = Blocked; {
-	case existing != nil && !existing.Created.IsZero() && principal.outlived(existing):
+	case existing != nil && !existing.Created.IsZero() && principal.NewerThan(existing):
 		l.Reason = "its entry is older than the principal, and so does not work; delete the entry"
-	case existing != nil && ServiceLinked(existing.ARN):
+	case existing != nil && accessentry.ServiceLinked(existing.ARN):
 		l.Verdict, l.entry, l.Reason = Present, existing, "the service has an entry of its own"
 	case existing != nil && err == nil && existing.Type == want.Type && existing.Gives(want.Mapping()):
 		l.Verdict, l.entry, l.Reason = Present, existing, maker+" gives the same"
-	case existing != nil && existing.Type != cluster.Standard && existing.Username == m.Username && len(existing.Mapping().Lacks(m)) == 0:
+	case existing != nil && existing.Type != cluster.Standard && existing.Username == m.Username && len(existing.Mapping().MissingGroups(m)) == 0:
 		l.Verdict, l.entry, l.Reason = Present, existing, maker+" gives no less"
 	case existing != nil:
 		if l.entry, l.Reason = existing, maker+" overrides the row's "+l.Today; p.Mode != cluster.ConfigMapMode {
@@ -124,12 +125,12 @@ func (p *planner) convert(row awsauth.Row, l *Line) {
 		l.Reason = err.Error()
 	case p.Refused[l.key] != "":
 		l.Reason = p.Refused[l.key]
-	case len(want.Tags)+2 > tagQuota:
+	case len(want.Tags)+2 > accessentry.MaxTags:
 		l.Reason = "it has more owners than an entry has tags"
 	default:
 		l.Verdict, l.entry, l.Reason = Migrate, want, "to an entry of type "+want.Type
 		if want.Admin {
-			l.Reason = awsauth.Masters + " becomes " + AdminPolicy
+			l.Reason = awsauth.Masters + " becomes " + accessentry.AdminPolicy
 		}
 	}
 	if l.Verdict != Blocked {
@@ -139,11 +140,11 @@ func (p *planner) convert(row awsauth.Row, l *Line) {
 
 // tagsFor carries a row's owners over to its entry, with what the plan gives in
 // place of their mapping, so that their next Update does not undo an override.
-func (p *planner) tagsFor(key string, want *Entry, current map[string]string) map[string]string {
+func (p *planner) tagsFor(key string, want *accessentry.Entry, current map[string]string) map[string]string {
 	h, tagged := p.Ledger.Holdings[key], *want
-	tagged.Tags = withHolding(current, h)
-	if row := p.Document.InForce(key); h.Ours() && awsauth.Same(row, h.InForce()) && !want.Gives(row) {
-		tagged.standInFor(*row)
+	tagged.Tags = accessentry.TagsWithHolding(current, h)
+	if row := p.Document.InForce(key); h.Ours() && awsauth.SameAccess(row, h.InForce()) && !want.Gives(row) {
+		tagged.RecordOverride(*row)
 	}
 	return tagged.Tags
 }
@@ -156,17 +157,17 @@ func (l *Line) noteDifference(today awsauth.Mapping, overridden bool) {
 		l.Reason += "; as Overrides says"
 	case today.Username == "" && l.entry.Type == cluster.Standard:
 		l.Reason += "; it has no username, and gets the one that EKS generates"
-	case len(today.Lacks(*after)) > 0:
-		l.Reason += fmt.Sprintf("; it gains the groups %q", today.Lacks(*after))
+	case len(today.MissingGroups(*after)) > 0:
+		l.Reason += fmt.Sprintf("; it gains the groups %q", today.MissingGroups(*after))
 	}
 }
 
 // entryOfEKS is the entry that EKS makes for a node group or a Fargate profile.
 // Of several that share a role, it is the one that gives least.
-func (p *planner) entryOfEKS(key string) (user cluster.NodeRole, made *Entry) {
+func (p *planner) entryOfEKS(key string) (user cluster.NodeRole, made *accessentry.Entry) {
 	for _, node := range p.NodeRoles {
 		if awsauth.KeyOf(node.ARN) == key && (made == nil || node.Type == cluster.Linux) {
-			user, made = node, &Entry{ARN: node.ARN, Type: node.Type, Username: awsauth.NodeMapping("", node.Type).Username}
+			user, made = node, &accessentry.Entry{ARN: node.ARN, Type: node.Type, Username: awsauth.NodeMapping("", node.Type).Username}
 		}
 	}
 	return user, made
@@ -191,7 +192,7 @@ func (p *planner) addEntriesOfEKS() {
 // gone. Whoever removed a row may have meant to revoke it.
 func (p *planner) addOrphans() {
 	for _, key := range slices.Sorted(maps.Keys(p.Entries)) {
-		if e := p.Entries[key]; e.run() != "" && !p.correctable(e) && p.Document.InForce(key) == nil && p.Mode != cluster.APIMode {
+		if e := p.Entries[key]; e.MigrationRun() != "" && !p.correctable(e) && p.Document.InForce(key) == nil && p.Mode != cluster.APIMode {
 			p.Lines = append(p.Lines, Line{
 				Position: "no row", Principal: e.ARN, Today: e.Access(), After: e.Access(), Verdict: Present, key: key,
 				Reason: "its row has gone, but its migrated entry stays; delete the entry to revoke it",

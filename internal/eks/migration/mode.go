@@ -1,4 +1,4 @@
-package accessentry
+package migration
 
 import (
 	"context"
@@ -23,12 +23,12 @@ var errUpdateFailed = errors.New("deploy again to retry")
 // switchTo takes the cluster one mode on, and waits. If it is busy, with another
 // update or with that of an earlier attempt, the error is marked by retry.Again:
 // what was planned may be out of date by the time that it is free.
-func (m *migration) switchTo(ctx context.Context, mode cluster.Mode) error {
+func (m *migrator) switchTo(ctx context.Context, mode cluster.Mode) error {
 	memo := "update to " + string(mode)
 	if m.req.Recall(memo) == "" {
 		out, err := m.EKS.UpdateClusterConfig(ctx, &eks.UpdateClusterConfigInput{Name: &m.Name, AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: mode}})
 		switch {
-		case awserr.HasCode(err, inUse):
+		case awserr.HasCode(err, cluster.InUse):
 			return retry.Againf("waiting for another update of the cluster to end")
 		case awserr.Says(err, "InvalidParameterException", "update from "+string(mode)+" to"), awserr.Says(err, "InvalidParameterException", "update from API to"):
 			return retry.Againf("waiting for EKS to show that the cluster has reached %s", mode)
@@ -47,7 +47,7 @@ func (m *migration) switchTo(ctx context.Context, mode cluster.Mode) error {
 }
 
 // awaitUpdate asks after the update itself, since the cluster may say ACTIVE throughout.
-func (m *migration) awaitUpdate(ctx context.Context, id string, mode cluster.Mode) error {
+func (m *migrator) awaitUpdate(ctx context.Context, id string, mode cluster.Mode) error {
 	var out *eks.DescribeUpdateOutput
 	err := retry.For(ctx, m.Lag(), func() (err error) {
 		out, err = m.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &m.Name, UpdateId: &id})

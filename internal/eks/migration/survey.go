@@ -1,14 +1,15 @@
-package accessentry
+package migration
 
 import (
 	"context"
 
 	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 )
 
 // Survey gathers the facts of a cluster whose entries have been read.
-func (c Client) Survey(ctx context.Context, entries Entries) (Facts, *awsauth.Snapshot, error) {
+func Survey(ctx context.Context, c accessentry.Client, entries accessentry.Entries) (Facts, *awsauth.Snapshot, error) {
 	f := Facts{Partition: c.Partition, Account: c.Account, Mode: c.Mode, Entries: entries}
 	var s *awsauth.Snapshot
 	err := together.Do(ctx,

@@ -1,10 +1,11 @@
-package accessentry
+package migration
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
@@ -19,16 +20,16 @@ func (p *planner) obstacle(format string, args ...any) {
 func (p *planner) findObstacles() {
 	toAPI, own := p.Options.Target == cluster.APIMode, awsauth.KeyOf(p.Function)
 	if p.Function != "" && slices.ContainsFunc(p.Abandon, func(name string) bool { return awsauth.KeyOf(name) == own }) {
-		p.obstacle("Abandon names the function's own role, %s. Take it out", p.Function)
+		p.obstacle("Abandon names the function's own role, %s. Apply it out", p.Function)
 	}
-	if row, override := p.Document.InForce(own), p.Overrides[own]; row != nil && override.Groups != nil && !override.In(awsauth.Masters) && len(override.Lacks(*row)) > 0 {
-		p.obstacle("Overrides would take the groups %q from the function's own role. Change its row instead, and see that it still works", override.Lacks(*row))
+	if row, override := p.Document.InForce(own), p.Overrides[own]; row != nil && override.Groups != nil && !override.InGroup(awsauth.Masters) && len(override.MissingGroups(*row)) > 0 {
+		p.obstacle("Overrides would take the groups %q from the function's own role. Change its row instead, and see that it still works", override.MissingGroups(*row))
 	}
 	if total := len(p.Entries) + len(p.create); total > entryQuota {
 		p.obstacle("the cluster would have %d access entries, and EKS allows %d. Remove rows", total, entryQuota)
 	}
 
-	after := Entries{}
+	after := accessentry.Entries{}
 	for key, e := range p.Entries {
 		if !p.correctable(e) && p.works(key, e) {
 			after[key] = e
@@ -60,9 +61,9 @@ func (p *planner) findObstacles() {
 }
 
 // works reports whether an entry's principal is still the one that it was made for.
-func (p *planner) works(key string, e *Entry) bool {
+func (p *planner) works(key string, e *accessentry.Entry) bool {
 	principal, exists := p.Principals[key]
-	return awsauth.AccountOf(key) != p.Account || exists && !principal.outlived(e)
+	return awsauth.AccountOf(key) != p.Account || exists && !principal.NewerThan(e)
 }
 
 func list(lines []Line) string {
@@ -77,7 +78,7 @@ func list(lines []Line) string {
 	return strings.Join(items, "; ")
 }
 
-func (p *planner) checkNodes(after Entries) {
+func (p *planner) checkNodes(after accessentry.Entries) {
 	for _, node := range p.NodeRoles {
 		e := after[awsauth.KeyOf(node.ARN)]
 		if node.ARN != "" && (e == nil || e.Type != node.Type && (e.Type != cluster.Windows || node.Type != cluster.Linux)) {
@@ -86,9 +87,9 @@ func (p *planner) checkNodes(after Entries) {
 	}
 }
 
-func (p *planner) checkAdministrators(after Entries, own string) {
+func (p *planner) checkAdministrators(after accessentry.Entries, own string) {
 	for key, e := range after {
-		if key != own && e.Mapping().In(awsauth.Masters) {
+		if key != own && e.Mapping().InGroup(awsauth.Masters) {
 			return
 		}
 	}
@@ -96,6 +97,6 @@ func (p *planner) checkAdministrators(after Entries, own string) {
 	if p.Mode == cluster.ConfigMapMode { // who created the cluster cannot be found out
 		p.Warnings = append(p.Warnings, problem+", unless EKS makes an entry for the cluster's creator; if it does not, the migration stops at API_AND_CONFIG_MAP")
 	} else {
-		p.obstacle("%s. Map a role to %s, or give one an access entry with %s", problem, awsauth.Masters, AdminPolicy)
+		p.obstacle("%s. Map a role to %s, or give one an access entry with %s", problem, awsauth.Masters, accessentry.AdminPolicy)
 	}
 }

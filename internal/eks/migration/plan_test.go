@@ -1,4 +1,4 @@
-package accessentry_test
+package migration_test
 
 import (
 	"fmt"
@@ -9,16 +9,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/migration"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
 const account = "111122223333"
 
-func plan(doc awsauth.Document, o accessentry.Options) accessentry.Plan {
-	return accessentry.NewPlan(accessentry.Facts{Document: doc, Partition: "aws", Account: account, Mode: cluster.ConfigMapMode}, o)
+func plan(doc awsauth.Document, o migration.Options) migration.Report {
+	return migration.NewReport(migration.Facts{Document: doc, Partition: "aws", Account: account, Mode: cluster.ConfigMapMode}, o)
 }
 
 func section(name, text string) awsauth.Document {
@@ -26,7 +26,7 @@ func section(name, text string) awsauth.Document {
 }
 
 // expect holds each line, and then each warning, against "verdict: part of the reason".
-func expect(t *testing.T, p accessentry.Plan, want ...string) {
+func expect(t *testing.T, p migration.Report, want ...string) {
 	t.Helper()
 	var got []string
 	for _, l := range p.Lines {
@@ -64,7 +64,7 @@ func TestTheVerdictsOfEveryShape(t *testing.T) {
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
 		t.Run(name, func(t *testing.T) {
-			expect(t, plan(scenario.Must(awsauth.ParseFile(scenario.Must(os.ReadFile(path)))).Document, accessentry.Options{}), verdicts[name]...)
+			expect(t, plan(scenario.Must(awsauth.ParseFile(scenario.Must(os.ReadFile(path)))).Document, migration.Options{}), verdicts[name]...)
 		})
 	}
 }
@@ -90,26 +90,26 @@ func TestVerdictsOfRows(t *testing.T) {
 
 		"{rolearn: 'A:role/a', username: 'system:node:{{SessionName}}', groups: [system:nodes, system:bootstrappers]}": "migrate: HYBRID_LINUX",
 	} {
-		expect(t, plan(section(awsauth.MapRoles, "- "+row), accessentry.Options{}), verdict)
+		expect(t, plan(section(awsauth.MapRoles, "- "+row), migration.Options{}), verdict)
 	}
-	expect(t, plan(section(awsauth.MapUsers, "[{userarn: 'A:user/Pat', username: a}, {userarn: 'A:user/pat', username: b}]"), accessentry.Options{}), "dead: hidden", "blocked: at random")
+	expect(t, plan(section(awsauth.MapUsers, "[{userarn: 'A:user/Pat', username: a}, {userarn: 'A:user/pat', username: b}]"), migration.Options{}), "dead: hidden", "blocked: at random")
 }
 
 func TestTheHashIsOfTheMeaning(t *testing.T) {
 	const rows = "[{rolearn: 'A:role/a', username: a, groups: [x, z]}]"
-	api := accessentry.Options{Target: cluster.APIMode}
+	api := migration.Options{Target: cluster.APIMode}
 	hash := plan(section(awsauth.MapRoles, rows), api).Hash
 	assert.Equal(t, hash, plan(section(awsauth.MapRoles, "# note\n- groups: [z, x]\n  roleARN: A:role/A\n  username: a\n"), api).Hash)
-	for _, other := range []accessentry.Plan{
+	for _, other := range []migration.Report{
 		plan(section(awsauth.MapRoles, strings.Replace(rows, "x", "system:masters", 1)), api),
-		plan(section(awsauth.MapRoles, rows), accessentry.Options{Target: cluster.MixedMode}),
-		plan(section(awsauth.MapRoles, rows), accessentry.Options{Target: cluster.APIMode, Abandon: []string{account}}),
-		plan(section(awsauth.MapRoles, rows), accessentry.Options{Target: cluster.APIMode, Overrides: map[string]awsauth.Mapping{"a": {Username: "b"}}}),
+		plan(section(awsauth.MapRoles, rows), migration.Options{Target: cluster.MixedMode}),
+		plan(section(awsauth.MapRoles, rows), migration.Options{Target: cluster.APIMode, Abandon: []string{account}}),
+		plan(section(awsauth.MapRoles, rows), migration.Options{Target: cluster.APIMode, Overrides: map[string]awsauth.Mapping{"a": {Username: "b"}}}),
 	} {
 		assert.NotEqual(t, hash, other.Hash)
 	}
 	overriding := func(groups []string) string {
-		return plan(section(awsauth.MapRoles, rows), accessentry.Options{Overrides: map[string]awsauth.Mapping{"a": {Username: "b", Groups: groups}}}).Hash
+		return plan(section(awsauth.MapRoles, rows), migration.Options{Overrides: map[string]awsauth.Mapping{"a": {Username: "b", Groups: groups}}}).Hash
 	}
 	assert.NotEqual(t, overriding(nil), overriding([]string{}))
 }
