@@ -8,9 +8,10 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/iam/shared"
 	"github.com/stackhand/stackhand/internal/plan"
-
-	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -18,36 +19,36 @@ import (
 // Type has the policy's ARN as its physical id.
 var Type = provider.Definition[Properties]{
 	Name: "Custom::IamManagedPolicy", Decode: decode, Put: put, Delete: release,
-	ID: func(req *plan.Request, p Properties) string { return iamsync.ARNOfPolicy(req, p.Path, p.Name) }, Target: target,
+	ID: func(req *plan.Request, p Properties) string { return iamapi.ARNOfPolicy(req, p.Path, p.Name) }, Target: target,
 }
 
 // Properties of a Custom::IamManagedPolicy.
 type Properties struct {
-	iamsync.Spec
+	shared.Spec
 	Adopt bool
 }
 
 func decode(o *props.Object) Properties {
-	p := Properties{Spec: iamsync.DecodeSpec(o, true)}
-	p.Name = o.Require("ManagedPolicyName").Match(iamsync.PolicyName)
-	p.Policy = iamsync.DecodePolicy(o.Require("PolicyDocument"), 0)
+	p := Properties{Spec: shared.DecodeSpec(o, true)}
+	p.Name = o.Require("ManagedPolicyName").Match(iamapi.PolicyName)
+	p.Policy = policydoc.DecodePolicy(o.Require("PolicyDocument"), 0)
 	p.Adopt = o.Get("Adopt").Bool()
 	return p
 }
 
 // target leaves the path out: IAM allows a name once, whatever its path.
 func target(id string) string {
-	if !iamsync.PolicyARN.Matches(id) {
+	if !iamapi.PolicyARN.Matches(id) {
 		return ""
 	}
 	return strings.ToLower(path.Base(id))
 }
 
 func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, _ Properties) (plan.Result, error) {
-	policy, err := iamsync.New(env, req).PutPolicy(ctx, want.Spec, want.Adopt)
+	policy, err := shared.New(env, req).PutPolicy(ctx, want.Spec, want.Adopt)
 	return plan.Result{ID: policy.ARN, Attributes: map[string]string{"Arn": policy.ARN, "DefaultVersionId": policy.DefaultVersionID}}, err
 }
 
 func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, _ Properties) error {
-	return iamsync.New(env, req).ReleasePolicy(ctx, id)
+	return shared.New(env, req).ReleasePolicy(ctx, id)
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/shared"
 	"github.com/stackhand/stackhand/internal/plan"
-
-	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -22,14 +22,14 @@ var Type = provider.Definition[Properties]{
 const ids provider.IDPrefix = "stackhand:v1:attachments/"
 
 // Properties of a Custom::IamPolicyAttachments.
-type Properties struct{ iamsync.Attachments }
+type Properties struct{ shared.Attachments }
 
 func decode(o *props.Object) Properties {
-	return Properties{iamsync.Attachments{
-		RoleName:   o.Require("RoleName").Match(iamsync.RoleName),
-		PolicyARNs: iamsync.DecodePolicyARNs(o.Require("ManagedPolicyArns")),
+	return Properties{shared.Attachments{
+		RoleName:   o.Require("RoleName").Match(iamapi.RoleName),
+		PolicyARNs: shared.DecodePolicyARNs(o.Require("ManagedPolicyArns")),
 		Exclusive:  o.Get("Exclusive").Bool(),
-		Keep:       o.Get("KeepPolicyArns").Matches(iamsync.PolicyARN),
+		Keep:       o.Get("KeepPolicyArns").Matches(iamapi.PolicyARN),
 	}}
 }
 
@@ -39,9 +39,9 @@ func physicalID(_ *plan.Request, p Properties) string {
 
 func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	id := physicalID(req, want)
-	return plan.Result{ID: id}, iamsync.New(env, req).PutAttachments(ctx, want.Attachments, old.PolicyARNs, id)
+	return plan.Result{ID: id}, shared.New(env, req).PutAttachments(ctx, want.Attachments, old.PolicyARNs, id)
 }
 
 func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
-	return iamsync.New(env, req).ReleaseAttachments(ctx, ids.Target(id), last.PolicyARNs)
+	return shared.New(env, req).ReleaseAttachments(ctx, ids.Target(id), last.PolicyARNs)
 }

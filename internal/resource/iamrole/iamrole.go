@@ -6,9 +6,10 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/iam/shared"
 	"github.com/stackhand/stackhand/internal/plan"
-
-	"github.com/stackhand/stackhand/internal/iam/iamsync"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
@@ -21,34 +22,34 @@ var Type = provider.Definition[Properties]{
 
 // Properties of a Custom::IamRole.
 type Properties struct {
-	iamsync.Spec
+	shared.Spec
 	Adopt bool
 }
 
 func decode(o *props.Object) Properties {
-	p := Properties{Spec: iamsync.DecodeSpec(o, o.Get("PolicyDocument").IsSet())}
-	p.Name = o.Require("RoleName").Match(iamsync.RoleName)
-	p.Trust = iamsync.DecodeTrust(o.Require("AssumeRolePolicyDocument"))
-	p.Policy = iamsync.DecodePolicy(o.Get("PolicyDocument"), 0)
-	p.PolicyARNs = iamsync.DecodePolicyARNs(o.Get("ManagedPolicyArns"))
+	p := Properties{Spec: shared.DecodeSpec(o, o.Get("PolicyDocument").IsSet())}
+	p.Name = o.Require("RoleName").Match(iamapi.RoleName)
+	p.Trust = policydoc.DecodeTrust(o.Require("AssumeRolePolicyDocument"))
+	p.Policy = policydoc.DecodePolicy(o.Get("PolicyDocument"), 0)
+	p.PolicyARNs = shared.DecodePolicyARNs(o.Get("ManagedPolicyArns"))
 	p.Session = int32(o.Get("MaxSessionDuration").Int(3600, 43200))
-	p.Boundary = o.Get("PermissionsBoundary").Match(iamsync.Boundary)
+	p.Boundary = o.Get("PermissionsBoundary").Match(iamapi.Boundary)
 	p.Adopt = o.Get("Adopt").Bool()
 	return p
 }
 
 func target(id string) string {
-	if !iamsync.RoleName.Matches(id) {
+	if !iamapi.RoleName.Matches(id) {
 		return ""
 	}
 	return strings.ToLower(id)
 }
 
 func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
-	role, err := iamsync.New(env, req).PutRole(ctx, want.Spec, want.Adopt, old.PolicyARNs)
+	role, err := shared.New(env, req).PutRole(ctx, want.Spec, want.Adopt, old.PolicyARNs)
 	return plan.Result{ID: role.Name, Attributes: map[string]string{"Arn": role.ARN, "RoleId": role.ID, "PolicyArn": role.PolicyARN}}, err
 }
 
 func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
-	return iamsync.New(env, req).ReleaseRole(ctx, id, last.PolicyARNs)
+	return shared.New(env, req).ReleaseRole(ctx, id, last.PolicyARNs)
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/iam/iamsync"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/iam/servicerole"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
@@ -20,7 +22,7 @@ type Properties struct {
 	SchemaHandlerPackage string
 	Version              *semver.Version // nil: register on every request
 	Kind                 types.RegistryType
-	IamPolicy            *iamsync.Document
+	IamPolicy            *policydoc.Document
 	ExecutionRoleARN     string
 	LogRoleARN           string
 	PermissionsBoundary  string
@@ -47,11 +49,11 @@ func decode(o *props.Object) Properties {
 		Kind:                 types.RegistryType(o.Get("Kind").Enum("RESOURCE", "HOOK", "MODULE")),
 		ExecutionRoleARN:     o.Get("ExecutionRoleArn").Match(props.RoleARN),
 		LogRoleARN:           o.Get("LogRoleArn").Match(props.RoleARN),
-		PermissionsBoundary:  o.Get("PermissionsBoundary").Match(iamsync.Boundary),
+		PermissionsBoundary:  o.Get("PermissionsBoundary").Match(iamapi.Boundary),
 		Configuration:        o.Get("Configuration").JSON(),
 		AllowDowngrade:       o.Get("AllowDowngrade").Bool(),
 	}
-	p.IamPolicy = iamsync.DecodePolicy(o.Get("IamPolicy"), iamsync.StampSize(p.Version))
+	p.IamPolicy = policydoc.DecodePolicy(o.Get("IamPolicy"), servicerole.StampSize(p.Version))
 
 	if size := utf8.RuneCount(p.Configuration); size > longestConfiguration {
 		o.Get("Configuration").Failf("is %d characters; CloudFormation allows %d", size, longestConfiguration)

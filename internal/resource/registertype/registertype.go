@@ -8,16 +8,16 @@ import (
 	"errors"
 	"path"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/plan"
-
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
-	"github.com/stackhand/stackhand/internal/iam/iamsync"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/servicerole"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
@@ -28,7 +28,7 @@ var Type = provider.Definition[Properties]{Name: "Custom::RegisterType", Decode:
 type registrar struct {
 	cfn       *cfn.Client
 	ssm       *ssm.Client
-	iam       *iamsync.Client
+	iam       *servicerole.Client
 	req       *plan.Request
 	want, old Properties
 
@@ -39,7 +39,7 @@ type registrar struct {
 
 func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
 	r := &registrar{
-		cfn: cfn.NewFromConfig(env.AWS), ssm: ssm.NewFromConfig(env.AWS), iam: iamsync.New(env, req),
+		cfn: cfn.NewFromConfig(env.AWS), ssm: ssm.NewFromConfig(env.AWS), iam: servicerole.New(iamapi.New(env, req)),
 		req: req, want: want, old: old, written: map[string]int64{},
 	}
 	var s state

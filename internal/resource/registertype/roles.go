@@ -8,7 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/base/together"
-	"github.com/stackhand/stackhand/internal/iam/iamsync"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/iam/servicerole"
 )
 
 // logRoleName is the EKS Quick Start's, so that accounts keep the one they have.
@@ -19,8 +20,8 @@ const (
 	hooksService     = "hooks.cloudformation.amazonaws.com"
 )
 
-func trust(services ...string) iamsync.Statement {
-	return iamsync.Statement{Effect: "Allow", Principal: map[string]iamsync.List{"Service": services}, Action: iamsync.List{"sts:AssumeRole"}}
+func trust(services ...string) policydoc.Statement {
+	return policydoc.Statement{Effect: "Allow", Principal: map[string]policydoc.List{"Service": services}, Action: policydoc.List{"sts:AssumeRole"}}
 }
 
 // service is the one that runs the type's handlers.
@@ -31,36 +32,36 @@ func (r *registrar) service() string {
 	return resourcesService
 }
 
-func document(statements ...iamsync.Statement) iamsync.Document {
-	return iamsync.Document{Version: iamsync.CurrentLanguage, Statement: statements}
+func document(statements ...policydoc.Statement) policydoc.Document {
+	return policydoc.Document{Version: policydoc.CurrentLanguage, Statement: statements}
 }
 
 // executionRole can be assumed by CloudFormation only on behalf of a type in
 // this account. The Region is left open, because all of them share the role.
-func (r *registrar) executionRole() iamsync.ServiceRole {
+func (r *registrar) executionRole() servicerole.ServiceRole {
 	registry := trust(slices.Compact([]string{resourcesService, r.service()})...)
-	registry.Condition = map[string]map[string]iamsync.List{
+	registry.Condition = map[string]map[string]policydoc.List{
 		"StringEquals": {"aws:SourceAccount": {r.req.Account}},
 		"StringLike":   {"aws:SourceArn": {fmt.Sprintf("arn:%s:cloudformation:*:%s:type/*", r.req.Partition, r.req.Account)}},
 	}
-	return iamsync.ServiceRole{
+	return servicerole.ServiceRole{
 		Name: r.want.roleName(), Description: "Runs the handlers of " + r.want.TypeName,
-		Trust: document(registry, trust("lambda.amazonaws.com")), Proof: resourcesService, Needed: r.service(), Boundary: r.want.PermissionsBoundary,
+		Trust: document(registry, trust("lambda.amazonaws.com")), RequiredTrustedService: resourcesService, Needed: r.service(), Boundary: r.want.PermissionsBoundary,
 	}
 }
 
-func (r *registrar) logRole() iamsync.ServiceRole {
-	return iamsync.ServiceRole{
+func (r *registrar) logRole() servicerole.ServiceRole {
+	return servicerole.ServiceRole{
 		Name: logRoleName, Description: "Writes the logs and metrics of CloudFormation registry types",
-		Trust: document(trust("cloudformation.amazonaws.com", resourcesService, hooksService)),
-		Proof: resourcesService, Needed: r.service(), Boundary: r.want.PermissionsBoundary,
+		Trust:                  document(trust("cloudformation.amazonaws.com", resourcesService, hooksService)),
+		RequiredTrustedService: resourcesService, Needed: r.service(), Boundary: r.want.PermissionsBoundary,
 	}
 }
 
-func logPolicy() iamsync.Release {
-	return iamsync.Release{Name: logRoleName, Document: document(iamsync.Statement{
-		Effect: "Allow", Resource: iamsync.List{"*"},
-		Action: iamsync.List{
+func logPolicy() servicerole.VersionedPolicy {
+	return servicerole.VersionedPolicy{Name: logRoleName, Document: document(policydoc.Statement{
+		Effect: "Allow", Resource: policydoc.List{"*"},
+		Action: policydoc.List{
 			"cloudwatch:ListMetrics", "cloudwatch:PutMetricData",
 			"logs:CreateLogGroup", "logs:CreateLogStream", "logs:DescribeLogGroups", "logs:DescribeLogStreams", "logs:PutLogEvents",
 		},
@@ -88,7 +89,7 @@ func (r *registrar) ensureRoles(ctx context.Context) (roles, error) {
 			if found.log, err = r.iam.EnsureServiceRole(ctx, r.logRole()); err != nil {
 				return err
 			}
-			return r.iam.PutRelease(ctx, logPolicy())
+			return r.iam.PutVersionedPolicy(ctx, logPolicy())
 		},
 	)
 	return found, err
@@ -99,7 +100,7 @@ func (r *registrar) putExecutionPolicy(ctx context.Context, s state, downgrade b
 		return nil
 	}
 	assumed, _ := parseVersion(s.current().Version)
-	return r.iam.PutRelease(ctx, iamsync.Release{
+	return r.iam.PutVersionedPolicy(ctx, servicerole.VersionedPolicy{
 		Name: r.want.roleName(), Document: *r.want.IamPolicy, Version: r.want.Version, Assumed: assumed, Downgrade: downgrade,
 	})
 }

@@ -1,4 +1,5 @@
-package iamsync
+// Package policydoc reads, writes and compares IAM policy documents.
+package policydoc
 
 import (
 	"bytes"
@@ -10,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
@@ -39,9 +41,9 @@ type List []string
 // MarshalJSON writes a list of one as a string, which spares the size limit.
 func (l List) MarshalJSON() ([]byte, error) {
 	if len(l) == 1 {
-		return compact(l[0]), nil
+		return CompactJSON(l[0]), nil
 	}
-	return compact(append([]string{}, l...)), nil
+	return CompactJSON(append([]string{}, l...)), nil
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.
@@ -58,7 +60,8 @@ const (
 	defaultLanguage = "2008-10-17"
 )
 
-func compact(v any) []byte {
+// CompactJSON encodes a value without white space or HTML escapes.
+func CompactJSON(v any) []byte {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
@@ -70,7 +73,7 @@ func compact(v any) []byte {
 // so those are escaped.
 func (d Document) String() string {
 	var b strings.Builder
-	for _, r := range string(compact(d)) {
+	for _, r := range string(CompactJSON(d)) {
 		if r <= unicode.MaxLatin1 {
 			b.WriteRune(r)
 			continue
@@ -95,38 +98,38 @@ func (d Document) Size() int {
 
 // Equal reports whether two documents mean the same in a partition.
 func (d Document) Equal(other Document, partition string) bool {
-	return slices.Equal(d.meaning(partition), other.meaning(partition))
+	return slices.Equal(d.Meaning(partition), other.Meaning(partition))
 }
 
-// meaning is the document as a sorted set of parts, each in one spelling. IAM
+// Meaning is the document as a sorted set of parts, each in one spelling. IAM
 // reorders lists, unwraps lists of one and turns an account id into its root
 // ARN, and it ignores the case of actions and condition keys.
-func (d Document) meaning(partition string) []string {
+func (d Document) Meaning(partition string) []string {
 	parts := []string{"Version " + cmp.Or(d.Version, defaultLanguage)}
 	if d.ID != "" {
 		parts = append(parts, "Id "+d.ID)
 	}
 	for _, s := range d.Statement {
-		s.Action, s.NotAction = sortedSet(s.Action, strings.ToLower), sortedSet(s.NotAction, strings.ToLower)
-		s.Resource, s.NotResource = sortedSet(s.Resource, same), sortedSet(s.NotResource, same)
+		s.Action, s.NotAction = lists.SortedSetBy(s.Action, strings.ToLower), lists.SortedSetBy(s.NotAction, strings.ToLower)
+		s.Resource, s.NotResource = lists.SortedSet(s.Resource), lists.SortedSet(s.NotResource)
 		s.Principal, s.NotPrincipal = principals(s.Principal, partition), principals(s.NotPrincipal, partition)
 		conditions := map[string]map[string]List{}
 		for operator, tests := range s.Condition {
 			conditions[operator] = map[string]List{}
 			for key, values := range tests {
-				conditions[operator][strings.ToLower(key)] = sortedSet(values, same)
+				conditions[operator][strings.ToLower(key)] = lists.SortedSet(values)
 			}
 		}
 		s.Condition = conditions
-		parts = append(parts, string(compact(s)))
+		parts = append(parts, string(CompactJSON(s)))
 	}
-	return sortedSet(parts, same)
+	return lists.SortedSet(parts)
 }
 
 func principals(byKind map[string]List, partition string) map[string]List {
 	spelled := map[string]List{}
 	for kind, names := range byKind {
-		spelled[kind] = sortedSet(names, func(name string) string {
+		spelled[kind] = lists.SortedSetBy(names, func(name string) string {
 			if kind == "AWS" && props.AccountID.Matches(name) {
 				return "arn:" + partition + ":iam::" + name + ":root"
 			}
@@ -135,22 +138,3 @@ func principals(byKind map[string]List, partition string) map[string]List {
 	}
 	return spelled
 }
-
-func sortedSet(items []string, spell func(string) string) List {
-	spelled := make(List, len(items))
-	for i, item := range items {
-		spelled[i] = spell(item)
-	}
-	slices.Sort(spelled)
-	return slices.Compact(spelled)
-}
-
-// except returns the items of a that b lacks.
-func except(a, b []string) []string {
-	return slices.DeleteFunc(slices.Clone(a), func(s string) bool { return slices.Contains(b, s) })
-}
-
-// among returns the items of a that b has too.
-func among(a, b []string) []string { return except(a, except(a, b)) }
-
-func same(s string) string { return s }

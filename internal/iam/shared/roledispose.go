@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"context"
@@ -7,25 +7,26 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 )
 
 func (r *role) dispose(ctx context.Context) error {
-	stale, blocked := r.newDoubt(), r.newDoubt()
+	stale, blocked := r.NewStaleReadWindow(), r.NewStaleReadWindow()
 	return retry.For(ctx, retry.Propagation, func() error {
 		f, err := r.read(ctx, Spec{})
 		if err != nil {
 			return err
 		}
 		if f == nil || r.roster(f.tags).standing(r.ownKey()) != closing {
-			return stale.gone()
+			return stale.ConfirmGone()
 		}
 		if !f.made() {
 			if err := r.syncPolicies(ctx, f, Spec{}); err != nil {
@@ -38,7 +39,7 @@ func (r *role) dispose(ctx context.Context) error {
 			return err
 		}
 		if len(obstacles) > 0 {
-			return blocked.of(fmt.Errorf("it cannot be deleted, since %s. Remove that and delete again, or give the resource DeletionPolicy: Retain", strings.Join(obstacles, ", and ")))
+			return blocked.Retry(fmt.Errorf("it cannot be deleted, since %s. Remove that and delete again, or give the resource DeletionPolicy: Retain", strings.Join(obstacles, ", and ")))
 		}
 		return r.delete(ctx, f)
 	})
@@ -49,12 +50,12 @@ func (r *role) obstacles(ctx context.Context, f *found) (obstacles []string, err
 	var inline, profiles, users []string
 	err = together.Do(ctx,
 		func() (err error) {
-			inline, err = pages.All(ctx, iam.NewListRolePoliciesPaginator(r.api, &iam.ListRolePoliciesInput{RoleName: &r.name}),
+			inline, err = pages.All(ctx, iam.NewListRolePoliciesPaginator(r.API, &iam.ListRolePoliciesInput{RoleName: &r.name}),
 				func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
 			return err
 		},
 		func() (err error) {
-			profiles, err = pages.All(ctx, iam.NewListInstanceProfilesForRolePaginator(r.api, &iam.ListInstanceProfilesForRoleInput{RoleName: &r.name}),
+			profiles, err = pages.All(ctx, iam.NewListInstanceProfilesForRolePaginator(r.API, &iam.ListInstanceProfilesForRoleInput{RoleName: &r.name}),
 				func(page *iam.ListInstanceProfilesForRoleOutput) (names []string) {
 					for _, profile := range page.InstanceProfiles {
 						names = append(names, *profile.InstanceProfileName)
@@ -65,7 +66,7 @@ func (r *role) obstacles(ctx context.Context, f *found) (obstacles []string, err
 		},
 		func() (err error) {
 			if f.policy.ofRole() && f.policy.made() && parseListing(f.tags[roleListKey]).has(f.policy.arn) {
-				users, err = r.policyOf(f.Spec).users(ctx, r.name)
+				users, err = r.PolicyUsers(ctx, r.policyOf(f.Spec).arn, r.name)
 			}
 			return err
 		},
@@ -81,27 +82,27 @@ func (r *role) obstacles(ctx context.Context, f *found) (obstacles []string, err
 			obstacles = append(obstacles, kind+strings.Join(kinds[kind], ", "))
 		}
 	}
-	return obstacles, retry.AgainOn(err, noSuchEntity)
+	return obstacles, retry.AgainOn(err, iamapi.NoSuchEntity)
 }
 
 // delete takes the role last, since its tags are what a repeat goes by.
 func (r *role) delete(ctx context.Context, f *found) error {
 	own, listed := r.policyOf(f.Spec), parseListing(f.tags[roleListKey])
-	for _, arn := range sortedSet(slices.Concat(f.attached, r.former, []string{own.arn}), same) {
+	for _, arn := range lists.SortedSet(slices.Concat(f.attached, r.former, []string{own.arn})) {
 		if listed.has(arn) {
-			if err := r.detach(ctx, r.name, arn); err != nil {
+			if err := r.Detach(ctx, r.name, arn); err != nil {
 				return err
 			}
 		}
 	}
 	if listed.has(own.arn) || f.policy.ofRole() {
 		if err := r.dropPolicy(ctx, own, true); err != nil {
-			return wrap(err, "remove its policy")
+			return iamapi.Wrap(err, "remove its policy")
 		}
 	}
-	_, err := r.api.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: &r.name})
+	_, err := r.API.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: &r.name})
 	if err == nil {
 		logs.From(ctx).Info("deleted", "arn", f.arn)
 	}
-	return retry.AgainOn(awserr.Ignore(err, noSuchEntity), deleteConflict)
+	return retry.AgainOn(awserr.Ignore(err, iamapi.NoSuchEntity), iamapi.DeleteConflict)
 }

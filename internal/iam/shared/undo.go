@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"context"
@@ -6,14 +6,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 )
 
 // undo is how a thing was before a Create changed it. The rollback of a Create is
@@ -42,21 +42,21 @@ func (c *Client) saveUndo(ctx context.Context, s shared, record undo) error {
 		Name: undoName(s, c.ownKey()), Value: new(stored.Pack(record)),
 		Type: ssmtypes.ParameterTypeString, Tier: ssmtypes.ParameterTierIntelligentTiering,
 	})
-	return wrap(awserr.Ignore(err, "ParameterAlreadyExists"), "keep its present state for a rollback")
+	return iamapi.Wrap(awserr.Ignore(err, "ParameterAlreadyExists"), "keep its present state for a rollback")
 }
 
 // loadUndo returns the owner's record. Its Format is 0 if there is none that still counts.
-func (c *Client) loadUndo(ctx context.Context, s shared, d *doubt) (record undo, err error) {
+func (c *Client) loadUndo(ctx context.Context, s shared, d *iamapi.StaleReadWindow) (record undo, err error) {
 	name := undoName(s, c.ownKey())
 	var out *ssm.GetParameterOutput
 	err = retry.Until(ctx, func() (err error) {
 		if out, err = c.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: name}); awserr.HasCode(err, parameterNotFound) {
-			return d.of(err)
+			return d.Retry(err)
 		}
 		return err
 	})
 	if err != nil || time.Since(*out.Parameter.LastModifiedDate) > undoLife {
-		return record, wrap(awserr.Ignore(err, parameterNotFound), "read the parameter %s", *name)
+		return record, iamapi.Wrap(awserr.Ignore(err, parameterNotFound), "read the parameter %s", *name)
 	}
 	if err := stored.Unpack(*out.Parameter.Value, &record); err != nil {
 		return record, fmt.Errorf("the parameter %s is damaged: %w. Delete it and deploy again", *name, err)
@@ -67,12 +67,12 @@ func (c *Client) loadUndo(ctx context.Context, s shared, d *doubt) (record undo,
 func (c *Client) dropUndo(ctx context.Context, s shared, ownerKey string) error {
 	name := undoName(s, ownerKey)
 	_, err := c.ssm.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: name})
-	return wrap(awserr.Ignore(err, parameterNotFound), "delete the parameter %s", *name)
+	return iamapi.Wrap(awserr.Ignore(err, parameterNotFound), "delete the parameter %s", *name)
 }
 
 // forgetUndo drops the record of a Create that saved one and got no further.
 func (c *Client) forgetUndo(ctx context.Context, s shared) error {
-	record, err := c.loadUndo(ctx, s, &doubt{})
+	record, err := c.loadUndo(ctx, s, &iamapi.StaleReadWindow{})
 	if err != nil || record.Format == 0 {
 		return err
 	}
@@ -84,14 +84,14 @@ func (c *Client) forgetUndo(ctx context.Context, s shared) error {
 // a rollback, and the thing is put back. If a sibling came by a rename, this is
 // the old resource going, and the sibling's change is there to stay.
 func (c *Client) settleUndo(ctx context.Context, s shared, r roster) error {
-	came := admission(r.tags.field(r.me, "undo"))
+	came := admission(r.tags.Field(r.me, "undo"))
 	if came == byAdoption || came == byRename && len(r.siblings()) > 0 {
 		if err := c.restore(ctx, s); err != nil {
-			return wrap(err, "put it back as it was")
+			return iamapi.Wrap(err, "put it back as it was")
 		}
 	}
 	for _, key := range append(r.siblings(), r.me) {
-		if r.tags.field(key, "undo") != "" {
+		if r.tags.Field(key, "undo") != "" {
 			if err := c.dropUndo(ctx, s, key); err != nil {
 				return err
 			}
@@ -101,20 +101,20 @@ func (c *Client) settleUndo(ctx context.Context, s shared, r roster) error {
 }
 
 func (c *Client) restore(ctx context.Context, s shared) error {
-	record, err := c.loadUndo(ctx, s, c.newDoubt())
+	record, err := c.loadUndo(ctx, s, c.NewStaleReadWindow())
 	if err != nil || record.Format == 0 {
 		return err
 	}
-	d := c.newDoubt()
+	d := c.NewStaleReadWindow()
 	return retry.Until(ctx, func() error {
 		f, err := s.read(ctx, record.Spec)
 		switch {
 		case err != nil:
 			return err
 		case f == nil:
-			return d.gone()
-		case d.lasts(): // nothing tells how far the Create got, or whether all of that shows yet
-			return retry.Again(errNotVisible)
+			return d.ConfirmGone()
+		case d.Open(): // nothing tells how far the Create got, or whether all of that shows yet
+			return retry.Again(iamapi.ErrNotVisible)
 		}
 		logs.From(ctx).Info("rolling back a Create's changes", "arn", f.arn)
 		return s.converge(ctx, f, record.Spec)

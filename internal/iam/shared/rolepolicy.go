@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"cmp"
@@ -6,17 +6,18 @@ import (
 	"fmt"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
 // A role's PolicyDocument is a managed policy of the same name and path. It has
 // no owners of its own: it comes and goes under cover of the role's.
 
 func (r *role) policyOf(named Spec) *policy {
-	return &policy{r.Client, ARNOfPolicy(r.req, named.Path, named.Name)}
+	return &policy{r.Client, iamapi.ARNOfPolicy(r.req, named.Path, named.Name)}
 }
 
 // checkPolicy fails if the policy of the role's name is not the role's to write.
@@ -32,25 +33,25 @@ func (r *role) checkPolicy(namesake *found, named Spec) error {
 	return nil
 }
 
-func (r *role) putPolicy(ctx context.Context, f *found, want Document) error {
+func (r *role) putPolicy(ctx context.Context, f *found, want policydoc.Document) error {
 	p := r.policyOf(f.Spec)
 	err := retry.For(ctx, retry.Propagation, func() (err error) {
 		if f.policy != nil {
 			return nil
 		}
-		spec, tags := Spec{Name: f.Name, Path: f.Path, Policy: &want}, Tags{managedKey: stored.Set("", "origin", "made", "for", "role")}
-		if f.policy, err = p.create(ctx, spec, tags); !awserr.HasCode(err, alreadyExists) {
+		spec, tags := Spec{Name: f.Name, Path: f.Path, Policy: &want}, iamapi.Tags{managedKey: stored.Set("", "origin", "made", "for", "role")}
+		if f.policy, err = p.create(ctx, spec, tags); !awserr.HasCode(err, iamapi.AlreadyExists) {
 			return err
 		}
 		namesake, err := p.load(ctx, true)
 		if err != nil || namesake == nil {
-			return cmp.Or(err, retry.Again(errNotVisible))
+			return cmp.Or(err, retry.Again(iamapi.ErrNotVisible))
 		}
 		f.policy = namesake
 		return r.checkPolicy(namesake, f.Spec)
 	})
 	if err == nil && !f.policy.ofRole() {
-		err = p.tag(ctx, Tags{managedKey: stored.Set("", "origin", "adopted", "for", "role")})
+		err = p.tag(ctx, iamapi.Tags{managedKey: stored.Set("", "origin", "adopted", "for", "role")})
 	}
 	if err != nil {
 		return err
@@ -62,22 +63,22 @@ func (r *role) putPolicy(ctx context.Context, f *found, want Document) error {
 // was adopted, or that something else has come to use, is kept; it stays the role's,
 // for a rollback to find, until the role is released for good.
 func (r *role) dropPolicy(ctx context.Context, p *policy, forGood bool) error {
-	d := r.newDoubt()
+	d := r.NewStaleReadWindow()
 	return retry.For(ctx, retry.Propagation, func() error {
 		got, err := p.get(ctx, false)
-		if awserr.Ignore(err, noSuchEntity) != nil {
+		if awserr.Ignore(err, iamapi.NoSuchEntity) != nil {
 			return err
 		}
-		if err != nil || !(&found{tags: tagsOf(got.Tags)}).ofRole() {
-			return d.gone()
+		if err != nil || !(&found{tags: iamapi.TagsOf(got.Tags)}).ofRole() {
+			return d.ConfirmGone()
 		}
-		users, err := p.users(ctx, r.name)
+		users, err := p.PolicyUsers(ctx, p.arn, r.name)
 		if err != nil {
 			return err
 		}
-		if (&found{tags: tagsOf(got.Tags)}).made() && len(users) == 0 {
+		if (&found{tags: iamapi.TagsOf(got.Tags)}).made() && len(users) == 0 {
 			// The role itself may still list it, under another resource.
-			if err := p.delete(ctx); !awserr.HasCode(err, deleteConflict) || d.lasts() {
+			if err := p.delete(ctx); !awserr.HasCode(err, iamapi.DeleteConflict) || d.Open() {
 				return err
 			}
 		}
@@ -85,6 +86,6 @@ func (r *role) dropPolicy(ctx context.Context, p *policy, forGood bool) error {
 		if !forGood {
 			return nil
 		}
-		return awserr.Ignore(p.untag(ctx, managedKey), noSuchEntity)
+		return awserr.Ignore(p.untag(ctx, managedKey), iamapi.NoSuchEntity)
 	})
 }

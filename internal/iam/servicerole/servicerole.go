@@ -1,4 +1,5 @@
-package iamsync
+// Package servicerole keeps the roles that the registry gives to AWS services, and their policies.
+package servicerole
 
 import (
 	"context"
@@ -7,91 +8,101 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
 // longestSession is IAM's ceiling. With the default of an hour, a registered
 // type fails in use with nothing but "Internal Failure".
 const longestSession int32 = 43200
 
+// Client works on service roles for one request.
+type Client struct{ *iamapi.Client }
+
+// New returns a client for one request.
+func New(api *iamapi.Client) *Client { return &Client{Client: api} }
+
 // ServiceRole is a role for AWS services that nobody owns and nobody deletes.
 type ServiceRole struct {
 	Name, Description, Boundary string
-	Trust                       Document
-	// Proof is the service that an existing role must already trust. It shows
+	Trust                       policydoc.Document
+	// RequiredTrustedService is the service that an existing role must already trust. It shows
 	// that the role was made for this purpose, and is not a namesake.
-	Proof string
+	RequiredTrustedService string
 	// Needed is the service that is about to use the role. To be refused the
 	// addition of any other is only a warning.
 	Needed string
 }
 
 // EnsureServiceRole creates the role, or adds what an existing one lacks. It
-// first checks that PutRelease will be able to give the role its policy.
+// first checks that PutVersionedPolicy will be able to give the role its policy.
 func (c *Client) EnsureServiceRole(ctx context.Context, want ServiceRole) (arn string, err error) {
-	if err := c.checkRelease(ctx, want.Name); err != nil {
+	if err := c.checkVersionedPolicy(ctx, want.Name); err != nil {
 		return "", err
 	}
 	err = retry.For(ctx, retry.Propagation, func() error {
-		found, err := c.api.GetRole(ctx, &iam.GetRoleInput{RoleName: &want.Name})
+		found, err := c.API.GetRole(ctx, &iam.GetRoleInput{RoleName: &want.Name})
 		if err == nil {
 			arn = *found.Role.Arn
 			return c.repairServiceRole(ctx, want, found.Role)
 		}
-		if !awserr.HasCode(err, noSuchEntity) {
+		if !awserr.HasCode(err, iamapi.NoSuchEntity) {
 			return err
 		}
-		created, err := c.api.CreateRole(ctx, &iam.CreateRoleInput{
+		created, err := c.API.CreateRole(ctx, &iam.CreateRoleInput{
 			RoleName: &want.Name, Description: &want.Description, AssumeRolePolicyDocument: new(want.Trust.String()),
-			MaxSessionDuration: new(longestSession), PermissionsBoundary: optional(c.boundaryARN(want.Boundary)),
+			MaxSessionDuration: new(longestSession), PermissionsBoundary: iamapi.Optional(c.BoundaryARN(want.Boundary)),
 		})
 		if err != nil {
-			return retry.AgainOn(err, alreadyExists)
+			return retry.AgainOn(err, iamapi.AlreadyExists)
 		}
 		arn = *created.Role.Arn
 		logs.From(ctx).Info("created a role", "role", arn)
 		return nil
 	})
-	return arn, wrap(err, "set up the role %s", want.Name)
+	return arn, iamapi.Wrap(err, "set up the role %s", want.Name)
 }
 
 func (c *Client) repairServiceRole(ctx context.Context, want ServiceRole, found *types.Role) error {
-	trust, lossless := parseStored(found.AssumeRolePolicyDocument, DecodeTrust)
+	trust, lossless := policydoc.ParseStored(found.AssumeRolePolicyDocument, policydoc.DecodeTrust)
 	widened, err := want.widen(trust)
 	if err != nil {
 		return err
 	}
 	if widened != nil && lossless {
 		logs.From(ctx).Info("adding services to a role's trust", "role", *found.Arn)
-		_, err := c.api.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &want.Name, PolicyDocument: new(widened.String())})
-		if awserr.Denied(err) && slices.Contains(trust.trusted(), want.Needed) {
+		_, err := c.API.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &want.Name, PolicyDocument: new(widened.String())})
+		if awserr.Denied(err) && slices.Contains(trustedServices(trust), want.Needed) {
 			logs.From(ctx).Warn("not allowed to add services to a role's trust; it serves as it is", "role", *found.Arn)
 		} else if err != nil {
 			return fmt.Errorf("have it trust %s: %w", want.Needed, err)
 		}
 	}
 	if aws.ToInt32(found.MaxSessionDuration) < longestSession {
-		_, err = c.api.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: &want.Name, Description: found.Description, MaxSessionDuration: new(longestSession)})
+		_, err = c.API.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: &want.Name, Description: found.Description, MaxSessionDuration: new(longestSession)})
 	}
 	return err
 }
 
-// widen adds the missing services to the statement that trusts Proof, where its
+// widen adds the missing services to the statement that trusts RequiredTrustedService, where its
 // conditions bind them too. It returns nil if none is missing.
-func (r ServiceRole) widen(found Document) (*Document, error) {
-	i := slices.IndexFunc(found.Statement, func(s Statement) bool { return slices.Contains(s.trusted(), r.Proof) })
+func (r ServiceRole) widen(found policydoc.Document) (*policydoc.Document, error) {
+	i := slices.IndexFunc(found.Statement, func(s policydoc.Statement) bool {
+		return slices.Contains(trustedByStatement(s), r.RequiredTrustedService)
+	})
 	if i < 0 {
 		return nil, fmt.Errorf("a role of that name exists and does not trust %s, so it was made for something else. "+
-			"Rename it, add that trust yourself, or give the ARN of another role", r.Proof)
+			"Rename it, add that trust yourself, or give the ARN of another role", r.RequiredTrustedService)
 	}
-	missing := except(r.Trust.trusted(), found.trusted())
+	missing := lists.Without(trustedServices(r.Trust), trustedServices(found))
 	if len(missing) == 0 {
 		return nil, nil
 	}
@@ -102,14 +113,14 @@ func (r ServiceRole) widen(found Document) (*Document, error) {
 	return &found, nil
 }
 
-func (d Document) trusted() (services []string) {
+func trustedServices(d policydoc.Document) (services []string) {
 	for _, s := range d.Statement {
-		services = append(services, s.trusted()...)
+		services = append(services, trustedByStatement(s)...)
 	}
 	return services
 }
 
-func (s Statement) trusted() []string {
+func trustedByStatement(s policydoc.Statement) []string {
 	assumes := slices.ContainsFunc(s.Action, func(a string) bool { return a == "*" || a == "sts:*" || strings.EqualFold(a, "sts:AssumeRole") })
 	if s.Effect != "Allow" || !assumes {
 		return nil
@@ -119,9 +130,9 @@ func (s Statement) trusted() []string {
 
 // ensureAttached attaches a policy to a role, either of which may be brand new.
 func (c *Client) ensureAttached(ctx context.Context, role, arn string) error {
-	attached, err := c.listAttached(ctx, role)
-	if awserr.Ignore(err, noSuchEntity) != nil || slices.Contains(attached, arn) {
-		return wrap(err, "list the policies of the role %s", role)
+	attached, err := c.ListAttached(ctx, role)
+	if awserr.Ignore(err, iamapi.NoSuchEntity) != nil || slices.Contains(attached, arn) {
+		return iamapi.Wrap(err, "list the policies of the role %s", role)
 	}
-	return retry.For(ctx, retry.Propagation, func() error { return retry.AgainOn(c.attach(ctx, role, arn), noSuchEntity) })
+	return retry.For(ctx, retry.Propagation, func() error { return retry.AgainOn(c.Attach(ctx, role, arn), iamapi.NoSuchEntity) })
 }

@@ -1,4 +1,4 @@
-package iamsync
+package servicerole
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
 // stamp says which version of a type a policy was written for. It is kept at the
@@ -43,16 +45,18 @@ func StampSize(version *semver.Version) int {
 	return len(`"Sid":"",`) + len(stamp{version: cmp.Or(version, &semver.Version{})}.String()) + roomToGrow
 }
 
-func (d Document) withSid(sid string) Document {
+func withSid(d policydoc.Document, sid string) policydoc.Document {
 	d.Statement = slices.Clone(d.Statement)
 	d.Statement[0].Sid = sid
 	return d
 }
 
-func (d Document) stamped(s stamp) Document { return d.withSid(s.String() + d.Statement[0].Sid) }
+func withStamp(d policydoc.Document, s stamp) policydoc.Document {
+	return withSid(d, s.String()+d.Statement[0].Sid)
+}
 
-// unstamped takes a document apart. The stamp has no version if there was none.
-func (d Document) unstamped() (Document, stamp) {
+// splitStamp takes a document apart. The stamp has no version if there was none.
+func splitStamp(d policydoc.Document) (policydoc.Document, stamp) {
 	for i, s := range d.Statement {
 		m := stampPattern().FindStringSubmatch(s.Sid)
 		if m == nil {

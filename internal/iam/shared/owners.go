@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"errors"
@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/ownership"
 	"github.com/stackhand/stackhand/internal/plan"
-
-	"github.com/stackhand/stackhand/internal/base/stored"
 )
 
 // standing is how far an owner is on its way out. Each writes its own into its
@@ -37,13 +37,13 @@ const markLife = 6 * time.Minute
 
 // roster is the owners of a thing, as one of them sees them.
 type roster struct {
-	tags Tags
+	tags iamapi.Tags
 	me   string // its own tag's key
 	now  time.Time
 }
 
 func (r roster) age(key string) time.Duration {
-	at, _ := strconv.ParseInt(r.tags.field(key, "at"), 10, 64)
+	at, _ := strconv.ParseInt(r.tags.Field(key, "at"), 10, 64)
 	return r.now.Sub(time.Unix(at, 0))
 }
 
@@ -51,7 +51,7 @@ func (r roster) standing(key string) standing {
 	if _, there := r.tags[key]; !there {
 		return absent
 	}
-	if s := standing(slices.Index(standingNames, r.tags.field(key, "state"))); s > held && r.age(key) < markLife {
+	if s := standing(slices.Index(standingNames, r.tags.Field(key, "state"))); s > held && r.age(key) < markLife {
 		return s
 	}
 	return held
@@ -83,12 +83,12 @@ func (r roster) names(keys []string) string {
 }
 
 // mark is the owner's own tag at a standing.
-func (r roster) mark(req *plan.Request, s standing) Tags {
+func (r roster) mark(req *plan.Request, s standing) iamapi.Tags {
 	at := ""
 	if s > held {
 		at = strconv.FormatInt(r.now.Unix(), 10)
 	}
-	return Tags{r.me: stored.Set(r.tags[r.me], "state", standingNames[s], "at", at, "region", req.Region,
+	return iamapi.Tags{r.me: stored.Set(r.tags[r.me], "state", standingNames[s], "at", at, "region", req.Region,
 		"stack", stored.Clip(req.Owner.StackName()), "id", stored.Clip(req.Owner.LogicalID))}
 }
 
@@ -110,7 +110,7 @@ func (r roster) admit(differences []string, inPlace, adopt bool) (admission, err
 	switch {
 	case r.tags[managedKey] == "" && !adopt:
 		return "", errForeign
-	case r.tags[managedKey] == "", adopt && admission(r.tags.field(r.me, "undo")) == byAdoption:
+	case r.tags[managedKey] == "", adopt && admission(r.tags.Field(r.me, "undo")) == byAdoption:
 		return byAdoption, nil
 	case len(differences) == 0, owner && (inPlace || len(others) == 0):
 		return asOwner, nil

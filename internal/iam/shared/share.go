@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"cmp"
@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 )
 
 // shared is a role or a managed policy that owners share.
@@ -23,7 +25,7 @@ type shared interface {
 	physicalID(f *found) string
 	// check fails if want cannot be applied. f is nil for a thing about to be made.
 	check(ctx context.Context, f *found, want Spec) error
-	create(context.Context, Spec, Tags) (*found, error)
+	create(context.Context, Spec, iamapi.Tags) (*found, error)
 	// converge makes the thing match want, and updates f's account of it.
 	converge(ctx context.Context, f *found, want Spec) error
 	// dispose deletes a thing that was made, and takes our traces off one that was adopted.
@@ -31,18 +33,18 @@ type shared interface {
 }
 
 type taggable interface {
-	readTags(context.Context) (Tags, error)
-	tag(context.Context, Tags) error
+	readTags(context.Context) (iamapi.Tags, error)
+	tag(context.Context, iamapi.Tags) error
 	untag(ctx context.Context, keys ...string) error
 }
 
 func (c *Client) ownKey() string { return ownerPrefix + c.req.Owner.ID() }
 
-func (c *Client) roster(tags Tags) roster { return roster{tags, c.ownKey(), time.Now()} }
+func (c *Client) roster(tags iamapi.Tags) roster { return roster{tags, c.ownKey(), time.Now()} }
 
 // share makes the request an owner of the thing, and the thing match want.
 func (c *Client) share(ctx context.Context, s shared, want Spec, adopt bool) (*found, error) {
-	j := &joiner{Client: c, thing: s, want: want, adopt: adopt, doubt: c.newDoubt()}
+	j := &joiner{Client: c, thing: s, want: want, adopt: adopt, window: c.NewStaleReadWindow()}
 	if err := retry.For(ctx, markLife+retry.Propagation, func() error { return j.step(ctx) }); err != nil {
 		return nil, err
 	}
@@ -58,10 +60,10 @@ func (c *Client) share(ctx context.Context, s shared, want Spec, adopt bool) (*f
 // joiner is a request on its way to owning a thing.
 type joiner struct {
 	*Client
-	thing shared
-	want  Spec
-	adopt bool
-	doubt *doubt
+	thing  shared
+	want   Spec
+	adopt  bool
+	window *iamapi.StaleReadWindow
 
 	found     *found
 	admission admission
@@ -88,10 +90,10 @@ func (j *joiner) step(ctx context.Context) error {
 	if j.admission, err = r.admit(j.want.differences(f, j.req.Partition), j.req.InPlace, j.adopt); errors.Is(err, errForeign) {
 		return err
 	} else if err != nil {
-		return j.doubt.of(err)
+		return j.window.Retry(err)
 	}
 
-	if j.admission == byRename && f.tags.field(managedKey, "declared") == j.want.fingerprint(j.req.Partition) {
+	if j.admission == byRename && f.tags.Field(managedKey, "declared") == j.want.Fingerprint(j.req.Partition) {
 		j.admission = asOwner // another Region is making this same change, and has the state before it
 	}
 	add := r.mark(j.req, held)
@@ -99,26 +101,26 @@ func (j *joiner) step(ctx context.Context) error {
 		add[r.me] = stored.Set(add[r.me], "undo", string(j.admission))
 	}
 	if !f.managed() {
-		add[managedKey] = stored.Set("", "origin", "adopted", "declared", j.want.fingerprint(j.req.Partition))
+		add[managedKey] = stored.Set("", "origin", "adopted", "declared", j.want.Fingerprint(j.req.Partition))
 	}
-	if err := cmp.Or(j.want.immutable(f), j.thing.check(ctx, f, j.want), f.tags.checkRoom(add.with(j.want.Tags))); err != nil {
+	if err := cmp.Or(j.want.immutable(f), j.thing.check(ctx, f, j.want), f.tags.CheckRoom(add.With(j.want.Tags))); err != nil {
 		return err
 	}
-	if len(add.changedFrom(f.tags)) == 0 {
+	if len(add.ChangedFrom(f.tags)) == 0 {
 		j.found = f
 		return nil
 	}
 	return j.announce(ctx, f, add)
 }
 
-func (j *joiner) announce(ctx context.Context, f *found, add Tags) error {
-	if j.announced == f.id && j.doubt.lasts() {
-		return retry.Again(errNotVisible)
+func (j *joiner) announce(ctx context.Context, f *found, add iamapi.Tags) error {
+	if j.announced == f.id && j.window.Open() {
+		return retry.Again(iamapi.ErrNotVisible)
 	}
 	j.req.Claim(j.thing.physicalID(f))
 	if j.admission != asOwner {
 		record := undo{Format: 1, Spec: f.asDeclared(j.want)}
-		if f.tags.field(managedKey, "declared") != j.want.fingerprint(j.req.Partition) {
+		if f.tags.Field(managedKey, "declared") != j.want.Fingerprint(j.req.Partition) {
 			record.Rivals = j.roster(f.tags).others(held)
 		}
 		if err := j.saveUndo(ctx, j.thing, record); err != nil {
@@ -126,10 +128,10 @@ func (j *joiner) announce(ctx context.Context, f *found, add Tags) error {
 		}
 	}
 	if err := j.thing.tag(ctx, add); err != nil {
-		return retry.AgainOn(err, noSuchEntity)
+		return retry.AgainOn(err, iamapi.NoSuchEntity)
 	}
-	j.announced, j.doubt = f.id, j.newDoubt()
-	return retry.Again(errNotVisible)
+	j.announced, j.window = f.id, j.NewStaleReadWindow()
+	return retry.Again(iamapi.ErrNotVisible)
 }
 
 func (j *joiner) create(ctx context.Context) (err error) {
@@ -140,8 +142,8 @@ func (j *joiner) create(ctx context.Context) (err error) {
 	tags[managedKey] = stored.Set(tags[managedKey], "origin", "made")
 	j.req.Claim(j.thing.physicalID(nil))
 	j.admission = asOwner
-	if j.found, err = j.thing.create(ctx, j.want, tags.with(j.roster(nil).mark(j.req, held))); err != nil {
-		return retry.AgainOn(err, alreadyExists)
+	if j.found, err = j.thing.create(ctx, j.want, tags.With(j.roster(nil).mark(j.req, held))); err != nil {
+		return retry.AgainOn(err, iamapi.AlreadyExists)
 	}
 	logs.From(ctx).Info("created", "arn", j.found.arn)
 	return nil
@@ -150,17 +152,17 @@ func (j *joiner) create(ctx context.Context) (err error) {
 // completeAdoption evicts the owners that declared something else. It comes
 // last, so that an adoption that fails costs them nothing.
 func (j *joiner) completeAdoption(ctx context.Context) error {
-	record, err := j.loadUndo(ctx, j.thing, j.newDoubt())
+	record, err := j.loadUndo(ctx, j.thing, j.NewStaleReadWindow())
 	if err != nil {
 		return err
 	}
 	r := j.roster(j.found.tags)
-	done := Tags{r.me: stored.Set(r.tags[r.me], "undo", "")}
-	if evicted := among(record.Rivals, r.others(held)); len(evicted) > 0 {
+	done := iamapi.Tags{r.me: stored.Set(r.tags[r.me], "undo", "")}
+	if evicted := lists.Intersect(record.Rivals, r.others(held)); len(evicted) > 0 {
 		logs.From(ctx).Warn("evicting owners that declare something else", "arn", j.found.arn, "owners", r.names(evicted))
 		// They may still use it, so from now on it is never deleted.
 		done[managedKey] = stored.Set(r.tags[managedKey], "origin", "adopted")
-		if err := j.thing.tag(ctx, Tags{managedKey: done[managedKey]}); err != nil {
+		if err := j.thing.tag(ctx, iamapi.Tags{managedKey: done[managedKey]}); err != nil {
 			return err
 		}
 		if err := j.thing.untag(ctx, evicted...); err != nil {
@@ -178,10 +180,10 @@ func syncTags(ctx context.Context, t taggable, f *found, want Spec, partition st
 	add, remove := want.retag(f, partition)
 	if len(remove) > 0 {
 		if err := t.untag(ctx, remove...); err != nil {
-			return wrap(err, "remove the tags %s", strings.Join(remove, ", "))
+			return iamapi.Wrap(err, "remove the tags %s", strings.Join(remove, ", "))
 		}
 	}
-	if f.tags = f.tags.with(add); len(add) == 0 {
+	if f.tags = f.tags.With(add); len(add) == 0 {
 		return nil
 	}
 	return t.tag(ctx, add)

@@ -1,38 +1,37 @@
-package iamsync
+package policydoc_test
 
 import (
 	"encoding/json"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/Masterminds/semver/v3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/iam/shared"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/testkit/seeded"
 )
 
-func genList(t *rapid.T, words ...string) List {
-	return rapid.SliceOfNDistinct(rapid.SampledFrom(words), 1, 3, same).Draw(t, "list")
+func genList(t *rapid.T, words ...string) policydoc.List {
+	return rapid.SliceOfNDistinct(rapid.SampledFrom(words), 1, 3, rapid.ID[string]).Draw(t, "list")
 }
 
 // genDocument draws a trust policy or a permissions policy, with distinct statements.
-func genDocument(t *rapid.T, trust bool) Document {
-	d := Document{Version: CurrentLanguage}
+func genDocument(t *rapid.T, trust bool) policydoc.Document {
+	d := policydoc.Document{Version: policydoc.CurrentLanguage}
 	for i := range rapid.IntRange(1, 3).Draw(t, "statements") {
-		s := Statement{Effect: "Allow", Action: append(genList(t, "s3:Get*", "sts:AssumeRole", "ec2:RunInstances"), "own:Action"+strings.Repeat("x", i))}
+		s := policydoc.Statement{Effect: "Allow", Action: append(genList(t, "s3:Get*", "sts:AssumeRole", "ec2:RunInstances"), "own:Action"+strings.Repeat("x", i))}
 		if trust {
-			s.Principal = map[string]List{"AWS": genList(t, "111122223333", "012345670123", "arn:aws-cn:iam::444455556666:role/a+b")}
+			s.Principal = map[string]policydoc.List{"AWS": genList(t, "111122223333", "012345670123", "arn:aws-cn:iam::444455556666:role/a+b")}
 		} else {
 			s.Resource = genList(t, "*", "arn:aws-cn:s3:::a+b c/100%", "arn:aws-cn:s3:::<é😀>")
 		}
 		if rapid.Bool().Draw(t, "conditional") {
-			s.Condition = map[string]map[string]List{"StringEquals": {"aws:PrincipalTag/Team": genList(t, "true", "7", "", "Ops")}}
+			s.Condition = map[string]map[string]policydoc.List{"StringEquals": {"aws:PrincipalTag/Team": genList(t, "true", "7", "", "Ops")}}
 		}
 		d.Statement = append(d.Statement, s)
 	}
@@ -40,9 +39,9 @@ func genDocument(t *rapid.T, trust bool) Document {
 }
 
 // respell writes a document as a person or IAM might, and reads it back.
-func respell(t *rapid.T, d Document, trust bool) Document {
+func respell(t *rapid.T, d policydoc.Document, trust bool) policydoc.Document {
 	maybe := func(label string) bool { return rapid.Bool().Draw(t, label) }
-	list := func(l List, respell func(string) any) any {
+	list := func(l policydoc.List, respell func(string) any) any {
 		var items []any
 		for _, item := range rapid.Permutation(l).Draw(t, "order") {
 			if items = append(items, item); maybe("respell") {
@@ -86,12 +85,12 @@ func respell(t *rapid.T, d Document, trust bool) Document {
 	return read(t, url.PathEscape(string(text)), trust)
 }
 
-func read(t *rapid.T, encoded string, trust bool) Document {
-	d, lossless := parseStored(&encoded, func(v props.Value) *Document {
+func read(t *rapid.T, encoded string, trust bool) policydoc.Document {
+	d, lossless := policydoc.ParseStored(&encoded, func(v props.Value) *policydoc.Document {
 		if trust {
-			return DecodeTrust(v)
+			return policydoc.DecodeTrust(v)
 		}
-		return DecodePolicy(v, 0)
+		return policydoc.DecodePolicy(v, 0)
 	})
 	require.True(t, lossless, encoded)
 	return d
@@ -104,29 +103,31 @@ func TestSpellingDoesNotChangeMeaning(t *testing.T) {
 		other := respell(t, d, trust)
 		assert.True(t, d.Equal(other, "aws-cn"))
 		assert.True(t, d.Equal(read(t, url.PathEscape(d.String()), trust), "aws-cn"), "what is sent reads back the same")
-		assert.Equal(t, Spec{Policy: &d}.fingerprint("aws-cn"), Spec{Policy: &other}.fingerprint("aws-cn"))
+		assert.Equal(t, shared.Spec{Policy: &d}.Fingerprint("aws-cn"), shared.Spec{Policy: &other}.Fingerprint("aws-cn"))
 	})
 }
 
 func TestEveryChangeOfMeaningIsSeen(t *testing.T) {
-	changes := []func(*Document, *Statement){
-		func(d *Document, _ *Statement) { d.Version = "" },
-		func(d *Document, _ *Statement) { d.Statement = d.Statement[1:] },
-		func(_ *Document, s *Statement) { s.Effect = "Deny" },
-		func(_ *Document, s *Statement) { s.Action = s.Action[1:] },
-		func(_ *Document, s *Statement) { s.Action, s.NotAction = nil, s.Action },
-		func(_ *Document, s *Statement) {
+	changes := []func(*policydoc.Document, *policydoc.Statement){
+		func(d *policydoc.Document, _ *policydoc.Statement) { d.Version = "" },
+		func(d *policydoc.Document, _ *policydoc.Statement) { d.Statement = d.Statement[1:] },
+		func(_ *policydoc.Document, s *policydoc.Statement) { s.Effect = "Deny" },
+		func(_ *policydoc.Document, s *policydoc.Statement) { s.Action = s.Action[1:] },
+		func(_ *policydoc.Document, s *policydoc.Statement) { s.Action, s.NotAction = nil, s.Action },
+		func(_ *policydoc.Document, s *policydoc.Statement) {
 			s.Resource, s.NotResource, s.Principal, s.NotPrincipal = nil, s.Resource, nil, s.Principal
 		},
-		func(_ *Document, s *Statement) { s.Resource = append(s.Resource, "arn:aws-cn:s3:::A+B C/100%") },
-		func(_ *Document, s *Statement) { // the root of another partition's account
-			s.Principal = map[string]List{"AWS": append(s.Principal["AWS"], "arn:aws:iam::111122223333:root")}
+		func(_ *policydoc.Document, s *policydoc.Statement) {
+			s.Resource = append(s.Resource, "arn:aws-cn:s3:::A+B C/100%")
 		},
-		func(_ *Document, s *Statement) {
-			s.Condition = map[string]map[string]List{"StringEquals": {"aws:PrincipalTag/Team": append(s.Condition["StringEquals"]["aws:principaltag/team"], "ops")}}
+		func(_ *policydoc.Document, s *policydoc.Statement) { // the root of another partition's account
+			s.Principal = map[string]policydoc.List{"AWS": append(s.Principal["AWS"], "arn:aws:iam::111122223333:root")}
 		},
-		func(_ *Document, s *Statement) {
-			s.Condition = map[string]map[string]List{"StringNotEquals": s.Condition["StringEquals"]}
+		func(_ *policydoc.Document, s *policydoc.Statement) {
+			s.Condition = map[string]map[string]policydoc.List{"StringEquals": {"aws:PrincipalTag/Team": append(s.Condition["StringEquals"]["aws:principaltag/team"], "ops")}}
+		},
+		func(_ *policydoc.Document, s *policydoc.Statement) {
+			s.Condition = map[string]map[string]policydoc.List{"StringNotEquals": s.Condition["StringEquals"]}
 		},
 	}
 	seeded.Check(t, 200, func(t *rapid.T) {
@@ -136,20 +137,4 @@ func TestEveryChangeOfMeaningIsSeen(t *testing.T) {
 		changes[rapid.IntRange(0, len(changes)-1).Draw(t, "change")](&other, &other.Statement[0])
 		assert.False(t, d.Equal(other, "aws-cn"))
 	})
-}
-
-func TestStampKeepsTheVersionAndTheUsersSid(t *testing.T) {
-	for _, text := range []string{"0.0.1", "10.20.30", "1.0.0-rc.1-Z"} {
-		d := Document{Statement: []Statement{{Sid: "ZMine"}, {}}}
-		stamped := d.stamped(stamp{12, semver.MustParse(text)})
-		slices.Reverse(stamped.Statement)
-		bare, s := stamped.unstamped()
-		assert.Equal(t, []any{12, text, true}, []any{s.generation, s.version.String(), bare.Equal(d, "aws")})
-	}
-	_, s := Document{Statement: []Statement{{Sid: "Stackhand2G0V1x2x3QnewZ"}}}.unstamped()
-	assert.Equal(t, "1.2.3", s.version.String(), "a later format")
-}
-
-func TestTagsKeepFieldsOfLaterFormats(t *testing.T) {
-	assert.Equal(t, "v=2 new=x state=held", stored.Set("v=2 state=leaving at=5 new=x", "state", "held", "at", ""))
 }

@@ -1,18 +1,18 @@
-package iamsync
+package shared
 
 import (
 	"context"
 	"errors"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 )
 
 // release ends the request's ownership. The last owner disposes of the thing.
 func (c *Client) release(ctx context.Context, s shared) error {
-	l := &leaver{Client: c, thing: s, doubt: c.newDoubt()}
+	l := &leaver{Client: c, thing: s, window: c.NewStaleReadWindow()}
 	err := retry.For(ctx, 2*markLife, func() error { return l.step(ctx) })
 	if errors.Is(err, errNotOwner) {
 		logs.From(ctx).Info("nothing to release: it is gone, or this resource does not own it")
@@ -31,27 +31,27 @@ var errNotOwner = errors.New("waiting for IAM to show this resource among the ow
 type leaver struct {
 	*Client
 	thing  shared
-	doubt  *doubt
-	tags   Tags
+	window *iamapi.StaleReadWindow
+	tags   iamapi.Tags
 	marked standing // the furthest that it has written
 }
 
 func (l *leaver) step(ctx context.Context) (err error) {
 	tags, err := l.thing.readTags(ctx)
-	if awserr.Ignore(err, noSuchEntity) != nil {
+	if awserr.Ignore(err, iamapi.NoSuchEntity) != nil {
 		return err
 	}
 	r := l.roster(tags)
 	mine := r.standing(r.me)
 	if mine == absent {
-		return l.doubt.of(errNotOwner)
+		return l.window.Retry(errNotOwner)
 	}
 	l.tags = tags
 	switch {
 	case mine < l.marked:
 		// A stale read, unless a second delivery of the event has overwritten the mark.
-		if l.doubt.lasts() {
-			return retry.Again(errNotVisible)
+		if l.window.Open() {
+			return retry.Again(iamapi.ErrNotVisible)
 		}
 		return l.mark(ctx, r, l.marked)
 	case mine == held:
@@ -65,7 +65,7 @@ func (l *leaver) step(ctx context.Context) (err error) {
 
 	switch l.marked = mine; r.exit() {
 	case withdraw:
-		return awserr.Ignore(l.thing.untag(ctx, r.me), noSuchEntity)
+		return awserr.Ignore(l.thing.untag(ctx, r.me), iamapi.NoSuchEntity)
 	case commit:
 		return l.mark(ctx, r, closing)
 	case await:
@@ -79,8 +79,8 @@ func (l *leaver) step(ctx context.Context) (err error) {
 
 func (l *leaver) mark(ctx context.Context, r roster, s standing) error {
 	if err := l.thing.tag(ctx, r.mark(l.req, s)); err != nil {
-		return awserr.Ignore(err, noSuchEntity)
+		return awserr.Ignore(err, iamapi.NoSuchEntity)
 	}
-	l.marked, l.doubt = s, l.newDoubt()
-	return retry.Again(errNotVisible)
+	l.marked, l.window = s, l.NewStaleReadWindow()
+	return retry.Again(iamapi.ErrNotVisible)
 }

@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"cmp"
@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 )
 
 // Attachments are the policies that one owner wants on a role of anyone's.
@@ -31,10 +32,10 @@ func (c *Client) PutAttachments(ctx context.Context, want Attachments, former []
 	a := c.attacherOf(want.RoleName, former)
 	a.want, a.exclusive, a.keep = want.PolicyARNs, want.Exclusive, want.Keep
 	var f *found
-	d := c.newDoubt()
+	d := c.NewStaleReadWindow()
 	err := retry.Until(ctx, func() (err error) {
 		if f, err = a.load(ctx); err == nil && f == nil {
-			return d.of(errors.New("there is no such role. Check the name, and that this resource depends on whatever makes the role"))
+			return d.Retry(errors.New("there is no such role. Check the name, and that this resource depends on whatever makes the role"))
 		}
 		return err
 	})
@@ -45,21 +46,21 @@ func (c *Client) PutAttachments(ctx context.Context, want Attachments, former []
 		}
 		err = a.sync(ctx, f)
 	}
-	return wrap(err, "set the policies of %s", a.role)
+	return iamapi.Wrap(err, "set the policies of %s", a.role)
 }
 
 // ReleaseAttachments detaches what the request attached and no other owner lists.
 func (c *Client) ReleaseAttachments(ctx context.Context, roleName string, former []string) error {
-	a, d := c.attacherOf(roleName, former), c.newDoubt()
-	return wrap(retry.Until(ctx, func() error {
+	a, d := c.attacherOf(roleName, former), c.NewStaleReadWindow()
+	return iamapi.Wrap(retry.Until(ctx, func() error {
 		f, err := a.load(ctx)
 		switch {
 		case err != nil:
 			return err
 		case f != nil && f.tags[a.key] != "":
 			return a.sync(ctx, f)
-		case len(former) > 0 && d.lasts():
-			return retry.Again(errNotVisible)
+		case len(former) > 0 && d.Open():
+			return retry.Again(iamapi.ErrNotVisible)
 		case f != nil:
 			a.warnOfLostTags(ctx, f)
 		}
@@ -68,7 +69,7 @@ func (c *Client) ReleaseAttachments(ctx context.Context, roleName string, former
 }
 
 func (a *attacher) warnOfLostTags(ctx context.Context, f *found) {
-	if left := except(among(a.known, f.attached), a.want); f.tags[a.key] == "" && len(left) > 0 {
+	if left := lists.Without(lists.Intersect(a.known, f.attached), a.want); f.tags[a.key] == "" && len(left) > 0 {
 		logs.From(ctx).Warn("the role lacks the tags that would say Stackhand attached these policies, so they stay", "role", a.name, "policies", left)
 	}
 }
@@ -91,7 +92,7 @@ type attacher struct {
 	keep      []string
 	exclusive bool
 
-	tags     Tags // as last read, with our own writes
+	tags     iamapi.Tags // as last read, with our own writes
 	attached []string
 	detaches []string // what mayDetach decided
 	decided  bool
@@ -112,7 +113,7 @@ func (a *attacher) sync(ctx context.Context, f *found) error {
 	detaches, err := a.mayDetach(ctx)
 	for _, arn := range detaches {
 		if err == nil {
-			err = a.detach(ctx, a.name, arn)
+			err = a.Detach(ctx, a.name, arn)
 		}
 	}
 	if err != nil {
@@ -126,34 +127,34 @@ func (a *attacher) isAttached(arn string) bool {
 }
 
 // markersFor are the markers that the policies need and lack.
-func (a *attacher) markersFor(arns []string) Tags {
-	markers := Tags{}
+func (a *attacher) markersFor(arns []string) iamapi.Tags {
+	markers := iamapi.Tags{}
 	for _, arn := range arns {
 		markers[markerKey(arn)] = cmp.Or(a.tags[markerKey(arn)], stored.Set(""))
 	}
-	return markers.changedFrom(a.tags)
+	return markers.ChangedFrom(a.tags)
 }
 
-func (a *attacher) write(ctx context.Context, tags Tags) error {
-	if tags = tags.changedFrom(a.tags); len(tags) == 0 {
+func (a *attacher) write(ctx context.Context, tags iamapi.Tags) error {
+	if tags = tags.ChangedFrom(a.tags); len(tags) == 0 {
 		return nil
 	}
 	if len(tags[a.key]) > longestTagValue {
 		return errors.New("too many policies change at once; make the change in two updates")
 	}
-	if err := a.tags.checkRoom(tags); err != nil {
+	if err := a.tags.CheckRoom(tags); err != nil {
 		return err
 	}
-	a.tags, a.listed = a.tags.with(tags), cmp.Or(tags[a.key], a.listed)
-	return a.patiently(ctx, func() error { return a.tag(ctx, tags) })
+	a.tags, a.listed = a.tags.With(tags), cmp.Or(tags[a.key], a.listed)
+	return a.RetryUntilVisible(ctx, func() error { return a.tag(ctx, tags) })
 }
 
 // await reads the role's tags until they pass a test.
-func (a *attacher) await(ctx context.Context, test func(Tags) error) error {
+func (a *attacher) await(ctx context.Context, test func(iamapi.Tags) error) error {
 	return retry.For(ctx, retry.Propagation, func() error {
 		tags, err := a.readTags(ctx)
 		if err != nil {
-			return retry.AgainOn(err, noSuchEntity)
+			return retry.AgainOn(err, iamapi.NoSuchEntity)
 		}
 		if err = test(tags); err == nil {
 			a.tags = tags
@@ -166,22 +167,22 @@ var errOutgoing = errors.New("waiting for another resource to finish detaching a
 
 // announce lists the wanted policies, and returns those that need attaching.
 func (a *attacher) announce(ctx context.Context) (missing []string, err error) {
-	ours := only(a.want, func(arn string) bool { return !a.isAttached(arn) || a.tags[markerKey(arn)] != "" })
-	unsure := only(a.want, func(arn string) bool { return !a.mine().wants(arn) || otherListings(a.tags, a.key).drops(arn) })
-	missing = only(a.want, func(arn string) bool { return !a.isAttached(arn) || slices.Contains(unsure, arn) })
+	ours := lists.Filter(a.want, func(arn string) bool { return !a.isAttached(arn) || a.tags[markerKey(arn)] != "" })
+	unsure := lists.Filter(a.want, func(arn string) bool { return !a.mine().wants(arn) || otherListings(a.tags, a.key).drops(arn) })
+	missing = lists.Filter(a.want, func(arn string) bool { return !a.isAttached(arn) || slices.Contains(unsure, arn) })
 	if len(unsure) > 0 {
-		listed := Tags{a.key: a.mine().marking(a.want, wanted).tagValue(a.tags[a.key])}
-		if err := a.tags.checkRoom(listed.with(a.markersFor(ours))); err != nil {
+		listed := iamapi.Tags{a.key: a.mine().marking(a.want, wanted).tagValue(a.tags[a.key])}
+		if err := a.tags.CheckRoom(listed.With(a.markersFor(ours))); err != nil {
 			return nil, err
 		}
 		if err := a.write(ctx, listed); err != nil {
 			return nil, err
 		}
-		err = a.await(ctx, func(tags Tags) error {
-			going := only(a.want, otherListings(tags, a.key).drops)
-			ours = append(ours, only(going, func(arn string) bool { return tags[markerKey(arn)] != "" })...)
-			if len(only(a.want, parseListing(tags[a.key]).wants)) < len(a.want) {
-				return errNotVisible
+		err = a.await(ctx, func(tags iamapi.Tags) error {
+			going := lists.Filter(a.want, otherListings(tags, a.key).drops)
+			ours = append(ours, lists.Filter(going, func(arn string) bool { return tags[markerKey(arn)] != "" })...)
+			if len(lists.Filter(a.want, parseListing(tags[a.key]).wants)) < len(a.want) {
+				return iamapi.ErrNotVisible
 			} else if len(going) > 0 {
 				return errOutgoing
 			}
@@ -192,7 +193,7 @@ func (a *attacher) announce(ctx context.Context) (missing []string, err error) {
 			return nil, err
 		}
 	}
-	absent, err := a.confirm(ctx, only(except(unsure, ours), func(arn string) bool { return a.tags[markerKey(arn)] == "" }))
+	absent, err := a.confirm(ctx, lists.Filter(lists.Without(unsure, ours), func(arn string) bool { return a.tags[markerKey(arn)] == "" }))
 	if err != nil {
 		return nil, err
 	}
@@ -202,18 +203,18 @@ func (a *attacher) announce(ctx context.Context) (missing []string, err error) {
 // confirm checks that policies were there before, and are not in a stale list
 // after a detachment. It returns those that were not.
 func (a *attacher) confirm(ctx context.Context, arns []string) (absent []string, err error) {
-	d := a.newDoubt()
-	if len(arns) == 0 || !d.lasts() {
+	d := a.NewStaleReadWindow()
+	if len(arns) == 0 || !d.Open() {
 		return nil, nil
 	}
 	err = retry.Until(ctx, func() error {
-		if d.lasts() {
-			return retry.Again(errNotVisible)
+		if d.Open() {
+			return retry.Again(iamapi.ErrNotVisible)
 		}
-		a.attached, err = a.listAttached(ctx, a.name)
+		a.attached, err = a.ListAttached(ctx, a.name)
 		return err
 	})
-	return only(arns, func(arn string) bool { return !a.isAttached(arn) }), err
+	return lists.Filter(arns, func(arn string) bool { return !a.isAttached(arn) }), err
 }
 
 // attachAll attaches first and leaves detaching for later, so that no permission
@@ -222,17 +223,17 @@ func (a *attacher) confirm(ctx context.Context, arns []string) (absent []string,
 func (a *attacher) attachAll(ctx context.Context, arns []string) (err error) {
 	var freed, added []string
 	for i, arn := range arns {
-		err = a.patiently(ctx, func() error { return a.attach(ctx, a.name, arn) })
-		for awserr.HasCode(err, limitExceeded) {
+		err = a.RetryUntilVisible(ctx, func() error { return a.Attach(ctx, a.name, arn) })
+		for awserr.HasCode(err, iamapi.LimitExceeded) {
 			spare, lookErr := a.mayDetach(ctx)
-			spare = except(spare, freed)
-			if needed := except(arns[i:], a.attached); lookErr != nil || len(spare) < max(1, len(needed)) {
+			spare = lists.Without(spare, freed)
+			if needed := lists.Without(arns[i:], a.attached); lookErr != nil || len(spare) < max(1, len(needed)) {
 				err = cmp.Or(lookErr, fmt.Errorf("%w. List fewer policies, or have the quota raised", err))
 				break
 			}
-			if err = a.detach(ctx, a.name, spare[0]); err == nil {
+			if err = a.Detach(ctx, a.name, spare[0]); err == nil {
 				freed = append(freed, spare[0])
-				err = a.patiently(ctx, func() error { return a.attach(ctx, a.name, arn) })
+				err = a.RetryUntilVisible(ctx, func() error { return a.Attach(ctx, a.name, arn) })
 			}
 		}
 		if err != nil {
@@ -250,10 +251,10 @@ func (a *attacher) putBack(ctx context.Context, freed, added []string) (err erro
 		return nil //nolint:nilerr // the next invocation goes on
 	}
 	for _, arn := range added {
-		err = errors.Join(err, a.detach(ctx, a.name, arn))
+		err = errors.Join(err, a.Detach(ctx, a.name, arn))
 	}
 	for _, arn := range freed {
-		err = errors.Join(err, a.attach(ctx, a.name, arn))
+		err = errors.Join(err, a.Attach(ctx, a.name, arn))
 	}
 	return err
 }
@@ -261,7 +262,7 @@ func (a *attacher) putBack(ctx context.Context, freed, added []string) (err erro
 // leaving are the policies that this owner has a reason to detach.
 func (a *attacher) leaving() []string {
 	mine, others, stay := a.mine(), otherListings(a.tags, a.key), listing{}.marking(slices.Concat(a.want, a.keep), wanted)
-	return only(sortedSet(slices.Concat(a.attached, a.known), same), func(arn string) bool {
+	return lists.Filter(lists.SortedSet(slices.Concat(a.attached, a.known)), func(arn string) bool {
 		return !stay.has(arn) && (mine.has(arn) || a.exclusive && a.isAttached(arn) && !others.wants(arn))
 	})
 }
@@ -273,13 +274,13 @@ func (a *attacher) mayDetach(ctx context.Context) ([]string, error) {
 	if a.decided || len(leaving) == 0 {
 		return a.detaches, nil
 	}
-	if err := a.write(ctx, Tags{a.key: a.mine().marking(leaving, outgoing).tagValue(a.tags[a.key])}); err != nil {
+	if err := a.write(ctx, iamapi.Tags{a.key: a.mine().marking(leaving, outgoing).tagValue(a.tags[a.key])}); err != nil {
 		return nil, err
 	}
-	d := a.newDoubt()
-	err := a.await(ctx, func(tags Tags) error {
-		if len(only(leaving, parseListing(tags[a.key]).drops)) < len(leaving) && d.lasts() {
-			return errNotVisible
+	d := a.NewStaleReadWindow()
+	err := a.await(ctx, func(tags iamapi.Tags) error {
+		if len(lists.Filter(leaving, parseListing(tags[a.key]).drops)) < len(leaving) && d.Open() {
+			return iamapi.ErrNotVisible
 		}
 		return nil
 	})
@@ -288,11 +289,11 @@ func (a *attacher) mayDetach(ctx context.Context) ([]string, error) {
 	}
 	// If the marks never showed, a second writer of this listing has finished the
 	// job, or has written over them from a stale read.
-	if len(only(leaving, a.mine().wants)) > 0 {
+	if len(lists.Filter(leaving, a.mine().wants)) > 0 {
 		return a.mayDetach(ctx)
 	}
 	mine, others := a.mine(), otherListings(a.tags, a.key)
-	a.decided, a.detaches = true, only(leaving, func(arn string) bool {
+	a.decided, a.detaches = true, lists.Filter(leaving, func(arn string) bool {
 		return mine.drops(arn) && !others.wants(arn) && (a.exclusive || a.tags[markerKey(arn)] != "")
 	})
 	return a.detaches, nil
@@ -322,7 +323,7 @@ func (a *attacher) tidy(ctx context.Context) error {
 	}
 	value := final.tagValue(a.tags[a.key])
 	if a.listed != "" && a.listed != value { // whatever a read has shown, that write may be the latest
-		return a.tag(ctx, Tags{a.key: value})
+		return a.tag(ctx, iamapi.Tags{a.key: value})
 	}
-	return a.write(ctx, Tags{a.key: value})
+	return a.write(ctx, iamapi.Tags{a.key: value})
 }

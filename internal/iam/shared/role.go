@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"cmp"
@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
 // Role is a role as PutRole leaves it.
@@ -23,10 +24,10 @@ type Role struct{ Name, ARN, ID, PolicyARN string }
 // the policies that the request listed before.
 func (c *Client) PutRole(ctx context.Context, want Spec, adopt bool, former []string) (Role, error) {
 	r := &role{Client: c, name: want.Name, former: former, adopt: adopt, undeclaredBoundary: want.Boundary == ""}
-	want.Boundary, want.Session = c.boundaryARN(want.Boundary), cmp.Or(want.Session, defaultSession)
+	want.Boundary, want.Session = c.BoundaryARN(want.Boundary), cmp.Or(want.Session, defaultSession)
 	f, err := c.share(ctx, r, want, adopt)
 	if err != nil {
-		return Role{}, wrap(err, "set up %s", r)
+		return Role{}, iamapi.Wrap(err, "set up %s", r)
 	}
 	result := Role{Name: f.Name, ARN: f.arn, ID: f.id}
 	if want.Policy != nil {
@@ -38,7 +39,7 @@ func (c *Client) PutRole(ctx context.Context, want Spec, adopt bool, former []st
 // ReleaseRole ends the request's ownership of a role, which listed the policies former.
 func (c *Client) ReleaseRole(ctx context.Context, name string, former []string) error {
 	r := &role{Client: c, name: name, former: former}
-	return wrap(c.release(ctx, r), "release %s", r)
+	return iamapi.Wrap(c.release(ctx, r), "release %s", r)
 }
 
 type role struct {
@@ -60,10 +61,10 @@ func (r *role) physicalID(f *found) string {
 }
 
 func foundRole(r *types.Role) *found {
-	trust, _ := parseStored(r.AssumeRolePolicyDocument, DecodeTrust)
+	trust, _ := policydoc.ParseStored(r.AssumeRolePolicyDocument, policydoc.DecodeTrust)
 	f := &found{
 		Spec: Spec{Name: *r.RoleName, Path: *r.Path, Description: aws.ToString(r.Description), Trust: &trust, Session: aws.ToInt32(r.MaxSessionDuration)},
-		arn:  *r.Arn, id: *r.RoleId, tags: tagsOf(r.Tags),
+		arn:  *r.Arn, id: *r.RoleId, tags: iamapi.TagsOf(r.Tags),
 	}
 	if r.PermissionsBoundary != nil {
 		f.Boundary = aws.ToString(r.PermissionsBoundary.PermissionsBoundaryArn)
@@ -76,15 +77,15 @@ func (r *role) load(ctx context.Context) (f *found, err error) {
 	var attached []string
 	err = together.Do(ctx,
 		func() error {
-			out, err := r.api.GetRole(ctx, &iam.GetRoleInput{RoleName: &r.name})
+			out, err := r.API.GetRole(ctx, &iam.GetRoleInput{RoleName: &r.name})
 			if err == nil {
 				f = foundRole(out.Role)
 			}
-			return awserr.Ignore(err, noSuchEntity)
+			return awserr.Ignore(err, iamapi.NoSuchEntity)
 		},
 		func() (err error) {
-			attached, err = r.listAttached(ctx, r.name)
-			return awserr.Ignore(err, noSuchEntity)
+			attached, err = r.ListAttached(ctx, r.name)
+			return awserr.Ignore(err, iamapi.NoSuchEntity)
 		},
 	)
 	if err != nil || f == nil {
@@ -102,21 +103,21 @@ func (r *role) read(ctx context.Context, want Spec) (*found, error) {
 	return f, err
 }
 
-func (r *role) readTags(ctx context.Context) (Tags, error) {
-	out, err := r.api.GetRole(ctx, &iam.GetRoleInput{RoleName: &r.name})
+func (r *role) readTags(ctx context.Context) (iamapi.Tags, error) {
+	out, err := r.API.GetRole(ctx, &iam.GetRoleInput{RoleName: &r.name})
 	if err != nil {
 		return nil, err
 	}
-	return tagsOf(out.Role.Tags), nil
+	return iamapi.TagsOf(out.Role.Tags), nil
 }
 
-func (r *role) tag(ctx context.Context, tags Tags) error {
-	_, err := r.api.TagRole(ctx, &iam.TagRoleInput{RoleName: &r.name, Tags: tags.list()})
+func (r *role) tag(ctx context.Context, tags iamapi.Tags) error {
+	_, err := r.API.TagRole(ctx, &iam.TagRoleInput{RoleName: &r.name, Tags: tags.List()})
 	return err
 }
 
 func (r *role) untag(ctx context.Context, keys ...string) error {
-	_, err := r.api.UntagRole(ctx, &iam.UntagRoleInput{RoleName: &r.name, TagKeys: keys})
+	_, err := r.API.UntagRole(ctx, &iam.UntagRoleInput{RoleName: &r.name, TagKeys: keys})
 	return err
 }
 
@@ -141,19 +142,19 @@ func (r *role) listed(want, named Spec) []string {
 
 // create says in the same call what will be attached, so that newcomers can
 // compare their declarations while the rest is still being done.
-func (r *role) create(ctx context.Context, want Spec, tags Tags) (*found, error) {
+func (r *role) create(ctx context.Context, want Spec, tags iamapi.Tags) (*found, error) {
 	if listed := r.listed(want, want); len(listed) > 0 {
 		tags[roleListKey] = listing{}.marking(listed, wanted).tagValue("")
-		tags = tags.with((&attacher{}).markersFor(listed))
+		tags = tags.With((&attacher{}).markersFor(listed))
 	}
-	if err := tags.checkRoom(nil); err != nil {
+	if err := tags.CheckRoom(nil); err != nil {
 		return nil, err
 	}
 	var out *iam.CreateRoleOutput
-	err := r.patiently(ctx, func() (err error) {
-		out, err = r.api.CreateRole(ctx, &iam.CreateRoleInput{
-			RoleName: &want.Name, Path: &want.Path, Description: optional(want.Description), AssumeRolePolicyDocument: new(want.Trust.String()),
-			MaxSessionDuration: &want.Session, PermissionsBoundary: optional(want.Boundary), Tags: tags.list(),
+	err := r.RetryUntilVisible(ctx, func() (err error) {
+		out, err = r.API.CreateRole(ctx, &iam.CreateRoleInput{
+			RoleName: &want.Name, Path: &want.Path, Description: iamapi.Optional(want.Description), AssumeRolePolicyDocument: new(want.Trust.String()),
+			MaxSessionDuration: &want.Session, PermissionsBoundary: iamapi.Optional(want.Boundary), Tags: tags.List(),
 		})
 		return err
 	})
@@ -164,7 +165,7 @@ func (r *role) create(ctx context.Context, want Spec, tags Tags) (*found, error)
 }
 
 func withTrustSize(err error, want Spec) error {
-	if awserr.Says(err, limitExceeded, "ACLSizePerRole") {
+	if awserr.Says(err, iamapi.LimitExceeded, "ACLSizePerRole") {
 		return fmt.Errorf("the AssumeRolePolicyDocument is %d characters without white space: %w. Shorten it, or have the quota raised", want.Trust.Size(), err)
 	}
 	return err
@@ -185,8 +186,8 @@ func (r *role) syncTrust(ctx context.Context, f *found, want Spec) error {
 		return nil
 	}
 	logs.From(ctx).Info("changing a role's trust", "role", f.arn, "from", f.Trust.String(), "to", want.Trust.String())
-	return withTrustSize(r.patiently(ctx, func() error {
-		_, err := r.api.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &r.name, PolicyDocument: new(want.Trust.String())})
+	return withTrustSize(r.RetryUntilVisible(ctx, func() error {
+		_, err := r.API.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &r.name, PolicyDocument: new(want.Trust.String())})
 		return err
 	}), want)
 }
@@ -195,8 +196,8 @@ func (r *role) syncTrust(ctx context.Context, f *found, want Spec) error {
 // which was set by a request that then died can still be removed.
 func (r *role) syncBoundaryAndTags(ctx context.Context, f *found, want Spec) error {
 	if want.Boundary == "" && f.ownsBoundary() {
-		_, err := r.api.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: &r.name})
-		if awserr.Ignore(err, noSuchEntity) != nil {
+		_, err := r.API.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: &r.name})
+		if awserr.Ignore(err, iamapi.NoSuchEntity) != nil {
 			return err
 		}
 	}
@@ -204,15 +205,15 @@ func (r *role) syncBoundaryAndTags(ctx context.Context, f *found, want Spec) err
 	if err := syncTags(ctx, r, f, want, r.req.Partition); err != nil || want.Boundary == "" || want.Boundary == f.Boundary || theirs {
 		return err
 	}
-	return r.patiently(ctx, func() error {
-		_, err := r.api.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: &r.name, PermissionsBoundary: &want.Boundary})
+	return r.RetryUntilVisible(ctx, func() error {
+		_, err := r.API.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: &r.name, PermissionsBoundary: &want.Boundary})
 		return err
 	})
 }
 
 func (r *role) syncSettings(ctx context.Context, f *found, want Spec) (err error) {
 	if want.Description != f.Description || want.Session != f.Session {
-		_, err = r.api.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: &r.name, Description: &want.Description, MaxSessionDuration: &want.Session})
+		_, err = r.API.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: &r.name, Description: &want.Description, MaxSessionDuration: &want.Session})
 	}
 	return err
 }
@@ -223,12 +224,12 @@ func (r *role) syncPolicies(ctx context.Context, f *found, want Spec) error {
 	hadPolicy := parseListing(f.tags[roleListKey]).has(own.arn)
 	if want.Policy != nil {
 		if err := r.putPolicy(ctx, f, *want.Policy); err != nil {
-			return wrap(err, "write its policy")
+			return iamapi.Wrap(err, "write its policy")
 		}
 	}
 	a := &attacher{role: r, key: roleListKey, want: r.listed(want, f.Spec), known: append(slices.Clone(r.former), own.arn)}
 	if err := a.sync(ctx, f); err != nil || want.Policy != nil || !hadPolicy && !f.policy.ofRole() {
 		return err
 	}
-	return wrap(r.dropPolicy(ctx, own, want.Trust == nil), "remove its policy")
+	return iamapi.Wrap(r.dropPolicy(ctx, own, want.Trust == nil), "remove its policy")
 }

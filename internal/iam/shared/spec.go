@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"cmp"
@@ -7,28 +7,31 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
 // Spec declares a role or a managed policy. Only a role has a Trust, and the
 // members after it.
 type Spec struct {
 	Name, Path  string
-	Description string    `json:",omitempty"`
-	Tags        Tags      `json:",omitempty"`
-	Policy      *Document `json:",omitempty"` // for a role, a managed policy of the same name
+	Description string              `json:",omitempty"`
+	Tags        iamapi.Tags         `json:",omitempty"`
+	Policy      *policydoc.Document `json:",omitempty"` // for a role, a managed policy of the same name
 
-	Trust      *Document `json:",omitempty"`
-	PolicyARNs []string  `json:",omitempty"`
-	Session    int32     `json:",omitempty"` // seconds
-	Boundary   string    `json:",omitempty"`
+	Trust      *policydoc.Document `json:",omitempty"`
+	PolicyARNs []string            `json:",omitempty"`
+	Session    int32               `json:",omitempty"` // seconds
+	Boundary   string              `json:",omitempty"`
 }
 
 // found is a role or policy as IAM shows it.
 type found struct {
 	Spec            // without Tags and PolicyARNs: see asDeclared
 	arn, id  string // the id tells one role from a later one of the same name
-	tags     Tags
+	tags     iamapi.Tags
 	version  string   // a policy's default
 	attached []string // to a role
 	policy   *found   // a role's policy of the same name
@@ -40,14 +43,14 @@ const (
 )
 
 func (f *found) managed() bool { return f.tags[managedKey] != "" }
-func (f *found) made() bool    { return f.tags.field(managedKey, "origin") == "made" }
+func (f *found) made() bool    { return f.tags.Field(managedKey, "origin") == "made" }
 
 // ofRole reports whether a policy is that of the role of the same name.
-func (f *found) ofRole() bool { return f != nil && f.tags.field(managedKey, "for") == "role" }
+func (f *found) ofRole() bool { return f != nil && f.tags.Field(managedKey, "for") == "role" }
 
 // declaredTags are the tags that an owner has set, as against other people's.
-func (f *found) declaredTags() Tags {
-	ours := chunks(f.tags.field(managedKey, "tags"), tagDigestLength)
+func (f *found) declaredTags() iamapi.Tags {
+	ours := chunks(f.tags.Field(managedKey, "tags"), tagDigestLength)
 	tags := maps.Clone(f.tags)
 	maps.DeleteFunc(tags, func(key, _ string) bool {
 		return strings.HasPrefix(key, ownPrefix) || !slices.Contains(ours, stored.Digest(key, tagDigestLength))
@@ -57,7 +60,7 @@ func (f *found) declaredTags() Tags {
 
 // ownsBoundary reports whether the role's boundary is one that an owner set.
 func (f *found) ownsBoundary() bool {
-	return f.Boundary != "" && f.tags.field(managedKey, "boundary") == stored.Digest(f.Boundary, 5)
+	return f.Boundary != "" && f.tags.Field(managedKey, "boundary") == stored.Digest(f.Boundary, 5)
 }
 
 // asDeclared is the declaration that would leave f as it is, in all that want would change.
@@ -73,7 +76,7 @@ func (f *found) asDeclared(want Spec) Spec {
 		s.Policy = f.policy.Policy
 	}
 	listed := parseListing(f.tags[roleListKey])
-	for _, arn := range sortedSet(slices.Concat(f.attached, want.PolicyARNs), same) {
+	for _, arn := range lists.SortedSet(slices.Concat(f.attached, want.PolicyARNs)) {
 		if listed.wants(arn) && (f.policy == nil || arn != f.policy.arn) {
 			s.PolicyARNs = append(s.PolicyARNs, arn)
 		}
@@ -88,30 +91,30 @@ func (f *found) asDeclared(want Spec) Spec {
 func (s Spec) aspects(partition string) map[string][]string {
 	a := map[string][]string{
 		"Description": {fmt.Sprintf("%q", s.Description)}, "MaxSessionDuration": {fmt.Sprint(cmp.Or(s.Session, defaultSession))},
-		"ManagedPolicyArns": sortedSet(s.PolicyARNs, same), "PermissionsBoundary": strings.Fields(s.Boundary),
+		"ManagedPolicyArns": lists.SortedSet(s.PolicyARNs), "PermissionsBoundary": strings.Fields(s.Boundary),
 		"Tags": nil, "PolicyDocument": nil, "AssumeRolePolicyDocument": nil,
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
 		a["Tags"] = append(a["Tags"], fmt.Sprintf("%q=%q", key, s.Tags[key]))
 	}
 	if s.Policy != nil {
-		a["PolicyDocument"] = s.Policy.meaning(partition)
+		a["PolicyDocument"] = s.Policy.Meaning(partition)
 	}
 	if s.Trust != nil {
-		a["AssumeRolePolicyDocument"] = s.Trust.meaning(partition)
+		a["AssumeRolePolicyDocument"] = s.Trust.Meaning(partition)
 	}
 	return a
 }
 
-// fingerprint is the same for declarations that mean the same.
-func (s Spec) fingerprint(partition string) string {
-	return stored.Digest(string(compact(s.aspects(partition))), 8)
+// Fingerprint is the same for declarations that mean the same.
+func (s Spec) Fingerprint(partition string) string {
+	return stored.Digest(string(policydoc.CompactJSON(s.aspects(partition))), 8)
 }
 
 // differences describes, property by property, how the declaration differs from f.
 func (s Spec) differences(f *found, partition string) (lines []string) {
 	there := f.asDeclared(s)
-	if there.Policy == nil && f.tags.field(managedKey, "declared") == s.fingerprint(partition) {
+	if there.Policy == nil && f.tags.Field(managedKey, "declared") == s.Fingerprint(partition) {
 		there.Policy = s.Policy // whoever made the role is about to make its policy
 	}
 	if s.Trust == nil && s.Description == "" {
@@ -120,10 +123,10 @@ func (s Spec) differences(f *found, partition string) (lines []string) {
 	declared, actual := s.aspects(partition), there.aspects(partition)
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		var sides []string
-		if only := except(declared[name], actual[name]); len(only) > 0 {
+		if only := lists.Without(declared[name], actual[name]); len(only) > 0 {
 			sides = append(sides, "declared "+strings.Join(only, " "))
 		}
-		if only := except(actual[name], declared[name]); len(only) > 0 {
+		if only := lists.Without(actual[name], declared[name]); len(only) > 0 {
 			sides = append(sides, "in IAM "+strings.Join(only, " "))
 		}
 		if sides != nil {
@@ -145,15 +148,15 @@ func (s Spec) immutable(f *found) error {
 }
 
 // retag plans the tags that say what is declared. f is zero for a thing about to be made.
-func (s Spec) retag(f *found, partition string) (add Tags, remove []string) {
+func (s Spec) retag(f *found, partition string) (add iamapi.Tags, remove []string) {
 	keys := ""
 	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
 		keys += stored.Digest(key, tagDigestLength)
 	}
-	managed := stored.Set(f.tags[managedKey], "tags", keys, "declared", s.fingerprint(partition))
+	managed := stored.Set(f.tags[managedKey], "tags", keys, "declared", s.Fingerprint(partition))
 	if s.Boundary != "" && (f.Boundary == "" || f.ownsBoundary() || f.made() && f.Boundary == s.Boundary) {
 		managed = stored.Set(managed, "boundary", stored.Digest(s.Boundary, 5))
 	}
-	remove = except(slices.Sorted(maps.Keys(f.declaredTags())), slices.Collect(maps.Keys(s.Tags)))
-	return s.Tags.with(Tags{managedKey: managed}).changedFrom(f.tags), remove
+	remove = lists.Without(slices.Sorted(maps.Keys(f.declaredTags())), slices.Collect(maps.Keys(s.Tags)))
+	return s.Tags.With(iamapi.Tags{managedKey: managed}).ChangedFrom(f.tags), remove
 }

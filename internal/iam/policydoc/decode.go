@@ -1,11 +1,10 @@
-package iamsync
+package policydoc
 
 import (
 	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/stackhand/stackhand/internal/props"
 )
@@ -18,46 +17,13 @@ const (
 	maxTrustSize = 8192
 )
 
-// Formats of names in IAM.
+// Formats of the values in a statement.
 var (
-	RoleName   = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-")
-	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-")
-	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`, "the ARN of a managed policy")
-	Boundary   = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`, "the ARN or name of a managed policy")
-
-	action      = props.NewFormat(`\*|[\w-]+:[\w*?-]+`, "* or an action such as s3:GetObject")
-	resource    = props.NewFormat(`(?s)\*|arn:.+`, "* or an ARN")
-	principal   = props.NewFormat(`\S+`, "a principal")
-	rolePath    = props.NewFormat(`/([\x21-\x7e]+/)?`, "a path, which begins and ends with a slash")
-	policyPath  = props.NewFormat(`/([\w.,+@=-]+/)*`, "a path of letters, digits and _.,+@=- that begins and ends with a slash")
-	description = props.NewFormat(`[\t\n\r\x20-\x7e\xa1-\xff]*`, "")
-	sid         = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits")
+	action    = props.NewFormat(`\*|[\w-]+:[\w*?-]+`, "* or an action such as s3:GetObject")
+	resource  = props.NewFormat(`(?s)\*|arn:.+`, "* or an ARN")
+	principal = props.NewFormat(`\S+`, "a principal")
+	sid       = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits")
 )
-
-// DecodeSpec reads the properties that roles and managed policies have in common.
-func DecodeSpec(o *props.Object, hasPolicy bool) Spec {
-	s, path := Spec{Description: o.Get("Description").Text(), Tags: decodeTags(o.Get("Tags"))}, rolePath
-	if hasPolicy {
-		path = policyPath
-	}
-	if s.Path = cmp.Or(o.Get("Path").Match(path), "/"); len(s.Path) > 512 {
-		o.Get("Path").Failf("is longer than 512 characters")
-	}
-	if utf8.RuneCountInString(s.Description) > 1000 || !description.Matches(s.Description) {
-		o.Get("Description").Failf("may have at most 1000 characters, all of them in Latin-1")
-	}
-	return s
-}
-
-// DecodePolicyARNs reads the policies to attach to one role.
-func DecodePolicyARNs(v props.Value) []string {
-	const most = 25 // the highest that IAM's quota goes
-	arns := v.Matches(PolicyARN)
-	if len(arns) > most {
-		v.Failf("lists %d policies; no role can have more than %d", len(arns), most)
-	}
-	return arns
-}
 
 // DecodePolicy reads a permissions policy that must leave reserve characters
 // of the size limit free. It is nil when unset.
@@ -166,9 +132,9 @@ func decodeConditions(v props.Value) map[string]map[string]List {
 	return conditions
 }
 
-// parseStored reads a document as IAM returns it, percent-encoded. Faults are
+// ParseStored reads a document as IAM returns it, percent-encoded. Faults are
 // passed over, since IAM has accepted it; lossless says that there were none.
-func parseStored(encoded *string, decode func(props.Value) *Document) (d Document, lossless bool) {
+func ParseStored(encoded *string, decode func(props.Value) *Document) (d Document, lossless bool) {
 	if encoded == nil {
 		return d, false
 	}
@@ -186,8 +152,9 @@ func parseStored(encoded *string, decode func(props.Value) *Document) (d Documen
 	return *parsed, len(faults) == 0
 }
 
-func parsePolicy(encoded *string) Document {
+// ParseStoredPolicy reads a permissions policy as IAM returns it, whatever its size.
+func ParseStoredPolicy(encoded *string) Document {
 	const noSizeLimit = -MaxPolicySize
-	d, _ := parseStored(encoded, func(v props.Value) *Document { return DecodePolicy(v, noSizeLimit) })
+	d, _ := ParseStored(encoded, func(v props.Value) *Document { return DecodePolicy(v, noSizeLimit) })
 	return d
 }

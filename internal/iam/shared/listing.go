@@ -1,4 +1,4 @@
-package iamsync
+package shared
 
 import (
 	"maps"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 )
 
 // roleListKey holds what the owners of a Custom::IamRole list, all of them together.
@@ -63,7 +64,7 @@ func (l listing) marking(arns []string, as intent) listing {
 // listings are those of several owners.
 type listings []listing
 
-func otherListings(tags Tags, own string) (others listings) {
+func otherListings(tags iamapi.Tags, own string) (others listings) {
 	for key, value := range tags {
 		if key != own && strings.HasPrefix(key, listPrefix) {
 			others = append(others, parseListing(value))
@@ -78,9 +79,4 @@ func (ls listings) wants(arn string) bool {
 
 func (ls listings) drops(arn string) bool {
 	return slices.ContainsFunc(ls, func(l listing) bool { return l.drops(arn) })
-}
-
-// only returns the ARNs that pass the test.
-func only(arns []string, test func(string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(arns), func(arn string) bool { return !test(arn) })
 }

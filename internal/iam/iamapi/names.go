@@ -1,0 +1,34 @@
+package iamapi
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// Formats of names in IAM.
+var (
+	RoleName   = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-")
+	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-")
+	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`, "the ARN of a managed policy")
+	Boundary   = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`, "the ARN or name of a managed policy")
+)
+
+// ARNOfPolicy is where a policy of this path and name would be.
+func ARNOfPolicy(req *plan.Request, path, name string) string {
+	return fmt.Sprintf("arn:%s:iam::%s:policy%s%s", req.Partition, req.Account, path, name)
+}
+
+// BoundaryARN resolves a boundary given by ARN or by name. Empty stands for the
+// function's default, if it has one.
+func (c *Client) BoundaryARN(given string) string {
+	if given == "" {
+		given = c.defaultBoundary
+	}
+	if given == "" || strings.HasPrefix(given, "arn:") {
+		return given
+	}
+	return ARNOfPolicy(c.Request, "/", strings.TrimPrefix(given, "/"))
+}

@@ -1,0 +1,65 @@
+package iamapi
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/stackhand/stackhand/internal/base/stored"
+)
+
+const (
+	// ManagedTagKey is the tag that says that a role or policy is Stackhand's to change.
+	ManagedTagKey = "stackhand:managed"
+	// TagQuota is the most tags that a role or policy can have.
+	TagQuota = 50
+)
+
+// Tags are the tags of a role or policy.
+type Tags map[string]string
+
+// TagsOf converts tags as the SDK lists them.
+func TagsOf(listed []types.Tag) Tags {
+	tags := Tags{}
+	for _, tag := range listed {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags
+}
+
+// List returns the tags as the SDK takes them, sorted by key.
+func (t Tags) List() (listed []types.Tag) {
+	for _, key := range slices.Sorted(maps.Keys(t)) {
+		listed = append(listed, types.Tag{Key: &key, Value: new(t[key])})
+	}
+	return listed
+}
+
+// With returns t and more, where more wins.
+func (t Tags) With(more Tags) Tags {
+	merged := Tags{}
+	maps.Copy(merged, t)
+	maps.Copy(merged, more)
+	return merged
+}
+
+// ChangedFrom returns those of t that found lacks or has another value for.
+func (t Tags) ChangedFrom(found Tags) Tags {
+	changed := maps.Clone(t)
+	maps.DeleteFunc(changed, func(key, value string) bool { there, ok := found[key]; return ok && there == value })
+	return changed
+}
+
+// CheckRoom fails if adding keys would pass IAM's limit.
+func (t Tags) CheckRoom(added Tags) error {
+	if total := len(t.With(added)); total > TagQuota {
+		return fmt.Errorf("it would have %d tags and IAM allows %d; Stackhand keeps one for each owner and each policy that it attaches. Remove some tags or owners", total, TagQuota)
+	}
+	return nil
+}
+
+// Field reads one field of one tag.
+func (t Tags) Field(key, name string) string { return stored.ParseFields(t[key])[name] }
