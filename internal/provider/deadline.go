@@ -50,7 +50,9 @@ func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout 
 
 	work, cancel := context.WithDeadline(ctx, stop)
 	defer cancel()
-	result, err := watch(work, end.Sub(stop)/4, func() (plan.Result, error) { return p.dispatch(work, e, req) })
+	result, err := watch(work, end.Sub(stop)/4, func() (plan.Result, error) {
+		return p.dispatch(work, call{env: p.env, event: e, req: req, run: runJob})
+	})
 	if err == nil || work.Err() == nil {
 		return result, err
 	}

@@ -2,18 +2,16 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
-
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/plan"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
@@ -26,137 +24,96 @@ const (
 	UnknownID = "stackhand:v1:outcome-unknown"
 )
 
-// Definition describes a Custom:: type whose properties decode into P. Both Put
-// and Delete must converge when they are repeated, overlap or are cut off.
-type Definition[P any] struct {
-	Name   string
-	Decode func(*props.Object) P
-
-	// Put serves Create and Update. old is unvalidated, and zero on Create.
-	Put func(ctx context.Context, env awsenv.Env, req *plan.Request, want, old P) (plan.Result, error)
-
-	// The rest is for types that hold something; without it Delete does nothing.
-
-	// Delete releases what the owner holds under id. last is unvalidated.
-	Delete func(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last P) error
-	// ID is the physical id that the properties lead to.
-	ID func(*plan.Request, P) string
-	// Target is the canonical name of the thing behind an id, or empty if this
-	// type never issues such an id.
-	Target func(id string) string
+// call is an event on its way through a Definition.
+type call struct {
+	env   awsenv.Env
+	event Event
+	req   *plan.Request
+	// run carries a job out, or previews it.
+	run func(context.Context, plan.Job) (plan.Result, error)
 }
 
-// IDPrefix begins the physical ids of a type that has no natural one.
-type IDPrefix string
-
-// Of is the id of a target.
-func (p IDPrefix) Of(target string) string { return string(p) + target }
-
-// Target is the reverse of Of, and serves as a Definition's.
-func (p IDPrefix) Target(id string) string {
-	if target, ours := strings.CutPrefix(id, string(p)); ours {
-		return target
-	}
-	return ""
-}
-
-// Type is a Definition with its property type hidden.
-type Type interface {
-	Part
-	// Validate checks properties exactly as a Create would.
-	Validate(json.RawMessage) props.Faults
-	// Properties names the type's own top-level properties.
-	Properties() []string
-
-	serve(context.Context, awsenv.Env, Event, *plan.Request) (plan.Result, error)
-}
-
-// Serves implements Part.
-func (d Definition[P]) Serves() string { return d.Name }
-
-// Validate implements Type.
-func (d Definition[P]) Validate(raw json.RawMessage) props.Faults {
-	_, faults := d.decode(raw)
-	return faults
-}
-
-// Properties implements Type.
-func (d Definition[P]) Properties() []string { return props.Names(d.Decode) }
-
-func (d Definition[P]) join(p *Provider) { p.types[d.Name] = d }
-
-func (d Definition[P]) decode(raw json.RawMessage) (P, props.Faults) {
-	return props.Decode(raw, func(o *props.Object) P {
-		p := d.Decode(o)
-		readCommon(o)
-		return p
-	})
-}
-
-func (d Definition[P]) serve(ctx context.Context, env awsenv.Env, e Event, req *plan.Request) (plan.Result, error) {
-	want, faults := d.decode(e.ResourceProperties)
-	if e.RequestType == plan.Delete {
-		return plan.Result{ID: req.PhysicalID}, d.delete(ctx, env, e, req, want, len(faults) == 0)
+func (d Definition[P]) serve(ctx context.Context, c call) (plan.Result, error) {
+	want, faults := d.decode(c.event.ResourceProperties)
+	if c.req.Type == plan.Delete {
+		return plan.Result{ID: c.req.PhysicalID}, d.delete(ctx, c, want, len(faults) == 0)
 	}
 	if len(faults) > 0 {
 		return plan.Result{}, faults
 	}
-	if err := locate(ctx, env, e, req); err != nil {
+	if err := c.locate(ctx); err != nil {
 		return plan.Result{}, err
 	}
-	var old P
-	if e.RequestType == plan.Update {
-		old, _ = d.decode(e.OldResourceProperties)
+	if c.req.Type == plan.Create {
+		var nothing P
+		return c.run(ctx, d.putJob(c, want, nothing))
 	}
-	if e.RequestType == plan.Create || d.Delete == nil {
-		return d.Put(ctx, env, req, want, old)
-	}
+	old, _ := d.decode(c.event.OldResourceProperties)
+	return d.update(ctx, c, want, old)
+}
 
-	target := d.Target(req.PhysicalID)
-	req.InPlace = d.Target(d.ID(req, want)) == target
-	result, err := d.Put(ctx, env, req, want, old)
-	if err != nil || !req.InPlace {
+func (d Definition[P]) holdsNothing() bool { return d.Target == nil }
+
+func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Result, error) {
+	if d.holdsNothing() {
+		return c.run(ctx, d.putJob(c, want, old))
+	}
+	target := d.Target(c.req.PhysicalID)
+	c.req.InPlace = d.Target(d.ID(c.req, want)) == target
+	result, err := c.run(ctx, d.putJob(c, want, old))
+	if err != nil || !c.req.InPlace {
 		return result, err
 	}
-	result.ID = req.PhysicalID // a change of spelling is no replacement
+	result.ID = c.req.PhysicalID // a change of spelling is no replacement
 
 	// Old properties that point elsewhere are those of a failed replacement,
 	// which this Update rolls back. No Delete will come for what that claimed.
-	if stray := d.ID(req, old); d.Target(stray) != "" && d.Target(stray) != target {
-		req.InPlace = false
-		return result, leniently(ctx, d.Delete(ctx, env, req, stray, old))
+	stray := d.ID(c.req, old)
+	if d.Target(stray) == "" || d.Target(stray) == target {
+		return result, nil
 	}
-	return result, nil
+	c.req.InPlace = false
+	_, err = c.run(ctx, d.deleteJob(c, stray, old))
+	return result, logAndContinue(ctx, err)
 }
 
-func (d Definition[P]) delete(ctx context.Context, env awsenv.Env, e Event, req *plan.Request, last P, valid bool) error {
-	id := req.PhysicalID
-	if d.Delete == nil || id == UntouchedID {
+func (d Definition[P]) delete(ctx context.Context, c call, last P, valid bool) error {
+	if d.holdsNothing() {
 		return nil
 	}
-	err := locate(ctx, env, e, req)
-	issued := d.Target(id) != "" && (!madeUp(req) || d.Target(id) == d.Target(d.ID(req, last)))
+	err := c.locate(ctx)
+	id := c.req.PhysicalID
+	issued := d.issued(c.req, last)
 	if !issued {
-		id = d.ID(req, last)
+		id = d.ID(c.req, last)
 	}
 	if err == nil && d.Target(id) != "" {
-		err = d.Delete(ctx, env, req, id, last)
+		_, err = c.run(ctx, d.deleteJob(c, id, last))
 	}
 	if issued && valid {
 		return err
 	}
-	return leniently(ctx, err)
+	return logAndContinue(ctx, err)
 }
 
-// madeUp recognises the id that CloudFormation invents for a Create that it
+// issued reports whether a Delete's physical id is one that this type gave out.
+func (d Definition[P]) issued(req *plan.Request, last P) bool {
+	target := d.Target(req.PhysicalID)
+	if target == "" {
+		return false
+	}
+	return !looksMadeUp(req) || target == d.Target(d.ID(req, last))
+}
+
+// looksMadeUp recognises the id that CloudFormation invents for a Create that it
 // cancelled or that was never answered.
-func madeUp(req *plan.Request) bool {
+func looksMadeUp(req *plan.Request) bool {
 	return strings.HasPrefix(req.PhysicalID, req.Owner.StackName()+"-"+req.Owner.LogicalID+"-")
 }
 
-// leniently lets a rollback go on past a clean-up that failed. One that merely
+// logAndContinue lets a rollback go on past a clean-up that failed. One that merely
 // ran out of time is still an error, so that the next invocation finishes it.
-func leniently(ctx context.Context, err error) error {
+func logAndContinue(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
@@ -167,10 +124,10 @@ func leniently(ctx context.Context, err error) error {
 // locate fills in where the request runs. CloudFormation's own events say so in
 // the stack id. An event with no reply URL was written by hand, and its stack
 // id may name any account, so STS is asked.
-func locate(ctx context.Context, env awsenv.Env, e Event, req *plan.Request) error {
-	source := e.StackID
-	if e.ResponseURL == "" {
-		identity, err := sts.NewFromConfig(env.AWS).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+func (c call) locate(ctx context.Context) error {
+	source := c.event.StackID
+	if c.event.ResponseURL == "" {
+		identity, err := sts.NewFromConfig(c.env.AWS).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 		if err != nil {
 			return fmt.Errorf("find out which account this is: %w", err)
 		}
@@ -180,6 +137,8 @@ func locate(ctx context.Context, env awsenv.Env, e Event, req *plan.Request) err
 	if err != nil {
 		return fmt.Errorf("the event's StackId %s is not an ARN", props.Quote(source))
 	}
-	req.Partition, req.Account, req.Region = parsed.Partition, parsed.AccountID, env.AWS.Region
+	c.req.Partition = parsed.Partition
+	c.req.Account = parsed.AccountID
+	c.req.Region = c.env.AWS.Region
 	return nil
 }

@@ -72,19 +72,22 @@ func startLog(ctx context.Context, env awsenv.Env, e Event, level slog.Level) co
 		"stackId", e.StackID, "logicalId", e.LogicalResourceID, "requestId", e.RequestID)
 }
 
-func (p *Provider) dispatch(ctx context.Context, e Event, req *plan.Request) (plan.Result, error) {
-	t, known := p.types[e.ResourceType]
+func (p *Provider) dispatch(ctx context.Context, c call) (plan.Result, error) {
+	t, known := p.types[c.event.ResourceType]
 	switch {
-	case e.RequestType == plan.Delete && (!known || req.PhysicalID == UntouchedID):
-		return plan.Result{ID: req.PhysicalID}, nil // its Create made nothing
+	case c.req.Type == plan.Delete && (!known || c.req.PhysicalID == UntouchedID):
+		return plan.Result{ID: c.req.PhysicalID}, nil // its Create made nothing
 	case !known:
+		served := slices.Sorted(maps.Keys(p.types))
 		return plan.Result{}, fmt.Errorf("the ServiceToken names a function that does not serve the type %s; %s",
-			props.Quote(e.ResourceType), props.Suggest(e.ResourceType, slices.Sorted(maps.Keys(p.types))))
+			props.Quote(c.event.ResourceType), props.Suggest(c.event.ResourceType, served))
 	case p.env.Broken != nil:
 		return plan.Result{}, fmt.Errorf("the function failed to start: %w", p.env.Broken)
 	}
-	return t.serve(ctx, p.env, e, req)
+	return t.serve(ctx, c)
 }
+
+func runJob(ctx context.Context, job plan.Job) (plan.Result, error) { return job.Run(ctx) }
 
 // ActionName is the Action member of an event, if it has one.
 func ActionName(payload []byte) string {

@@ -38,6 +38,8 @@ type World struct {
 	Parameters map[string]string
 	// Handler, if set, supplies each function's code in place of this process's own.
 	Handler func(function, region string) Handler
+	// Observe, if set, is told what each job of a function did, with the event that it served.
+	Observe func(provider.Event, plan.Summary)
 	// SyncedTemplate, if set, is what every stand-in source holds.
 	SyncedTemplate []byte
 	// AWSAuth and ClusterMode are what a stand-in cluster starts with.
@@ -103,11 +105,24 @@ func (w *World) Install(region string) {
 		if w.Handler != nil {
 			handler = w.Handler(name, region)
 		}
-		w.Deploy(region, FunctionName(name), sandbox.Function{Handler: handler, Timeout: w.Timeout, Role: RoleName(name, region), OnFailure: onFailure})
+		w.Deploy(region, FunctionName(name), sandbox.Function{Handler: w.observed(handler), Timeout: w.Timeout, Role: RoleName(name, region), OnFailure: onFailure})
 	}
 	deploy(catalog.Responder, "")
 	for _, f := range catalog.Functions {
 		deploy(f.Name, FunctionName(catalog.Responder))
+	}
+}
+
+// observed has a function's jobs report to Observe.
+func (w *World) observed(handler Handler) Handler {
+	return func(ctx context.Context, payload []byte) ([]byte, error) {
+		ctx = plan.WithObserver(ctx, func(done plan.Summary) {
+			if w.Observe != nil {
+				e, _ := provider.ParseEvent(payload) // an action has no request
+				w.Observe(e, done)
+			}
+		})
+		return handler(ctx, payload)
 	}
 }
 

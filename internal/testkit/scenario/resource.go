@@ -52,8 +52,11 @@ func (r *Resource) Event(kind plan.RequestType, properties string) provider.Even
 // Deliver sends a request, checks that a valid reply arrives, and takes it in.
 func (r *Resource) Deliver(e provider.Event) Reply {
 	r.w.T.Helper()
-	reply, err := r.w.Deliver(r.w.T.Context(), r.Stack.Region, e)
-	assert.NoError(r.w.T, err)
+	reply := r.w.audited(r.Stack.Region, e, func() provider.Reply {
+		reply, err := r.w.Deliver(r.w.T.Context(), r.Stack.Region, e)
+		assert.NoError(r.w.T, err)
+		return reply
+	})
 	r.PhysicalID, r.Attributes = reply.PhysicalResourceID, reply.Data
 	r.Properties, r.previous = e.ResourceProperties, e.OldResourceProperties
 	return Reply{reply, r.w}

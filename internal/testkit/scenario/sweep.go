@@ -49,7 +49,10 @@ func sweep(t *testing.T, scenario Scenario) {
 	var calls []sandbox.Call
 	Run(t, sweepOptions(0), func(w *World) {
 		e := scenario(w)
-		calls = w.Calls(func() { clean = w.finish(e, 1) })
+		w.audited(w.Admin.Region, e, func() provider.Reply {
+			calls = w.Calls(func() { clean = w.finish(e, 1) })
+			return clean.reply
+		})
 		require.Equal(w.T, provider.Success, clean.reply.Status, clean.reply.Reason)
 		again := w.Writes(func() { assert.Equal(w.T, clean, w.finish(e, 1)) })
 		// Resending a client token is how a request finds its own registration.
@@ -63,6 +66,7 @@ func sweep(t *testing.T, scenario Scenario) {
 		for kind, fault := range map[string]sandbox.Fault{"refused": {Refuse: sandbox.Denied(call)}, "lost": {Lose: true}, "killed": {Stop: true}} {
 			t.Run(fmt.Sprintf("%s %d %s", call.Action, nth, kind), func(t *testing.T) {
 				Run(t, sweepOptions(0), func(w *World) {
+					w.audit.previews = false // the undisturbed run has checked the set-up
 					e := scenario(w)
 					w.On(call.Action, func(n int, _ sandbox.Call) sandbox.Fault {
 						if n == nth {

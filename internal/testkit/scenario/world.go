@@ -17,6 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
@@ -32,6 +34,7 @@ type World struct {
 	Admin aws.Config
 	IAM   *iam.Client
 
+	audit  audit
 	log    syncBuffer
 	mu     sync.Mutex
 	stacks map[string]*rehearse.Stack
@@ -51,7 +54,11 @@ func (s *syncBuffer) Write(p []byte) (int, error) {
 // Run gives test a new world whose clock moves only when all in it are waiting.
 func Run(t *testing.T, opts sandbox.Options, test func(*World)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(New(t, opts)) })
+	synctest.Test(t, func(t *testing.T) {
+		w := New(t, opts)
+		w.audit.previews = opts.Lag == 0 // a stale read makes a request differ from its preview
+		test(w)
+	})
 }
 
 // New returns a world on the real clock, for tests that use real sockets.
@@ -60,6 +67,8 @@ func New(t testing.TB, opts sandbox.Options) *World {
 	w := &World{World: rehearse.NewWorld(opts), T: t, stacks: map[string]*rehearse.Stack{}}
 	w.Log, w.Admin = &w.log, w.Config(map[string]string{"aws": Region, "aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}[w.Options().Partition], "")
 	w.IAM = iam.NewFromConfig(w.Admin)
+	w.Watch(w.checkWrite)
+	w.Observe = func(_ provider.Event, done plan.Summary) { w.audit.noteJob(done) }
 	t.Cleanup(func() {
 		w.Close()
 		if log := w.Logged(); t.Failed() {

@@ -1,0 +1,80 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// Definition describes a Custom:: type whose properties decode into P. Its jobs
+// must converge when they are repeated, overlap or are cut off.
+type Definition[P any] struct {
+	Name   string
+	Decode func(*props.Object) P
+
+	// PutJob returns the job for a Create or an Update. old is unvalidated, and zero on Create.
+	PutJob func(env awsenv.Env, req *plan.Request, want, old P) plan.Job
+	Put    func(ctx context.Context, env awsenv.Env, req *plan.Request, want, old P) (plan.Result, error)
+
+	// The rest is for types that hold something; without it Delete does nothing.
+
+	// DeleteJob returns the job that releases what the owner holds under id. last is unvalidated.
+	DeleteJob func(env awsenv.Env, req *plan.Request, id string, last P) plan.Job
+	Delete    func(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last P) error
+	// ID is the physical id that the properties lead to.
+	ID func(*plan.Request, P) string
+	// Target is the canonical name of the thing behind an id, or empty if this
+	// type never issues such an id.
+	Target func(id string) string
+}
+
+// IDPrefix begins the physical ids of a type that has no natural one.
+type IDPrefix string
+
+// Of is the id of a target.
+func (p IDPrefix) Of(target string) string { return string(p) + target }
+
+// Target is the reverse of Of, and serves as a Definition's.
+func (p IDPrefix) Target(id string) string {
+	if target, ours := strings.CutPrefix(id, string(p)); ours {
+		return target
+	}
+	return ""
+}
+
+// Type is a Definition with its property type hidden.
+type Type interface {
+	Part
+	// Validate checks properties exactly as a Create would.
+	Validate(json.RawMessage) props.Faults
+	// Properties names the type's own top-level properties.
+	Properties() []string
+
+	serve(context.Context, call) (plan.Result, error)
+}
+
+// Serves implements Part.
+func (d Definition[P]) Serves() string { return d.Name }
+
+// Validate implements Type.
+func (d Definition[P]) Validate(raw json.RawMessage) props.Faults {
+	_, faults := d.decode(raw)
+	return faults
+}
+
+// Properties implements Type.
+func (d Definition[P]) Properties() []string { return props.Names(d.Decode) }
+
+func (d Definition[P]) join(p *Provider) { p.types[d.Name] = d }
+
+func (d Definition[P]) decode(raw json.RawMessage) (P, props.Faults) {
+	return props.Decode(raw, func(o *props.Object) P {
+		p := d.Decode(o)
+		readCommon(o)
+		return p
+	})
+}
