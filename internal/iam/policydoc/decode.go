@@ -132,6 +132,9 @@ func decodeConditions(v props.Value) map[string]map[string]List {
 	return conditions
 }
 
+// unreadableMark ends the Id of a stored document that was read in part, so that it equals no declared one.
+const unreadableMark = " (with elements that Stackhand cannot read)"
+
 // ParseStored reads a document as IAM returns it, percent-encoded. Faults are
 // passed over, since IAM has accepted it; lossless says that there were none.
 func ParseStored(encoded *string, decode func(props.Value) *Document) (d Document, lossless bool) {
@@ -147,7 +150,7 @@ func ParseStored(encoded *string, decode func(props.Value) *Document) (d Documen
 		return d, false
 	}
 	if len(faults) > 0 {
-		parsed.ID += " (with elements that Stackhand cannot read)" // so that it equals no declared document
+		parsed.ID += unreadableMark
 	}
 	return *parsed, len(faults) == 0
 }

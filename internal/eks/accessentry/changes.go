@@ -1,0 +1,77 @@
+package accessentry
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// EditWrites are the API actions that applying an Edit may call.
+var EditWrites = []string{
+	"eks:CreateAccessEntry", "eks:UpdateAccessEntry", "eks:DeleteAccessEntry",
+	"eks:AssociateAccessPolicy", "eks:DisassociateAccessPolicy", "eks:TagResource", "eks:UntagResource",
+}
+
+// Changes describes an edit. An entry that is replaced is deleted, and then made.
+func (s Edit) Changes(clusterName string) []plan.Change {
+	if s.From == nil && s.To == nil {
+		return nil
+	}
+	if s.From != nil && s.To != nil && (s.From.Type != s.To.Type || s.From.ARN != s.To.ARN) {
+		return append(Edit{From: s.From}.Changes(clusterName), Edit{To: s.To}.Changes(clusterName)...)
+	}
+	thing := "access entry " + cmp.Or(s.To, s.From).ARN + " of " + clusterName
+	from := cmp.Or(s.From, &Entry{})
+	to := cmp.Or(s.To, &Entry{})
+	changes := slices.Concat(
+		awsauth.AccessChanges(thing, s.From.identity(), s.To.identity()),
+		plan.Compare(thing, "Type", from.nodeType(), to.nodeType()),
+		adminChange(thing, from.Admin, to.Admin),
+	)
+	if s.To != nil && !maps.Equal(from.Tags, to.Tags) {
+		changes = append(changes, plan.Note(thing, "Tags", tagList(from.Tags), tagList(to.Tags)))
+	}
+	return changes
+}
+
+// identity is the username and groups that the entry sets. Those of a node follow from its type.
+func (e *Entry) identity() *awsauth.Mapping {
+	switch {
+	case e == nil:
+		return nil
+	case e.Type != cluster.Standard:
+		return &awsauth.Mapping{ARN: e.ARN}
+	}
+	return &awsauth.Mapping{ARN: e.ARN, Username: e.Username, Groups: e.Groups}
+}
+
+func (e *Entry) nodeType() string {
+	if e.Type == cluster.Standard {
+		return ""
+	}
+	return e.Type
+}
+
+func adminChange(thing string, before, after bool) []plan.Change {
+	const policy = AdminPolicy + " (for " + awsauth.Masters + ")"
+	switch {
+	case after && !before:
+		return plan.Compare(thing, "AccessPolicies", "", policy, plan.Admin, plan.Widens)
+	case before && !after:
+		return plan.Compare(thing, "AccessPolicies", policy, "", plan.Revokes)
+	}
+	return nil
+}
+
+func tagList(tags map[string]string) string {
+	var items []string
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		items = append(items, key+"="+tags[key])
+	}
+	return strings.Join(items, ", ")
+}
