@@ -16,7 +16,12 @@ func gitAt(url string) string {
 }
 
 func TestDecodeAcceptsTheAddressesThatPeopleClone(t *testing.T) {
-	for _, url := range []string{"https://example.com/a/b.git", "git@example.com:a/b.git", "ssh://git@example.com:2222/a/b", "http://127.0.0.1:8080/a"} {
+	for _, url := range []string{
+		"https://example.com/a/b.git",
+		"git@example.com:a/b.git",
+		"ssh://git@example.com:2222/a/b",
+		"http://127.0.0.1:8080/a",
+	} {
 		s, faults := props.Decode([]byte(gitAt(url)), Decode)
 		assert.Empty(t, faults)
 		assert.Equal(t, Spec{Git: &Git{URL: url, SecretARN: someSecret}, Path: "template.yaml"}, s)

@@ -15,11 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/stackhand/stackhand/internal/source/fetch"
 	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
 
 func TestGitChoosesItsCommit(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
+	w := newWorld(t)
+	g := sourcetest.NewGit(t)
 	sshURL, secret := g.SSH()
 	_ = w.refuses(Spec{Git: &Git{URL: g.HTTP()}}, "no default branch")
 	ids := map[string]string{}
@@ -27,10 +29,15 @@ func TestGitChoosesItsCommit(t *testing.T) {
 		ids[tag] = g.Commit(template(tag))
 		g.Tag(tag)
 	}
-	untagged, head := g.Commit(template("untagged")), g.Commit(template("head"))
+	untagged := g.Commit(template("untagged"))
+	head := g.Commit(template("head"))
 
 	for url, arn := range map[string]string{g.HTTP(): "", sshURL: w.secret(secret)} {
-		at := func(g Git) Spec { g.URL, g.SecretARN = url, arn; return Spec{Git: &g} }
+		at := func(spec Git) Spec {
+			spec.URL = url
+			spec.SecretARN = arn
+			return Spec{Git: &spec}
+		}
 		w.gives(at(Git{}), "head", "main@sha1:"+head)
 		w.gives(at(Git{Branch: "main"}), "head", "main@sha1:"+head)
 		w.gives(at(Git{Tag: "v1.9.0"}), "v1.9.0", "v1.9.0@sha1:"+ids["v1.9.0"])
@@ -45,7 +52,8 @@ func TestGitChoosesItsCommit(t *testing.T) {
 }
 
 func TestGitResolvesWithoutFetchingAndFetchesWhatIsLatest(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
+	w := newWorld(t)
+	g := sourcetest.NewGit(t)
 	g.Commit(template("old"))
 	s, err := w.open(Spec{Git: &Git{URL: g.HTTP()}})
 	require.NoError(t, err)
@@ -61,13 +69,15 @@ func TestGitResolvesWithoutFetchingAndFetchesWhatIsLatest(t *testing.T) {
 }
 
 func TestGitReadsDeltasAndRefusesWhatIsElsewhere(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
-	alike := files{}
+	w := newWorld(t)
+	g := sourcetest.NewGit(t)
+	similar := files{}
 	for i := range 8 {
-		alike[fmt.Sprint(i)] = noise(4000 + 100*i)
+		similar[fmt.Sprint(i)] = incompressible(4000 + 100*i)
 	}
-	id, url := g.Commit(alike), g.HTTP()
-	for path, text := range alike {
+	id := g.Commit(similar)
+	url := g.HTTP()
+	for path, text := range similar {
 		w.gives(Spec{Git: &Git{URL: url}, Path: path}, text, "main@sha1:"+id)
 	}
 	g.Commit(files{"vendor": sourcetest.Submodule, "template.yaml": "version https://git-lfs.github.com/spec/v1\n"})
@@ -76,10 +86,12 @@ func TestGitReadsDeltasAndRefusesWhatIsElsewhere(t *testing.T) {
 }
 
 func TestGitOverHTTPSChecksTheCertificateAndSignsIn(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
+	w := newWorld(t)
+	g := sourcetest.NewGit(t)
 	revision := "main@sha1:" + g.Commit(template("a"))
 	server := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		switch user, password, _ := r.BasicAuth(); {
+		user, password, _ := r.BasicAuth()
+		switch {
 		case password == "quoted-back":
 			out.Header().Set("Content-Type", "application/x-git-upload-pack-advertisement")
 			_, _ = io.WriteString(out, "0017ERR bad quoted-back")
@@ -90,9 +102,13 @@ func TestGitOverHTTPSChecksTheCertificateAndSignsIn(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	authority, _ := json.Marshal(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	quoted, err := json.Marshal(string(certificate))
+	require.NoError(t, err)
+	// In a secret, CA stands for the member that makes the server trusted.
 	with := func(secret string) Spec {
-		return Spec{Git: &Git{URL: server.URL + "/repo.git", SecretARN: w.secret(strings.Replace(secret, "CA", `"ca.crt":`+string(authority), 1))}}
+		secret = strings.Replace(secret, "CA", `"ca.crt":`+string(quoted), 1)
+		return Spec{Git: &Git{URL: server.URL + "/repo.git", SecretARN: w.secret(secret)}}
 	}
 	w.gives(with(`{CA,"username":"me","password":"hunter2"}`), "a", revision)
 	w.gives(with(`{CA,"bearerToken":"token"}`), "a", revision)
@@ -104,9 +120,11 @@ func TestGitOverHTTPSChecksTheCertificateAndSignsIn(t *testing.T) {
 }
 
 func TestGitFollowsARedirectButNotWithCredentialsOrToPlainHTTP(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
-	revision, movedTo := "main@sha1:"+g.Commit(template("a")), "https://new.test"
-	w.env.Transport = carrier(func(out http.ResponseWriter, r *http.Request) {
+	w := newWorld(t)
+	g := sourcetest.NewGit(t)
+	revision := "main@sha1:"+g.Commit(template("a"))
+	movedTo := "https://new.test"
+	w.env.Transport = handlerTransport(func(out http.ResponseWriter, r *http.Request) {
 		if r.URL.Host == "old.test" {
 			http.Redirect(out, r, movedTo+r.URL.RequestURI(), http.StatusMovedPermanently)
 			return
@@ -121,17 +139,18 @@ func TestGitFollowsARedirectButNotWithCredentialsOrToPlainHTTP(t *testing.T) {
 }
 
 func TestGitOverSSHChecksBothKeys(t *testing.T) {
-	w, g := newWorld(t), sourcetest.NewGit(t)
+	w := newWorld(t)
+	g := sourcetest.NewGit(t)
 	g.Commit(template("a"))
 	url, secret := g.SSH()
 	_, otherSecret := g.SSH()
-	var right, other credentials
+	var right, other fetch.Credentials
 	require.NoError(t, json.Unmarshal([]byte(secret), &right))
 	require.NoError(t, json.Unmarshal([]byte(otherSecret), &other))
 	host, _, _ := strings.Cut(right.KnownHosts, " ")
 	_, otherKey, _ := strings.Cut(other.KnownHosts, " ")
 
-	for creds, reason := range map[credentials]string{
+	for creds, reason := range map[fetch.Credentials]string{
 		{Identity: right.Identity, KnownHosts: host + " " + otherKey}: "is not the one that known_hosts has",
 		{Identity: right.Identity, KnownHosts: other.KnownHosts}:      "is not the one that known_hosts has",
 		{Identity: right.Identity, KnownHosts: "nonsense"}:            "known_hosts cannot be read",
@@ -147,7 +166,8 @@ func TestGitOverSSHChecksBothKeys(t *testing.T) {
 }
 
 func TestASilentServerIsLeftWhenTheContextEnds(t *testing.T) {
-	w, reached := newWorld(t), make(chan struct{})
+	w := newWorld(t)
+	reached := make(chan struct{})
 	sshAddress, secret := sourcetest.ServeSSH(t, func(_ string, channel ssh.Channel) {
 		reached <- struct{}{}
 		_, _ = io.Copy(io.Discard, channel)
@@ -164,7 +184,10 @@ func TestASilentServerIsLeftWhenTheContextEnds(t *testing.T) {
 		s, err := w.open(spec)
 		require.NoError(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
-		go func() { <-reached; cancel() }()
+		go func() {
+			<-reached
+			cancel()
+		}()
 		_, _, err = s.Fetch(ctx)
 		assert.ErrorIs(t, err, context.Canceled)
 	}

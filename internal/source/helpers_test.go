@@ -6,10 +6,9 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/sourcetest"
 )
@@ -26,10 +25,10 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	a := sandbox.New(sandbox.Options{})
-	return &world{a, t, awsenv.Env{AWS: a.Config("us-east-1", "stacksync")}}
+	return &world{Account: a, t: t, env: awsenv.Env{AWS: a.Config("us-east-1", "stacksync")}}
 }
 
-// secret is in another Region than the function.
+// secret stores a secret in a Region other than the function's, and returns its ARN.
 func (w *world) secret(value string) string { return w.PutSecret("eu-west-1", "source", value) }
 
 func (w *world) open(s Spec) (Source, error) {
@@ -76,11 +75,12 @@ func serve(t *testing.T, handle http.HandlerFunc) (address string) {
 	return server.Listener.Addr().String()
 }
 
-// carrier is a transport that hands every request to a handler.
-type carrier http.HandlerFunc
+// handlerTransport is a transport that hands every request to a handler.
+type handlerTransport http.HandlerFunc
 
-func (c carrier) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r = r.Clone(r.Context()); r.Body == nil {
+func (c handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	if r.Body == nil {
 		r.Body = http.NoBody
 	}
 	recorder := httptest.NewRecorder()
@@ -90,13 +90,13 @@ func (c carrier) RoundTrip(r *http.Request) (*http.Response, error) {
 	return answer, nil
 }
 
-func noise(size int) string {
+func incompressible(size int) string {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	return string(data)
 }
 
-// eachTree runs check on the sources that hold a tree of files.
+// eachTree runs check on a Git repository and on an OCI artifact that hold the files.
 func eachTree(t *testing.T, content files, check func(*world, Spec)) {
 	t.Run("git", func(t *testing.T) {
 		g := sourcetest.NewGit(t)

@@ -15,12 +15,16 @@ import (
 )
 
 func TestOciChoosesItsArtifact(t *testing.T) {
-	w, r := newWorld(t), sourcetest.NewRegistry(t)
+	w := newWorld(t)
+	r := sourcetest.NewRegistry(t)
 	digests := map[string]string{}
 	for _, tag := range []string{"1.9.0", "1.10.0_build", "2.0.0", "latest"} {
 		digests[tag] = r.Push(tag, files{"./template.yaml": tag})
 	}
-	at := func(o Oci) Spec { o.URL = r.URL(); return Spec{Oci: &o} }
+	at := func(spec Oci) Spec {
+		spec.URL = r.URL()
+		return Spec{Oci: &spec}
+	}
 	s, err := w.open(at(Oci{Semver: "1.x"}))
 	require.NoError(t, err)
 	_, err = s.Resolve(t.Context())
@@ -36,7 +40,8 @@ func TestOciChoosesItsArtifact(t *testing.T) {
 }
 
 func TestOciRefusesWhatWasTamperedWith(t *testing.T) {
-	w, registry := newWorld(t), sourcetest.NewRegistry(t)
+	w := newWorld(t)
+	registry := sourcetest.NewRegistry(t)
 	registry.Push("latest", template("a"))
 	for _, part := range []string{"/blobs/", "/manifests/"} {
 		address := serve(t, func(out http.ResponseWriter, r *http.Request) {
@@ -53,8 +58,8 @@ func TestOciRefusesWhatWasTamperedWith(t *testing.T) {
 	}
 }
 
-// guarded lets only one user through to next.
-func guarded(user, password string, next http.Handler) http.HandlerFunc {
+// requireBasicAuth lets only one user through to next.
+func requireBasicAuth(user, password string, next http.Handler) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
 		if u, p, _ := r.BasicAuth(); u == user && p == password {
 			next.ServeHTTP(out, r)
@@ -66,9 +71,12 @@ func guarded(user, password string, next http.Handler) http.HandlerFunc {
 }
 
 func TestOciSignsIn(t *testing.T) {
-	w, r := newWorld(t), sourcetest.NewRegistry(t)
-	digest, url := r.Push("latest", template("a")), "oci://"+serve(t, guarded("me", "hunter2", r))+"/stacks"
-	w.gives(Spec{Oci: &Oci{URL: url, SecretARN: w.secret(`{"username":"me","password":"hunter2"}`)}}, "a", "latest@"+digest)
-	_ = w.refuses(Spec{Oci: &Oci{URL: url, SecretARN: w.secret(`{"username":"me","password":"wrong"}`)}}, "refused the secret's credentials")
+	w := newWorld(t)
+	r := sourcetest.NewRegistry(t)
+	digest := r.Push("latest", template("a"))
+	url := "oci://"+serve(t, requireBasicAuth("me", "hunter2", r))+"/stacks"
+	with := func(secret string) Spec { return Spec{Oci: &Oci{URL: url, SecretARN: w.secret(secret)}} }
+	w.gives(with(`{"username":"me","password":"hunter2"}`), "a", "latest@"+digest)
+	_ = w.refuses(with(`{"username":"me","password":"wrong"}`), "refused the secret's credentials")
 	_ = w.refuses(Spec{Oci: &Oci{URL: url}}, "it needs credentials")
 }

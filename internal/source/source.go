@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/source/fetch"
+	"github.com/stackhand/stackhand/internal/source/git"
+	"github.com/stackhand/stackhand/internal/source/oci"
+	"github.com/stackhand/stackhand/internal/source/s3"
 )
 
 // Spec says where a template is. It is stored as JSON, and one of its parts is set.
@@ -20,29 +24,13 @@ type Spec struct {
 }
 
 // Git is a repository, and one way to choose its commit.
-type Git struct {
-	URL       string `json:"url"`
-	Branch    string `json:"branch,omitempty"`
-	Tag       string `json:"tag,omitempty"`
-	Semver    string `json:"semver,omitempty"`
-	Commit    string `json:"commit,omitempty"`
-	SecretARN string `json:"secret,omitempty"`
-}
+type Git = git.Spec
 
 // S3 is a folder of a bucket.
-type S3 struct {
-	Bucket string `json:"bucket"`
-	Prefix string `json:"prefix,omitempty"`
-}
+type S3 = s3.Spec
 
 // Oci is a repository of a registry, and one way to choose its artifact.
-type Oci struct {
-	URL       string `json:"url"`
-	Tag       string `json:"tag,omitempty"`
-	Semver    string `json:"semver,omitempty"`
-	Digest    string `json:"digest,omitempty"`
-	SecretARN string `json:"secret,omitempty"`
-}
+type Oci = oci.Spec
 
 // Source is an open source.
 type Source interface {
@@ -57,42 +45,40 @@ type Source interface {
 func Open(ctx context.Context, env awsenv.Env, s Spec) (Source, error) {
 	var (
 		opened Source
-		creds  credentials
+		creds  fetch.Credentials
 		err    error
 	)
 	switch {
 	case s.Git != nil:
-		opened, err = openGit(ctx, env, *s.Git, s.Path, &creds)
+		opened, err = git.Open(ctx, env, *s.Git, s.Path, &creds)
 	case s.Oci != nil:
-		opened, err = openOci(ctx, env, *s.Oci, s.Path, &creds)
+		opened, err = oci.Open(ctx, env, *s.Oci, s.Path, &creds)
 	case s.S3 != nil:
-		opened = openS3(env, *s.S3, s.Path)
+		opened = s3.Open(env, *s.S3, s.Path)
 	default:
 		err = errors.New("there is no source: give Source one of Git, S3 and Oci")
 	}
 	if err != nil {
-		return nil, creds.scrub(ctx, err)
+		return nil, creds.Redact(ctx, err)
 	}
-	return discreet{opened, &creds}, nil
+	return redactingSource{source: opened, creds: &creds}, nil
 }
 
-// discreet keeps credentials out of errors, in which a server may quote them.
-type discreet struct {
+// redactingSource keeps credentials out of errors, in which a server may quote them.
+type redactingSource struct {
 	source Source
-	creds  *credentials
+	creds  *fetch.Credentials
 }
 
-func (d discreet) Resolve(ctx context.Context) (string, error) {
-	revision, err := d.source.Resolve(ctx)
-	return revision, d.creds.scrub(ctx, err)
+func (r redactingSource) Resolve(ctx context.Context) (string, error) {
+	revision, err := r.source.Resolve(ctx)
+	return revision, r.creds.Redact(ctx, err)
 }
 
-func (d discreet) Fetch(ctx context.Context) ([]byte, string, error) {
-	template, revision, err := d.source.Fetch(ctx)
-	return template, revision, d.creds.scrub(ctx, err)
+func (r redactingSource) Fetch(ctx context.Context) ([]byte, string, error) {
+	template, revision, err := r.source.Fetch(ctx)
+	return template, revision, r.creds.Redact(ctx, err)
 }
 
 // S3Client returns a client that also works with an endpoint that has no bucket host names.
-func S3Client(cfg aws.Config) *s3.Client {
-	return s3.NewFromConfig(cfg, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
-}
+func S3Client(cfg aws.Config) *awss3.Client { return s3.NewClient(cfg) }

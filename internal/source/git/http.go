@@ -1,4 +1,4 @@
-package source
+package git
 
 import (
 	"bytes"
@@ -9,29 +9,35 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
 type httpRemote struct {
 	client  *http.Client
 	address *url.URL
-	creds   *credentials
+	creds   *fetch.Credentials
 }
 
 type httpSession struct {
 	httpRemote
-	io.ReadCloser
-	base string // where the repository is, after redirects
+	io.ReadCloser        // the body of the last response
+	base          string // where the repository is, after redirects
 }
 
 func (r httpRemote) connect(ctx context.Context) (session, error) {
 	s := &httpSession{httpRemote: r, ReadCloser: http.NoBody, base: strings.TrimSuffix(r.address.String(), "/")}
-	return s, s.exchange(ctx, http.MethodGet, "/info/refs?service=git-upload-pack", nil)
+	if err := s.exchange(ctx, http.MethodGet, "/info/refs?service=git-upload-pack", nil); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *httpSession) send(ctx context.Context, request []byte) error {
 	return s.exchange(ctx, http.MethodPost, "/git-upload-pack", request)
 }
 
+// exchange makes a request, whose response is then what the session reads.
 func (s *httpSession) exchange(ctx context.Context, method, suffix string, body []byte) error {
 	_ = s.Close()
 	request, err := http.NewRequestWithContext(ctx, method, s.base+suffix, bytes.NewReader(body))
@@ -43,36 +49,44 @@ func (s *httpSession) exchange(ctx context.Context, method, suffix string, body 
 		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
 		request.Header.Set("Accept", "application/x-git-upload-pack-result")
 	}
-	switch {
-	case s.creds.anonymous() || request.URL.Host != s.address.Host:
-	case s.creds.BearerToken != "":
-		request.Header.Set("Authorization", "Bearer "+s.creds.BearerToken)
-	default:
-		request.Header.Set("Authorization", "Basic "+s.creds.basic())
-	}
-	answer, err := s.client.Do(request)
+	s.authorize(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		return err
 	}
-	if err := s.check(answer); err != nil {
-		_ = answer.Body.Close()
+	if err := s.checkResponse(response); err != nil {
+		_ = response.Body.Close()
 		return err
 	}
-	if s.ReadCloser = answer.Body; answer.Request != nil {
-		s.base = strings.TrimSuffix(answer.Request.URL.String(), suffix)
+	s.ReadCloser = response.Body
+	if response.Request != nil {
+		s.base = strings.TrimSuffix(response.Request.URL.String(), suffix)
 	}
 	return nil
 }
 
-func (s *httpSession) check(answer *http.Response) error {
-	switch status := answer.StatusCode; {
+// authorize adds the credentials, unless a redirect has led to another host.
+func (s *httpSession) authorize(request *http.Request) {
+	if s.creds.Anonymous() || request.URL.Host != s.address.Host {
+		return
+	}
+	if s.creds.BearerToken != "" {
+		request.Header.Set("Authorization", "Bearer "+s.creds.BearerToken)
+		return
+	}
+	request.Header.Set("Authorization", "Basic "+s.creds.BasicAuth())
+}
+
+func (s *httpSession) checkResponse(response *http.Response) error {
+	status := response.StatusCode
+	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("the server answered %d: %s", status, s.creds.advice())
+		return fmt.Errorf("the server answered %d: %s", status, s.creds.RefusalAdvice())
 	case status == http.StatusNotFound:
 		return errors.New("the server has no such repository, or hides it: check Url and the credentials")
 	case status != http.StatusOK:
 		return fmt.Errorf("the server answered %d %s: check Url, or try again later", status, http.StatusText(status))
-	case !strings.HasPrefix(answer.Header.Get("Content-Type"), "application/x-git-upload-pack-"):
+	case !strings.HasPrefix(response.Header.Get("Content-Type"), "application/x-git-upload-pack-"):
 		return errors.New("the answer is not Git's smart protocol: make Url the address that you clone")
 	}
 	return nil
