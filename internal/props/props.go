@@ -8,7 +8,6 @@ package props
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -91,7 +90,7 @@ func (o *Object) Require(name string) Value {
 
 // OneOf records a fault unless exactly one of the named members is set.
 func (o *Object) OneOf(names ...string) {
-	if set := o.set(names); len(set) == 0 {
+	if len(o.setAmong(names)) == 0 {
 		o.self.Failf("must have one of %s", strings.Join(names, ", "))
 	}
 	o.AtMostOneOf(names...)
@@ -99,13 +98,20 @@ func (o *Object) OneOf(names ...string) {
 
 // AtMostOneOf records a fault if several of the named members are set.
 func (o *Object) AtMostOneOf(names ...string) {
-	if set := o.set(names); len(set) > 1 {
+	if set := o.setAmong(names); len(set) > 1 {
 		o.Get(set[1]).Failf("cannot be used together with %s", set[0])
 	}
 }
 
-func (o *Object) set(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !o.Get(name).IsSet() })
+// setAmong returns the names whose members are set.
+func (o *Object) setAmong(names []string) []string {
+	var set []string
+	for _, name := range names {
+		if o.Get(name).IsSet() {
+			set = append(set, name)
+		}
+	}
+	return set
 }
 
 func (o *Object) member(name string) Value {
@@ -122,45 +128,4 @@ func (o *Object) reportUnknown() {
 			o.member(name).Failf("%s; %s", Unknown, Suggest(name, o.known))
 		}
 	}
-}
-
-// Suggest names the choice nearest to a mistyped word, or all of them when
-// none is near.
-func Suggest(word string, choices []string) string {
-	const longest = 64 // bounds the work on absurd input
-	word = strings.ToLower(word[:min(len(word), longest)])
-	best, bestDistance := "", len(word)/2+1
-	for _, choice := range choices {
-		lower := strings.ToLower(choice)
-		d := distance(word, lower)
-		if len(word) > 3 && (strings.Contains(lower, word) || strings.Contains(word, lower)) {
-			d = min(d, 2)
-		}
-		if d < bestDistance {
-			best, bestDistance = choice, d
-		}
-	}
-	if best == "" {
-		return "choose from " + strings.Join(choices, ", ")
-	}
-	return fmt.Sprintf("did you mean %s?", best)
-}
-
-// distance is the Levenshtein distance between a and b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

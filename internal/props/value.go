@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"unicode/utf8"
 )
 
 // Value is one property, or one item of a list.
@@ -62,29 +59,6 @@ func (v Value) Text() string {
 // Trimmed returns a scalar without the spaces round it.
 func (v Value) Trimmed() string { return strings.TrimSpace(v.Text()) }
 
-// Format is a pattern together with the words that describe it to a user.
-type Format struct {
-	pattern string
-	what    string
-}
-
-// NewFormat describes the strings that match pattern in full. The pattern is
-// compiled on first use, which keeps it out of a function's cold start.
-func NewFormat(pattern, what string) Format { return Format{pattern: pattern, what: what} }
-
-// Matches reports whether s has the format.
-func (f Format) Matches(s string) bool { return compiled(f.pattern).MatchString(s) }
-
-func compiled(pattern string) *regexp.Regexp {
-	re, ok := patterns.Load(pattern)
-	if !ok {
-		re, _ = patterns.LoadOrStore(pattern, regexp.MustCompile(`^(?:`+pattern+`)$`))
-	}
-	return re.(*regexp.Regexp)
-}
-
-var patterns sync.Map
-
 // Match returns a trimmed scalar that has the given format.
 func (v Value) Match(f Format) string {
 	if !v.IsSet() {
@@ -92,7 +66,7 @@ func (v Value) Match(f Format) string {
 	}
 	s := v.Trimmed()
 	if !f.Matches(s) {
-		v.Failf("%s is not %s", Quote(s), f.what)
+		v.Failf("%s is not %s", Quote(s), f.description)
 		return ""
 	}
 	return s
@@ -152,22 +126,24 @@ func (v Value) items() []Value {
 	}
 	items := make([]Value, len(raws))
 	for i, raw := range raws {
-		items[i] = Value{fmt.Sprintf("%s[%d]", v.path, i), raw, v.faults}
+		items[i] = Value{path: fmt.Sprintf("%s[%d]", v.path, i), raw: raw, faults: v.faults}
 	}
 	return items
 }
 
 // Matches returns the distinct items of a list, each of the given format.
 func (v Value) Matches(f Format) []string {
-	var out []string
-	seen := map[string]bool{"": true}
+	var distinct []string
+	seen := map[string]bool{}
 	for _, item := range v.List() {
-		if s := item.Match(f); !seen[s] {
-			seen[s] = true
-			out = append(out, s)
+		s := item.Match(f)
+		if s == "" || seen[s] {
+			continue
 		}
+		seen[s] = true
+		distinct = append(distinct, s)
 	}
-	return out
+	return distinct
 }
 
 // Object hands a nested object to read, if it is set.
@@ -185,7 +161,9 @@ func (v Value) open() *Object {
 	o := &Object{self: v}
 	if v.IsSet() && json.Unmarshal(v.raw, &o.members) != nil {
 		v.Failf("must be a map of names to values")
-	} else if key := repeatedKey(v.raw); key != "" {
+		return o
+	}
+	if key := repeatedKey(v.raw); key != "" {
 		o.member(key).Failf("is given twice")
 	}
 	return o
@@ -195,13 +173,20 @@ func (v Value) open() *Object {
 // the last, and in a policy the first may be the one that says Deny.
 func repeatedKey(raw json.RawMessage) string {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
-	_, err := decoder.Token()
-	for seen := map[json.Token]bool{}; err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
+	if _, err := decoder.Token(); err != nil { // the opening brace
+		return ""
+	}
+	seen := map[json.Token]bool{}
+	for decoder.More() {
 		key, _ := decoder.Token()
 		if seen[key] {
 			return fmt.Sprint(key)
 		}
 		seen[key] = true
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return ""
+		}
 	}
 	return ""
 }
@@ -227,11 +212,13 @@ func (v Value) Named(keyName, valueName string) iter.Seq2[string, Value] {
 	values := map[string]Value{}
 	for _, item := range v.List() {
 		item.Object(func(o *Object) {
-			key, value := o.Require(keyName).Text(), o.Get(valueName)
+			key := o.Require(keyName).Text()
+			value := o.Get(valueName)
 			if _, twice := values[key]; twice {
 				o.Get(keyName).Failf("%s is given twice", Quote(key))
 			} else if key != "" {
-				keys, values[key] = append(keys, key), value
+				keys = append(keys, key)
+				values[key] = value
 			}
 		})
 	}
@@ -242,34 +229,6 @@ func (v Value) Named(keyName, valueName string) iter.Seq2[string, Value] {
 			}
 		}
 	}
-}
-
-var (
-	tagKey   = NewFormat(`[\p{L}\p{Z}\p{N}_.:/=+@-]+`, "")
-	tagValue = NewFormat(`[\p{L}\p{Z}\p{N}_.:/=+@-]*`, "")
-)
-
-// Tags reads tags, given as a map or as a list of Key and Value.
-func (v Value) Tags() map[string]string {
-	tags, seen := map[string]string{}, map[string]bool{}
-	for key, value := range v.Named("Key", "Value") {
-		tags[key] = value.Text()
-	}
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		tag, lower := Value{path: v.path + "." + key, faults: v.faults}, strings.ToLower(key)
-		switch {
-		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, "stackhand:"):
-			tag.Failf("begins with a reserved prefix")
-		case seen[lower]:
-			tag.Failf("is given twice, in different letter case")
-		case utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256:
-			tag.Failf("is too long: a key has at most 128 characters, and a value 256")
-		case !tagKey.Matches(key) || !tagValue.Matches(tags[key]):
-			tag.Failf("may have only letters, digits, spaces and _.:/=+@-")
-		}
-		seen[lower] = true
-	}
-	return tags
 }
 
 // JSON returns an object that was given as itself or as a string of JSON. Its
@@ -298,25 +257,8 @@ func (v Value) JSON() json.RawMessage {
 	return text
 }
 
-// Embedded is JSON for a value that is to be read further.
+// Embedded is like the method JSON, but returns a Value whose members can be read in turn.
 func (v Value) Embedded() Value {
 	v.raw = v.JSON()
 	return v
-}
-
-// Quote renders a user's text for a message: escaped, and cut if it is long.
-func Quote(s string) string {
-	const longest = 160
-	if len(s) > longest {
-		return strconv.Quote(strings.ToValidUTF8(s[:longest], "")) + "..."
-	}
-	return strconv.Quote(s)
-}
-
-// ShellWord renders a user's text as one word of a command that a message suggests.
-func ShellWord(s string) string {
-	if NewFormat(`[\w:/.,@+=-]+`, "").Matches(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

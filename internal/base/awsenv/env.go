@@ -26,13 +26,13 @@ type Env struct {
 	AWS    aws.Config
 	Getenv func(string) string
 	Log    io.Writer
-	// Broken is why start-up failed. The function runs on, to say so in replies.
+	// Broken is the error from start-up, if any. The function keeps running so that its replies can report it.
 	Broken error
-	// Transport, if set, carries the requests to clusters in place of the network.
+	// Transport, if set, carries the requests to clusters and sources in place of the network.
 	Transport http.RoundTripper
 }
 
-// LagVariable names the setting behind Lag.
+// LagVariable is the environment variable that sets Lag.
 const LagVariable = "READ_LAG"
 
 // Lag is how long AWS is given to show a change before its absence is believed.
@@ -47,9 +47,11 @@ func (env Env) Lag() time.Duration {
 // no call. Lambda passes credentials in variables, so the SDK's config package,
 // with its profiles, SSO and metadata service, would only slow a cold start.
 func FromLambda() Env {
+	keys := credentials.NewStaticCredentialsProvider(
+		os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN"))
 	env := Env{Getenv: os.Getenv, Log: os.Stdout, AWS: aws.Config{
 		Region:        os.Getenv("AWS_REGION"),
-		Credentials:   credentials.NewStaticCredentialsProvider(os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")),
+		Credentials:   keys,
 		ConfigSources: []any{endpointVariables{}},
 		HTTPClient:    NewHTTPClient(),
 		Retryer:       retry.NewRetryer,
@@ -77,7 +79,7 @@ func (endpointVariables) GetUseFIPSEndpoint(context.Context) (aws.FIPSEndpointSt
 	return aws.FIPSEndpointStateEnabled, strings.EqualFold(os.Getenv("AWS_USE_FIPS_ENDPOINT"), "true"), nil
 }
 
-// NewHTTPClient returns a client on which no attempt waits without end.
+// NewHTTPClient returns a client on which every stage of a request has a timeout.
 func NewHTTPClient() *http.Client {
 	return &http.Client{
 		Timeout:       2 * time.Minute,
@@ -102,14 +104,17 @@ func (env Env) InvokeSelf(ctx context.Context, payload []byte) error {
 
 // CallSelf runs another invocation of the running function, and returns its result.
 func (env Env) CallSelf(ctx context.Context, payload []byte) ([]byte, error) {
-	if client, ok := env.AWS.HTTPClient.(*http.Client); ok { // the answer takes as long as the invocation
-		patient := *client
+	// The response takes as long as the invocation, so only the context may limit the wait.
+	if client, ok := env.AWS.HTTPClient.(*http.Client); ok {
+		withoutTimeout := *client
+		withoutTimeout.Timeout = 0
 		if transport, ok := client.Transport.(*http.Transport); ok {
 			transport = transport.Clone()
-			transport.ResponseHeaderTimeout, patient.Transport = 0, transport
 			defer transport.CloseIdleConnections()
+			transport.ResponseHeaderTimeout = 0
+			withoutTimeout.Transport = transport
 		}
-		patient.Timeout, env.AWS.HTTPClient = 0, &patient
+		env.AWS.HTTPClient = &withoutTimeout
 	}
 	return env.invoke(ctx, lambdatypes.InvocationTypeRequestResponse, payload)
 }
@@ -119,12 +124,13 @@ func (env Env) invoke(ctx context.Context, kind lambdatypes.InvocationType, payl
 	if name == "" {
 		return nil, errors.New("this is not running in Lambda")
 	}
-	out, err := lambda.NewFromConfig(env.AWS).Invoke(ctx, &lambda.InvokeInput{FunctionName: &name, InvocationType: kind, Payload: payload})
-	if err == nil && out.FunctionError != nil {
-		err = errors.New(string(out.Payload))
-	}
+	input := &lambda.InvokeInput{FunctionName: &name, InvocationType: kind, Payload: payload}
+	out, err := lambda.NewFromConfig(env.AWS).Invoke(ctx, input)
 	if err != nil {
 		return nil, fmt.Errorf("invoke %s: %w", name, err)
+	}
+	if out.FunctionError != nil {
+		return nil, fmt.Errorf("invoke %s: %s", name, out.Payload)
 	}
 	return out.Payload, nil
 }

@@ -1,7 +1,6 @@
 package awserr
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,11 +18,13 @@ func Explain(err error) string {
 		return text
 	}
 	if Denied(err) {
-		return fmt.Sprintf("%s. Check that the function's role, its permissions boundary and the organization's policies allow %s",
+		return fmt.Sprintf(
+			"%s. Check that the function's role, its permissions boundary and the organization's policies allow %s",
 			strings.TrimSuffix(text, "."), actionOf(call))
 	}
 	if _, unreachable := errors.AsType[*smithyhttp.RequestSendError](err); unreachable {
-		return fmt.Sprintf("%s. A function in a VPC needs a NAT gateway or an endpoint for %s, and one for S3 to reply", text, call.ServiceID)
+		return fmt.Sprintf("%s. A function in a VPC needs a NAT gateway or an endpoint for %s, and one for S3 to reply",
+			text, call.ServiceID)
 	}
 	return text
 }
@@ -34,19 +35,29 @@ func Condense(err error) string {
 	if !ok {
 		return err.Error()
 	}
-	cause := call.Err
-	for inner := cause; inner != nil; inner = errors.Unwrap(inner) {
-		cause = inner
-	}
-	short := fmt.Sprintf("%s: %v", actionOf(call), cause)
+	short := fmt.Sprintf("%s: %v", actionOf(call), rootCause(call.Err))
 	if api, ok := errors.AsType[smithy.APIError](call); ok {
 		short = fmt.Sprintf("%s: %s: %s", actionOf(call), api.ErrorCode(), api.ErrorMessage())
 	}
 	return strings.Replace(err.Error(), call.Error(), short, 1)
 }
 
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+// actionOf is the name of a call in an IAM policy.
 func actionOf(call *smithy.OperationError) string {
-	action := strings.ToLower(strings.ReplaceAll(call.ServiceID, " ", "")) + ":" + call.OperationName
-	// These operations go by other names in a policy.
-	return cmp.Or(map[string]string{"lambda:Invoke": "lambda:InvokeFunction", "s3:HeadObject": "s3:GetObject"}[action], action)
+	service := strings.ToLower(strings.ReplaceAll(call.ServiceID, " ", ""))
+	action := service + ":" + call.OperationName
+	switch action {
+	case "lambda:Invoke":
+		return "lambda:InvokeFunction"
+	case "s3:HeadObject":
+		return "s3:GetObject"
+	}
+	return action
 }

@@ -14,26 +14,27 @@ import (
 	"unicode/utf8"
 )
 
-type journal struct {
+// requestLog is a logger and the secrets that it masks.
+type requestLog struct {
 	logger  *slog.Logger
 	mu      sync.Mutex
-	secrets []string // longest first, so that no secret is cut by a part of itself
+	secrets []string // longest first, so that a secret that contains another is masked whole
 }
 
-type key struct{}
+type contextKey struct{}
 
 // Start returns a context whose logger writes JSON lines to w.
 func Start(ctx context.Context, w io.Writer, level slog.Level, attrs ...any) context.Context {
-	j := &journal{}
-	options := &slog.HandlerOptions{Level: level, ReplaceAttr: j.scrubAttr}
-	j.logger = slog.New(slog.NewJSONHandler(w, options)).With(attrs...)
-	return context.WithValue(ctx, key{}, j)
+	log := &requestLog{}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: log.scrubAttr}
+	log.logger = slog.New(slog.NewJSONHandler(w, options)).With(attrs...)
+	return context.WithValue(ctx, contextKey{}, log)
 }
 
 // From returns the context's logger, or one that discards.
 func From(ctx context.Context) *slog.Logger {
-	if j, ok := ctx.Value(key{}).(*journal); ok {
-		return j.logger
+	if log, ok := ctx.Value(contextKey{}).(*requestLog); ok {
+		return log.logger
 	}
 	return slog.New(slog.DiscardHandler)
 }
@@ -41,38 +42,42 @@ func From(ctx context.Context) *slog.Logger {
 // Conceal names values that must not appear in the log or in Scrub's result.
 // Nothing of ours prints them; this guards against a service quoting them back.
 func Conceal(ctx context.Context, secrets ...string) {
-	j, ok := ctx.Value(key{}).(*journal)
+	log, ok := ctx.Value(contextKey{}).(*requestLog)
 	if !ok {
 		return
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.secrets = slices.DeleteFunc(append(j.secrets, secrets...), func(s string) bool { return strings.TrimSpace(s) == "" })
-	slices.SortFunc(j.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	for _, secret := range secrets {
+		if strings.TrimSpace(secret) != "" {
+			log.secrets = append(log.secrets, secret)
+		}
+	}
+	slices.SortFunc(log.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
 // Scrub masks the concealed values in text.
 func Scrub(ctx context.Context, text string) string {
-	if j, ok := ctx.Value(key{}).(*journal); ok {
-		return j.scrub(text)
+	if log, ok := ctx.Value(contextKey{}).(*requestLog); ok {
+		return log.scrub(text)
 	}
 	return text
 }
 
-func (j *journal) scrubAttr(_ []string, a slog.Attr) slog.Attr {
+func (log *requestLog) scrubAttr(_ []string, a slog.Attr) slog.Attr {
 	switch v := a.Value.Any().(type) {
 	case string:
-		return slog.String(a.Key, j.scrub(v))
+		return slog.String(a.Key, log.scrub(v))
 	case error:
-		return slog.String(a.Key, j.scrub(v.Error()))
+		return slog.String(a.Key, log.scrub(v.Error()))
 	}
 	return a
 }
 
-func (j *journal) scrub(text string) string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, secret := range j.secrets {
+func (log *requestLog) scrub(text string) string {
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	for _, secret := range log.secrets {
 		text = mask(text, secret)
 	}
 	return text
@@ -81,8 +86,11 @@ func (j *journal) scrub(text string) string {
 // mask hides a long secret wherever it stands, and a short one only where it
 // is a word of its own: masking each "1" or "prod" would leave nothing to read.
 func mask(text, secret string) string {
-	const long, stars = 8, "****"
-	if len(secret) >= long {
+	const (
+		longSecret = 8
+		stars      = "****"
+	)
+	if len(secret) >= longSecret {
 		return strings.ReplaceAll(text, secret, stars)
 	}
 	var out strings.Builder

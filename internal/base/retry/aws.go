@@ -3,17 +3,17 @@ package retry
 import (
 	"time"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	sdkretry "github.com/aws/aws-sdk-go-v2/aws/retry"
+
+	"github.com/stackhand/stackhand/internal/base/awserr"
 )
 
 const (
 	// outageAttempts bounds the tries of a call that gets no answer, or a 5xx.
 	outageAttempts = 8
-	callCeiling    = 5 * time.Second
+	maxCallDelay   = 5 * time.Second
 )
 
 // NewRetryer returns the SDK's retryer, tuned for a provider that many stacks
@@ -23,32 +23,35 @@ func NewRetryer() aws.Retryer {
 	return sdkretry.NewStandard(func(o *sdkretry.StandardOptions) {
 		o.MaxAttempts = 1 << 30
 		o.RateLimiter = ratelimit.None
-		o.Retryables = append([]sdkretry.IsErrorRetryable{sdkretry.IsErrorRetryableFunc(passes)}, o.Retryables...)
+		// The first rule with an opinion decides, so ours goes before the SDK's.
+		ours := []sdkretry.IsErrorRetryable{sdkretry.IsErrorRetryableFunc(isRetryable)}
+		o.Retryables = append(ours, o.Retryables...)
 		o.Backoff = sdkretry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
-			if attempt >= outageAttempts && !contended(err) {
+			if attempt >= outageAttempts && !isContention(err) {
 				return 0, err
 			}
-			return Delay(attempt, callCeiling), nil
+			return Delay(attempt, maxCallDelay), nil
 		})
 	})
 }
 
-func passes(err error) aws.Ternary {
+func isRetryable(err error) aws.Ternary {
 	switch {
 	case awserr.HasCode(err, "LimitExceededException"): // a quota, though the SDK takes it for throttling
 		return aws.FalseTernary
-	case contended(err):
+	case isContention(err):
 		return aws.TrueTernary
 	}
 	return aws.UnknownTernary
 }
 
-func contended(err error) bool {
+// isContention reports whether a call was throttled, or collided with another write.
+func isContention(err error) bool {
 	return awserr.HasCode(err, "TooManyUpdates", "ConcurrentModification") ||
 		sdkretry.IsErrorThrottles(sdkretry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
 
-// AgainOn marks the errors that mean a read was stale or a rival was quicker.
+// AgainOn is Again for an error with one of the codes, such as those of a stale read or a lost race.
 func AgainOn(err error, codes ...string) error {
 	if awserr.HasCode(err, codes...) {
 		return Again(err)

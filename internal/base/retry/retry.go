@@ -1,11 +1,12 @@
 // Package retry holds the backoff, the polling loop, and the rules for which
-// errors pass by themselves.
+// errors are temporary.
 package retry
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 )
@@ -22,7 +23,7 @@ const (
 )
 
 // NewPrincipal is how long another service is given to learn of a new role or
-// user, where lag is how long IAM's own reads are. A mistyped one fails as late.
+// user, given the lag of IAM's own reads. A mistyped principal takes this long to fail.
 func NewPrincipal(lag time.Duration) time.Duration { return 6 * lag }
 
 // Delay is the jittered pause after the given attempt, counted from 1.
@@ -31,11 +32,12 @@ func Delay(attempt int, ceiling time.Duration) time.Duration {
 	return d/2 + rand.N(d/2)
 }
 
+// pending is the mark that Again puts on an error.
 type pending struct{ error }
 
 func (p pending) Unwrap() error { return p.error }
 
-// Again marks err as a state that may pass, so that Until and For try again.
+// Again marks err as temporary, so that Until and For try again.
 func Again(err error) error {
 	if err == nil {
 		return nil
@@ -48,7 +50,7 @@ func Againf(format string, args ...any) error { return pending{fmt.Errorf(format
 
 // Until calls try, with backoff, for as long as it returns an error marked by
 // Again. If the context ends first, the error says what was still pending.
-func Until(ctx context.Context, try func() error) error { return For(ctx, 1<<63-1, try) }
+func Until(ctx context.Context, try func() error) error { return For(ctx, math.MaxInt64, try) }
 
 // For is Until with a limit, after which the pending state is the error.
 func For(ctx context.Context, limit time.Duration, try func() error) error {
@@ -57,14 +59,15 @@ func For(ctx context.Context, limit time.Duration, try func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := try()
 		if _, again := errors.AsType[pending](err); !again {
-			if err != nil && waitingFor != nil && ctx.Err() != nil {
+			interrupted := err != nil && ctx.Err() != nil
+			if interrupted && waitingFor != nil {
 				return fmt.Errorf("%s: %w", waitingFor.Error(), ctx.Err())
 			}
 			return err
 		}
 		waitingFor = err
 		if time.Since(start) >= limit {
-			return expired{err}
+			return expired{cause: err}
 		}
 		select {
 		case <-ctx.Done():
@@ -74,14 +77,14 @@ func For(ctx context.Context, limit time.Duration, try func() error) error {
 	}
 }
 
-// expired is a pending state that outlasted its limit. It hides the mark, so
-// that a loop further out does not start the wait afresh, and nothing else.
+// expired is a pending state that outlasted its limit. It hides the mark, so that
+// an outer loop does not start the wait again. errors.Is and errors.As see everything else.
 type expired struct{ cause error }
 
 func (e expired) Error() string        { return e.cause.Error() }
 func (e expired) Is(target error) bool { return errors.Is(e.cause, target) }
 
 func (e expired) As(target any) bool {
-	_, mark := target.(*pending)
-	return !mark && errors.As(e.cause, target)
+	_, wantsMark := target.(*pending)
+	return !wantsMark && errors.As(e.cause, target)
 }

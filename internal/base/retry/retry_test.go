@@ -16,7 +16,8 @@ import (
 
 func TestExpiredWaitIsNotStartedAgainByAnOuterLoop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cause, start := errors.New("not yet"), time.Now()
+		cause := errors.New("not yet")
+		start := time.Now()
 		err := retry.Until(t.Context(), func() error {
 			return retry.For(t.Context(), time.Minute, func() error { return retry.Again(cause) })
 		})
@@ -27,19 +28,26 @@ func TestExpiredWaitIsNotStartedAgainByAnOuterLoop(t *testing.T) {
 
 func TestWhichErrorsAreRetried(t *testing.T) {
 	for code, attempts := range map[string]int{
-		"Throttling": 31, "ConcurrentModification": 31, "TooManyUpdates": 31, "InternalFailure": 8, "AccessDenied": 1, "LimitExceededException": 1,
+		"Throttling":             31,
+		"ConcurrentModification": 31,
+		"TooManyUpdates":         31,
+		"InternalFailure":        8,
+		"AccessDenied":           1,
+		"LimitExceededException": 1,
 	} {
 		scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
-			w.On("iam:ListRoles", func(n int, _ sandbox.Call) (f sandbox.Fault) {
-				if f.Refuse = (&sandbox.Error{Status: 400, Code: code}); code == "InternalFailure" {
-					f.Refuse.Status = 500
-				} else if n > 30 {
-					f.Refuse = nil
+			w.On("iam:ListRoles", func(n int, _ sandbox.Call) sandbox.Fault {
+				if code == "InternalFailure" {
+					return sandbox.Fault{Refuse: &sandbox.Error{Status: 500, Code: code}}
 				}
-				return f
+				if n > 30 {
+					return sandbox.Fault{}
+				}
+				return sandbox.Fault{Refuse: &sandbox.Error{Status: 400, Code: code}}
 			})
 			api := iam.NewFromConfig(w.Env("iam", scenario.Region).AWS)
-			assert.Len(w.T, w.Calls(func() { _, _ = api.ListRoles(w.T.Context(), &iam.ListRolesInput{}) }), attempts, code)
+			calls := w.Calls(func() { _, _ = api.ListRoles(w.T.Context(), &iam.ListRolesInput{}) })
+			assert.Len(w.T, calls, attempts, code)
 		})
 	}
 }

@@ -44,7 +44,8 @@ func Each[T any](ctx context.Context, limit int, items []T, task func(int, T) er
 func Guard(ctx context.Context, task func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("internal error: %v. This is a bug in Stackhand; please report it with the stack trace from the log", p)
+			err = fmt.Errorf("internal error: %v. This is a bug in Stackhand; "+
+				"please report it with the stack trace from the log", p)
 			logs.From(ctx).Error("panic", "error", err, "stack", string(debug.Stack()))
 		}
 	}()

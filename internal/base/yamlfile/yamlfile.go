@@ -22,12 +22,16 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
 // Documents returns the root of each document.
-func Documents(source []byte) (roots []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(source))); ; {
+func Documents(source []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(source)))
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return roots, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, explain(source, err)
 		}
 		roots = append(roots, document.Content[0])
@@ -39,35 +43,49 @@ func asYAML(source []byte) []byte {
 	if !json.Valid(source) {
 		return source
 	}
-	return regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`).ReplaceAllFunc(source, func(escape []byte) []byte {
+	// Every escape is matched, so that the second half of \\ is never taken for the start of another.
+	escapes := regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+	return escapes.ReplaceAllFunc(source, func(escape []byte) []byte {
+		knownToYAML := len(escape) == 2 && escape[1] != '/'
+		if knownToYAML {
+			return escape
+		}
 		var text string
-		if len(escape) == 2 && escape[1] != '/' || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text) != nil {
+		if err := json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text); err != nil {
 			return escape
 		}
 		return []byte(text)
 	})
 }
 
-// explain adds the cause to a syntax error, where it is one that cannot be seen.
+// explain gives a syntax error its line and, for mistakes that are easy to overlook, its cause.
 func explain(source []byte, err error) error {
-	e := &Error{Line: 1, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
-	if n, _ := fmt.Sscanf(e.Message, "line %d:", &e.Line); n == 1 {
-		_, e.Message, _ = strings.Cut(e.Message, ": ")
+	const prefix = "not valid YAML or JSON: "
+	line := 1
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if n, _ := fmt.Sscanf(message, "line %d:", &line); n == 1 {
+		_, message, _ = strings.Cut(message, ": ")
 	}
+	// The parser may be a line off, either way.
 	lines := strings.Split(string(source), "\n")
-	for i := min(e.Line+1, len(lines)); i >= max(e.Line-1, 1); i-- { // the parser may be a line off
-		switch line := lines[i-1]; {
-		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			e.Line, e.Message = i, "it is indented with a tab; use spaces"
-		case strings.Contains(line, "\u00a0"):
-			e.Line, e.Message = i, "it has a no-break space; use a plain one"
-		case strings.HasPrefix(line, "```"):
-			e.Line, e.Message = i, "it has a Markdown fence; remove it"
-		default:
-			continue
+	first := max(line-1, 1)
+	last := min(line+1, len(lines))
+	for near := last; near >= first; near-- {
+		if mistake := commonMistake(lines[near-1]); mistake != "" {
+			return &Error{Line: near, Message: prefix + mistake}
 		}
-		break
 	}
-	e.Message = "not valid YAML or JSON: " + e.Message
-	return e
+	return &Error{Line: line, Message: prefix + message}
+}
+
+func commonMistake(line string) string {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "it is indented with a tab; use spaces"
+	case strings.Contains(line, "\u00a0"):
+		return "it has a no-break space; use a plain one"
+	case strings.HasPrefix(line, "```"):
+		return "it has a Markdown fence; remove it"
+	}
+	return ""
 }

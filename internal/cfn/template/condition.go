@@ -1,64 +1,81 @@
 package template
 
-import "slices"
+import "bytes"
 
 // Condition evaluates the condition that name gives. An Absent name holds.
 func (s Scope) Condition(name Value) (bool, error) {
 	if name.Kind == Absent {
 		return true, nil
 	}
-	return s.named(name, nil, map[string]bool{})
+	c := conditions{scope: s, inProgress: map[string]bool{}, results: map[string]bool{}}
+	return c.byName(name)
 }
 
-// named evaluates a condition by name. within lists those being evaluated, and
-// known keeps the results, since conditions may share their parts many times over.
-func (s Scope) named(name Value, within []string, known map[string]bool) (bool, error) {
-	if holds, done := known[name.Text]; done {
+// conditions is one evaluation of a condition, and of those that it refers to.
+type conditions struct {
+	scope      Scope
+	inProgress map[string]bool // to find a condition that refers to itself
+	results    map[string]bool // since conditions may share their parts many times over
+}
+
+func (c conditions) byName(name Value) (bool, error) {
+	if holds, done := c.results[name.Text]; done {
 		return holds, nil
 	}
-	definition := s.Template.Root.Get("Conditions", name.Text)
+	definition := c.scope.Template.Root.Get("Conditions", name.Text)
 	if definition.Kind == Absent {
 		return false, name.errorf("there is no condition %q", name.Text)
 	}
-	if slices.Contains(within, name.Text) {
+	if c.inProgress[name.Text] {
 		return false, name.errorf("the condition %s refers to itself", name.Text)
 	}
-	holds, err := s.holds(definition, append(within, name.Text), known)
-	known[name.Text] = holds
-	return holds, err
+	c.inProgress[name.Text] = true
+	defer delete(c.inProgress, name.Text)
+	holds, err := c.evaluate(definition)
+	if err != nil {
+		return false, err
+	}
+	c.results[name.Text] = holds
+	return holds, nil
 }
 
-func (s Scope) holds(v Value, within []string, known map[string]bool) (bool, error) {
+func (c conditions) evaluate(v Value) (bool, error) {
 	if name := v.Get("Condition"); name.Kind != Absent {
-		return s.named(name, within, known)
+		return c.byName(name)
 	}
-	function, argument := v.call()
+	function, argument := v.intrinsic()
 	if function == "Fn::Equals" && len(argument.Items) == 2 {
-		var circular bool
-		argument.Walk("", func(_ string, v Value) { circular = circular || v.Get("Fn::If").Kind != Absent })
-		if circular {
-			return false, v.errorf("Fn::If cannot be used in a condition")
-		}
-		sides, err := s.Resolve(argument)
-		return len(sides.Items) == 2 && string(sides.Items[0].JSON()) == string(sides.Items[1].JSON()), err
+		return c.equals(v, argument)
 	}
-	held := 0
+	trueParts := 0
 	for _, part := range argument.Items {
-		holds, err := s.holds(part, within, known)
+		holds, err := c.evaluate(part)
 		if err != nil {
 			return false, err
 		}
 		if holds {
-			held++
+			trueParts++
 		}
 	}
 	switch function {
 	case "Fn::And":
-		return held == len(argument.Items), nil
+		return trueParts == len(argument.Items), nil
 	case "Fn::Or":
-		return held > 0, nil
+		return trueParts > 0, nil
 	case "Fn::Not":
-		return held == 0, nil
+		return trueParts == 0, nil
 	}
 	return false, v.errorf("a condition is made of Fn::Equals, Fn::And, Fn::Or, Fn::Not and other conditions")
+}
+
+func (c conditions) equals(call, argument Value) (bool, error) {
+	// Fn::If starts an evaluation of its own, in which a circle would go unnoticed.
+	if argument.contains(func(v Value) bool { return v.Get("Fn::If").Kind != Absent }) {
+		return false, call.errorf("Fn::If cannot be used in a condition")
+	}
+	sides, err := c.scope.Resolve(argument)
+	if err != nil {
+		return false, err
+	}
+	return len(sides.Items) == 2 && bytes.Equal(sides.Items[0].JSON(), sides.Items[1].JSON()), nil
 }

@@ -28,13 +28,16 @@ func Parse(source []byte) (*Template, error) {
 	}
 	resources := root.Get("Resources")
 	if resources.Kind != Map {
-		return nil, &Error{Line: max(resources.Line, 1), Message: "this is not a CloudFormation template: it has no map of Resources"}
+		return nil, &Error{
+			Line:    max(resources.Line, 1),
+			Message: "this is not a CloudFormation template: it has no map of Resources",
+		}
 	}
 	t := &Template{Root: root}
 	for i, body := range resources.Items {
 		r := Resource{LogicalID: resources.Keys[i], Type: body.Get("Type").Text, Body: body}
 		if strings.HasPrefix(r.LogicalID, "Fn::") {
-			continue // a transform's business
+			continue // such as Fn::ForEach, which a transform expands
 		}
 		if r.Type == "" {
 			return nil, body.errorf("the resource %s has no Type", r.LogicalID)
@@ -55,64 +58,100 @@ func (t *Template) Resource(logicalID string) (Resource, bool) {
 
 // Waves orders the resources so that each depends only on those of earlier waves.
 func (t *Template) Waves() ([][]Resource, error) {
-	needs := map[string][]string{}
+	references := map[string][]string{}
+	unplaced := map[string]bool{}
 	for _, r := range t.Resources {
-		needs[r.LogicalID] = r.references()
+		references[r.LogicalID] = r.references()
+		unplaced[r.LogicalID] = true
 	}
-	for _, r := range t.Resources {
-		for _, name := range r.Body.Get("DependsOn").Texts() {
-			if _, exists := needs[name]; !exists {
-				return nil, r.Body.Get("DependsOn").errorf("%s depends on %s, which is not a resource", r.LogicalID, name)
-			}
-		}
+	if err := t.checkDependsOn(unplaced); err != nil {
+		return nil, err
 	}
+	isUnplaced := func(name string) bool { return unplaced[name] }
+
 	var waves [][]Resource
-	for waiting := t.Resources; len(waiting) > 0; {
+	waiting := t.Resources
+	for len(waiting) > 0 {
 		var ready, blocked []Resource
 		for _, r := range waiting {
-			if slices.ContainsFunc(needs[r.LogicalID], func(name string) bool { _, pending := needs[name]; return pending }) {
+			if slices.ContainsFunc(references[r.LogicalID], isUnplaced) {
 				blocked = append(blocked, r)
 			} else {
 				ready = append(ready, r)
 			}
 		}
 		if len(ready) == 0 {
-			return nil, blocked[0].Body.errorf("%s is part of, or waits for, a circle of dependencies", blocked[0].LogicalID)
+			first := blocked[0]
+			return nil, first.Body.errorf("%s is part of, or waits for, a circle of dependencies", first.LogicalID)
 		}
 		for _, r := range ready {
-			delete(needs, r.LogicalID)
+			delete(unplaced, r.LogicalID)
 		}
-		waves, waiting = append(waves, ready), blocked
+		waves = append(waves, ready)
+		waiting = blocked
 	}
 	return waves, nil
 }
 
+func (t *Template) checkDependsOn(logicalIDs map[string]bool) error {
+	for _, r := range t.Resources {
+		dependsOn := r.Body.Get("DependsOn")
+		for _, name := range dependsOn.Texts() {
+			if !logicalIDs[name] {
+				return dependsOn.errorf("%s depends on %s, which is not a resource", r.LogicalID, name)
+			}
+		}
+	}
+	return nil
+}
+
+// substitution matches a variable of Fn::Sub.
 var substitution = regexp.MustCompile(`\$\{([^}]*)\}`)
 
 // references names all that a resource refers to, parameters included.
 func (r Resource) references() []string {
 	names := r.Body.Get("DependsOn").Texts()
 	r.Body.Get("Properties").Walk("", func(_ string, v Value) {
-		function, argument := v.call()
-		first := append(argument.Texts(), "")[0]
+		function, argument := v.intrinsic()
 		switch function {
 		case "Ref", "Fn::GetAtt":
-			names = append(names, strings.Split(first, ".")[0])
+			names = append(names, withoutAttribute(argument.firstText()))
 		case "Fn::Sub":
-			for _, m := range substitution.FindAllStringSubmatch(first, -1) {
-				if len(argument.Items) < 2 || argument.Items[1].Get(m[1]).Kind == Absent {
-					names = append(names, strings.Split(strings.TrimSpace(m[1]), ".")[0])
-				}
-			}
+			names = append(names, subReferences(argument)...)
 		}
 	})
 	return names
 }
 
-// call takes an intrinsic function apart. Its name is empty for any other value.
-func (v Value) call() (function string, argument Value) {
-	if len(v.Keys) == 1 && (v.Keys[0] == "Ref" || strings.HasPrefix(v.Keys[0], "Fn::")) {
-		return v.Keys[0], v.Items[0]
+// subReferences names what a Fn::Sub refers to, apart from its own variables.
+func subReferences(argument Value) []string {
+	var variables Value
+	if len(argument.Items) >= 2 {
+		variables = argument.Items[1]
 	}
-	return "", Value{}
+	var names []string
+	for _, match := range substitution.FindAllStringSubmatch(argument.firstText(), -1) {
+		reference := match[1]
+		if variables.Get(reference).Kind == Absent {
+			names = append(names, withoutAttribute(strings.TrimSpace(reference)))
+		}
+	}
+	return names
+}
+
+func withoutAttribute(reference string) string {
+	name, _, _ := strings.Cut(reference, ".")
+	return name
+}
+
+// intrinsic takes an intrinsic function apart. Its name is empty for any other value.
+func (v Value) intrinsic() (function string, argument Value) {
+	if len(v.Keys) != 1 {
+		return "", Value{}
+	}
+	key := v.Keys[0]
+	if key != "Ref" && !strings.HasPrefix(key, "Fn::") {
+		return "", Value{}
+	}
+	return key, v.Items[0]
 }

@@ -1,6 +1,7 @@
 package template_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -25,10 +26,10 @@ Resources:
 
 func resolve(source string) (string, error) {
 	t, err := template.Parse([]byte(source))
-	if err == nil {
-		_, err = t.Waves()
-	}
 	if err != nil {
+		return "", err
+	}
+	if _, err := t.Waves(); err != nil {
 		return "", err
 	}
 	stack, _ := arn.Parse("arn:aws-cn:cloudformation:cn-north-1:111122223333:stack/app/1")
@@ -55,8 +56,9 @@ Mappings: {M: {dev: {K: v}}}`: `["b","v"]`,
 
 func TestErrorsHaveTheirLine(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
-	for _, n := range "123456789" {
-		bomb += "a" + string(n) + ": &a" + string(n) + " [" + strings.Repeat("*a"+string(n-1)+", ", 8) + "]\n"
+	for level := 1; level <= 9; level++ {
+		aliases := strings.Repeat(fmt.Sprintf("*a%d, ", level-1), 8)
+		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", level, level, aliases)
 	}
 	for source, want := range map[string]string{
 		head + "!Ref Nope":                      `line 11: "Nope" is neither a parameter nor a resource`,

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/stackhand/stackhand/internal/base/yamlfile"
 )
@@ -76,6 +74,19 @@ func (v Value) Texts() []string {
 	return texts
 }
 
+func (v Value) firstText() string {
+	texts := v.Texts()
+	if len(texts) == 0 {
+		return ""
+	}
+	return texts[0]
+}
+
+// contains reports whether v, or anything below it, matches.
+func (v Value) contains(matches func(Value) bool) bool {
+	return matches(v) || slices.ContainsFunc(v.Items, func(item Value) bool { return item.contains(matches) })
+}
+
 // Walk visits v and all below it, with paths such as Mappings[2].Arn.
 func (v Value) Walk(path string, visit func(path string, v Value)) {
 	visit(path, v)
@@ -94,98 +105,18 @@ func (v Value) JSON() json.RawMessage {
 	case Absent:
 		return json.RawMessage("null")
 	case Scalar:
-		text, _ := json.Marshal(v.Text) // a string always encodes
-		return text
+		quoted, _ := json.Marshal(v.Text) // a string always encodes
+		return quoted
 	}
 	parts := make([][]byte, len(v.Items))
 	for i, item := range v.Items {
-		if parts[i] = item.JSON(); v.Kind == Map {
-			parts[i] = fmt.Appendf(nil, "%s:%s", Value{Kind: Scalar, Text: v.Keys[i]}.JSON(), parts[i])
+		parts[i] = item.JSON()
+		if v.Kind == Map {
+			parts[i] = fmt.Appendf(nil, "%s:%s", text(v.Keys[i]).JSON(), parts[i])
 		}
 	}
 	if v.Kind == Map {
 		return fmt.Appendf(nil, "{%s}", bytes.Join(parts, []byte(",")))
 	}
 	return fmt.Appendf(nil, "[%s]", bytes.Join(parts, []byte(",")))
-}
-
-// MaxSize is CloudFormation's limit on a template, in bytes.
-const MaxSize = 1 << 20
-
-// ParseValue reads YAML or JSON.
-func ParseValue(source []byte) (Value, error) {
-	if len(source) > MaxSize {
-		return Value{}, &Error{Line: 1, Message: "the template is larger than the 1 MB that CloudFormation takes"}
-	}
-	roots, err := yamlfile.Documents(source)
-	if err != nil {
-		return Value{}, err
-	}
-	var whole Value
-	for _, root := range roots {
-		budget := MaxSize / 2 // nodes; only aliases can make more than this
-		v, err := convert(root, &budget, 0)
-		switch {
-		case err != nil:
-			return v, err
-		case v.Kind != Absent && whole.Kind != Absent:
-			return v, v.errorf("a second YAML document begins here; a template is one document")
-		case v.Kind != Absent:
-			whole = v
-		}
-	}
-	return whole, nil
-}
-
-// CloudFormation reads YAML 1.1, where these do not stay as they are written.
-var ambiguous = regexp.MustCompile(`^(0\d+|\d+\.\d+0|(?i:yes|no|on|off))$`)
-
-func convert(node *yaml.Node, budget *int, depth int) (Value, error) {
-	const deepest = 200
-	v := Value{Line: node.Line}
-	if *budget--; *budget < 0 || depth > deepest {
-		return v, v.errorf("the template nests too deeply, or its aliases expand too far")
-	}
-	switch node.Kind {
-	case yaml.AliasNode:
-		return convert(node.Alias, budget, depth+1)
-	case yaml.ScalarNode:
-		if node.ShortTag() != "!!null" {
-			v.Kind, v.Text, v.Ambiguous = Scalar, node.Value, node.Style == 0 && ambiguous.MatchString(node.Value)
-		}
-	case yaml.SequenceNode:
-		v.Kind = List
-	default:
-		v.Kind = Map
-	}
-	seen := map[string]bool{}
-	for i, child := range node.Content {
-		if v.Kind == Map && i%2 == 0 {
-			if child.ShortTag() == "!!merge" {
-				return v, &Error{Line: child.Line, Message: "CloudFormation does not support YAML merge keys"}
-			}
-			if seen[child.Value] {
-				return v, &Error{Line: child.Line, Message: fmt.Sprintf("the key %q is given twice", child.Value)}
-			}
-			v.Keys, seen[child.Value] = append(v.Keys, child.Value), true
-			continue
-		}
-		item, err := convert(child, budget, depth+1)
-		if err != nil {
-			return v, err
-		}
-		if v.Kind == Map {
-			item.Line = node.Content[i-1].Line
-		}
-		v.Items = append(v.Items, item)
-	}
-
-	function, short := strings.CutPrefix(node.Tag, "!")
-	if !short || function == "" || function[0] == '!' {
-		return v, nil
-	}
-	if function != "Ref" && function != "Condition" {
-		function = "Fn::" + function
-	}
-	return Value{Kind: Map, Keys: []string{function}, Items: []Value{v}, Line: v.Line}, nil
 }

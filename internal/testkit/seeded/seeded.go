@@ -20,7 +20,12 @@ func Check(t *testing.T, cases int, property func(*rapid.T)) {
 	} else if testing.Short() {
 		cases /= 5
 	}
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(cases), "rapid.nofailfile": "true"} {
+	flags := map[string]string{
+		"rapid.seed":       "1",
+		"rapid.checks":     strconv.Itoa(cases),
+		"rapid.nofailfile": "true",
+	}
+	for name, value := range flags {
 		if err := flag.Set(name, value); err != nil {
 			t.Fatal(err)
 		}

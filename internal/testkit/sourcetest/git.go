@@ -44,8 +44,11 @@ type Git struct {
 // NewGit returns an empty repository.
 func NewGit(t testing.TB) *Git {
 	return &Git{
-		t: t, store: memory.NewStorage(), tags: map[string]plumbing.Hash{},
-		peeled: map[plumbing.Hash]plumbing.Hash{}, objects: map[plumbing.Hash][]plumbing.Hash{},
+		t:       t,
+		store:   memory.NewStorage(),
+		tags:    map[string]plumbing.Hash{},
+		peeled:  map[plumbing.Hash]plumbing.Hash{},
+		objects: map[plumbing.Hash][]plumbing.Hash{},
 	}
 }
 
@@ -55,13 +58,14 @@ var author = object.Signature{Name: "Test", Email: "test@example.com", When: tim
 func (g *Git) Commit(files map[string]string) (sha string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	held := map[plumbing.Hash]bool{}
-	commit := &object.Commit{Author: author, Committer: author, Message: "Change\n", TreeHash: g.tree(files, held)}
+	reachable := map[plumbing.Hash]bool{}
+	root := g.putTree(files, reachable)
+	commit := &object.Commit{Author: author, Committer: author, Message: "Change\n", TreeHash: root}
 	if !g.head.IsZero() {
 		commit.ParentHashes = []plumbing.Hash{g.head}
 	}
 	g.head = g.put(commit.Encode)
-	g.objects[g.head] = slices.AppendSeq([]plumbing.Hash{g.head}, maps.Keys(held))
+	g.objects[g.head] = slices.AppendSeq([]plumbing.Hash{g.head}, maps.Keys(reachable))
 	return g.head.String()
 }
 
@@ -69,8 +73,17 @@ func (g *Git) Commit(files map[string]string) (sha string) {
 func (g *Git) Tag(name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	id := g.put((&object.Tag{Name: name, Tagger: author, Message: "Release\n", TargetType: plumbing.CommitObject, Target: g.head}).Encode)
-	g.tags[name], g.peeled[id], g.objects[id] = id, g.head, append([]plumbing.Hash{id}, g.objects[g.head]...)
+	tag := &object.Tag{
+		Name:       name,
+		Tagger:     author,
+		Message:    "Release\n",
+		TargetType: plumbing.CommitObject,
+		Target:     g.head,
+	}
+	id := g.put(tag.Encode)
+	g.tags[name] = id
+	g.peeled[id] = g.head
+	g.objects[id] = append([]plumbing.Hash{id}, g.objects[g.head]...)
 }
 
 // Fetches counts the packs that were asked for.
@@ -84,11 +97,13 @@ func (g *Git) put(encode func(plumbing.EncodedObject) error) plumbing.Hash {
 	return id
 }
 
-func (g *Git) tree(files map[string]string, held map[plumbing.Hash]bool) plumbing.Hash {
+// putTree stores the files and their folders, and adds the id of each to reachable.
+func (g *Git) putTree(files map[string]string, reachable map[plumbing.Hash]bool) plumbing.Hash {
 	var entries []object.TreeEntry
 	folders := map[string]map[string]string{}
 	for path, content := range files {
-		switch name, rest, nested := strings.Cut(path, "/"); {
+		name, rest, nested := strings.Cut(path, "/")
+		switch {
 		case nested && folders[name] == nil:
 			folders[name] = map[string]string{rest: content}
 		case nested:
@@ -96,34 +111,39 @@ func (g *Git) tree(files map[string]string, held map[plumbing.Hash]bool) plumbin
 		case content == Submodule:
 			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Submodule, Hash: plumbing.Hash{1}})
 		default:
-			entry := g.blob(name, content)
-			entries, held[entry.Hash] = append(entries, entry), true
+			entry := g.putBlob(name, content)
+			entries = append(entries, entry)
+			reachable[entry.Hash] = true
 		}
 	}
 	for name, inside := range folders {
-		entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Dir, Hash: g.tree(inside, held)})
+		id := g.putTree(inside, reachable)
+		entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Dir, Hash: id})
 	}
-	order := func(e object.TreeEntry) string {
+	// Git sorts a folder as if its name ended in a slash.
+	sortKey := func(e object.TreeEntry) string {
 		if e.Mode == filemode.Dir {
 			return e.Name + "/"
 		}
 		return e.Name
 	}
-	slices.SortFunc(entries, func(a, b object.TreeEntry) int { return cmp.Compare(order(a), order(b)) })
+	slices.SortFunc(entries, func(a, b object.TreeEntry) int { return cmp.Compare(sortKey(a), sortKey(b)) })
 	id := g.put((&object.Tree{Entries: entries}).Encode)
-	held[id] = true
+	reachable[id] = true
 	return id
 }
 
-func (g *Git) blob(name, content string) object.TreeEntry {
+func (g *Git) putBlob(name, content string) object.TreeEntry {
 	mode := filemode.Regular
 	if target, isLink := strings.CutPrefix(content, linkMark); isLink {
-		mode, content = filemode.Symlink, target
+		mode = filemode.Symlink
+		content = target
 	}
-	return object.TreeEntry{Name: name, Mode: mode, Hash: g.put(func(o plumbing.EncodedObject) error {
+	id := g.put(func(o plumbing.EncodedObject) error {
 		o.SetType(plumbing.BlobObject)
 		w, _ := o.Writer()
 		_, err := io.WriteString(w, content)
 		return err
-	})}
+	})
+	return object.TreeEntry{Name: name, Mode: mode, Hash: id}
 }

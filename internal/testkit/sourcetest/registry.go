@@ -53,10 +53,11 @@ func (r *Registry) Downloads() int { return int(r.downloads.Load()) }
 
 // Push stores the files as flux push artifact does, and returns the manifest's digest.
 func (r *Registry) Push(tag string, files map[string]string) (digest string) {
+	layer := r.pushBlob("application/vnd.cncf.flux.content.v1.tar+gzip", r.archive(files))
 	manifest := ocispec.Manifest{
 		MediaType: ocispec.MediaTypeImageManifest,
-		Config:    r.blob("application/vnd.cncf.flux.config.v1+json", []byte("{}")),
-		Layers:    []ocispec.Descriptor{r.blob("application/vnd.cncf.flux.content.v1.tar+gzip", r.archive(files))},
+		Config:    r.pushBlob("application/vnd.cncf.flux.config.v1+json", []byte("{}")),
+		Layers:    []ocispec.Descriptor{layer},
 	}
 	manifest.SchemaVersion = 2
 	text, err := json.Marshal(manifest)
@@ -65,14 +66,15 @@ func (r *Registry) Push(tag string, files map[string]string) (digest string) {
 	return content.NewDescriptorFromBytes(manifest.MediaType, text).Digest.String()
 }
 
-func (r *Registry) blob(mediaType string, body []byte) ocispec.Descriptor {
+func (r *Registry) pushBlob(mediaType string, body []byte) ocispec.Descriptor {
 	d := content.NewDescriptorFromBytes(mediaType, body)
 	r.send(http.MethodPost, "blobs/uploads/?digest="+d.Digest.String(), "application/octet-stream", body)
 	return d
 }
 
 func (r *Registry) send(method, path, contentType string, body []byte) {
-	request, answer := httptest.NewRequestWithContext(r.t.Context(), method, "/v2/stacks/"+path, bytes.NewReader(body)), httptest.NewRecorder()
+	request := httptest.NewRequestWithContext(r.t.Context(), method, "/v2/stacks/"+path, bytes.NewReader(body))
+	answer := httptest.NewRecorder()
 	request.Header.Set("Content-Type", contentType)
 	r.handler.ServeHTTP(answer, request)
 	require.Equal(r.t, http.StatusCreated, answer.Code, answer.Body.String())
@@ -85,7 +87,9 @@ func (r *Registry) archive(files map[string]string) []byte {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		header := &tar.Header{Name: name, Mode: 0o644, Size: int64(len(files[name]))}
 		if target, isLink := strings.CutPrefix(files[name], linkMark); isLink {
-			header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, target, 0
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname = target
+			header.Size = 0
 		}
 		require.NoError(r.t, archive.WriteHeader(header))
 		_, err := io.WriteString(archive, files[name][:header.Size])

@@ -57,23 +57,31 @@ func (g *Git) SSH() (url, secretJSON string) {
 func ServeSSH(t testing.TB, run func(command string, channel ssh.Channel)) (address, secretJSON string) {
 	host, _ := newKey(t)
 	user, identity := newKey(t)
-	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	checkKey := func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		if !bytes.Equal(key.Marshal(), user.PublicKey().Marshal()) {
 			return nil, errors.New("unknown key")
 		}
 		return &ssh.Permissions{}, nil
-	}}
+	}
+	config := &ssh.ServerConfig{PublicKeyCallback: checkKey}
 	config.AddHostKey(host)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go serveConnection(conn, config, run)
 		}
 	}()
 	address = listener.Addr().String()
-	secret, err := json.Marshal(map[string]string{"identity": identity, "known_hosts": knownhosts.Line([]string{address}, host.PublicKey())})
+	secret, err := json.Marshal(map[string]string{
+		"identity":    identity,
+		"known_hosts": knownhosts.Line([]string{address}, host.PublicKey()),
+	})
 	require.NoError(t, err)
 	return address, string(secret)
 }
@@ -103,7 +111,8 @@ func serveConnection(conn net.Conn, config *ssh.ServerConfig, run func(string, s
 		for request := range requests {
 			var exec struct{ Command string }
 			isExec := request.Type == "exec" && ssh.Unmarshal(request.Payload, &exec) == nil
-			if _ = request.Reply(isExec, nil); isExec {
+			_ = request.Reply(isExec, nil)
+			if isExec {
 				run(exec.Command, channel)
 				_ = channel.Close()
 			}

@@ -15,7 +15,8 @@ import (
 func (g *Git) advertise(w io.Writer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	const capabilities = "\x00side-band-64k ofs-delta shallow no-progress allow-reachable-sha1-in-want symref=HEAD:refs/heads/main\n"
+	const capabilities = "\x00side-band-64k ofs-delta shallow no-progress " +
+		"allow-reachable-sha1-in-want symref=HEAD:refs/heads/main\n"
 	out := pktline.NewEncoder(w)
 	if g.head.IsZero() {
 		_ = out.EncodeString(g.head.String() + " capabilities^{}" + capabilities)
@@ -31,7 +32,8 @@ func (g *Git) advertise(w io.Writer) {
 
 // upload answers one request, which must be for one commit or tag at depth 1.
 func (g *Git) upload(r io.Reader, w io.Writer) {
-	in, out := pktline.NewScanner(r), pktline.NewEncoder(w)
+	in := pktline.NewScanner(r)
+	out := pktline.NewEncoder(w)
 	var words []string
 	for in.Scan() && len(in.Bytes()) > 0 {
 		words = append(words, strings.Fields(string(in.Bytes()))...)
@@ -46,7 +48,8 @@ func (g *Git) upload(r io.Reader, w io.Writer) {
 	if !tagged {
 		commit = want
 	}
-	switch request := strings.Join(words, " "); {
+	request := strings.Join(words, " ")
+	switch {
 	case g.objects[want] == nil:
 		_ = out.Encodef("ERR upload-pack: not our ref %s", want)
 		return
@@ -60,15 +63,21 @@ func (g *Git) upload(r io.Reader, w io.Writer) {
 	}
 	g.fetches.Add(1)
 	_ = out.EncodeString("NAK\n")
-	data := bufio.NewWriterSize(&band{out: out}, bandSize)
-	if _, err := packfile.NewEncoder(data, g.store, !slices.Contains(words, "ofs-delta")).Encode(g.objects[want], g.window(want)); err == nil {
-		_ = data.Flush()
-		_ = out.Flush()
-	}
+	g.sendPack(out, want, slices.Contains(words, "ofs-delta"))
 }
 
-// window turns deltas off for a large commit, where finding them is slow.
-func (g *Git) window(want plumbing.Hash) uint {
+func (g *Git) sendPack(out *pktline.Encoder, want plumbing.Hash, offsetDeltas bool) {
+	data := bufio.NewWriterSize(&sideBandWriter{out: out}, bandSize)
+	encoder := packfile.NewEncoder(data, g.store, !offsetDeltas)
+	if _, err := encoder.Encode(g.objects[want], g.deltaWindow(want)); err != nil {
+		return // the client has hung up
+	}
+	_ = data.Flush()
+	_ = out.Flush()
+}
+
+// deltaWindow turns deltas off for a large commit, where finding them is slow.
+func (g *Git) deltaWindow(want plumbing.Hash) uint {
 	var total int64
 	for _, id := range g.objects[want] {
 		size, _ := g.store.EncodedObjectSize(id)
@@ -80,17 +89,21 @@ func (g *Git) window(want plumbing.Hash) uint {
 	return 10
 }
 
-const bandSize = 32 << 10
+const (
+	packBand = 1
+	bandSize = 32 << 10
+)
 
-// band writes on the side band that carries the pack.
-type band struct {
+// sideBandWriter writes on the side band that carries the pack.
+type sideBandWriter struct {
 	out    *pktline.Encoder
 	packet []byte
 }
 
-func (b *band) Write(p []byte) (int, error) {
+func (b *sideBandWriter) Write(p []byte) (int, error) {
 	for part := range slices.Chunk(p, bandSize) {
-		b.packet = append(append(b.packet[:0], 1), part...)
+		b.packet = append(b.packet[:0], packBand)
+		b.packet = append(b.packet, part...)
 		if err := b.out.Encode(b.packet); err != nil {
 			return 0, err
 		}

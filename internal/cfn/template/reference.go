@@ -1,0 +1,119 @@
+package template
+
+import (
+	"fmt"
+	"strings"
+)
+
+// lookUp evaluates a reference: a name, or a logical id, a dot and an attribute.
+func (s Scope) lookUp(call Value, reference string) (Value, error) {
+	if v, ok := s.pseudoParameter(reference); ok {
+		return v, nil
+	}
+	if declared := s.Template.Root.Get("Parameters", reference); declared.Kind != Absent {
+		return s.parameter(reference, declared), nil
+	}
+	name, attribute, _ := strings.Cut(reference, ".")
+	r, exists := s.Template.Resource(name)
+	switch {
+	case !exists && s.Template.Root.Get("Transform").Kind != Absent: // the transform may make it
+		return s.guess(reference, "placeholder"), nil
+	case !exists:
+		return call, call.errorf("%q is neither a parameter nor a resource", name)
+	case s.Attribute != nil:
+		v, err := s.Attribute(r, attribute)
+		if err != nil {
+			return call, call.errorf("%v", err)
+		}
+		if v.Kind != Absent {
+			return v, nil
+		}
+	}
+	return s.guess(reference, s.placeholder(r, attribute)), nil
+}
+
+func (s Scope) pseudoParameter(name string) (Value, bool) {
+	switch name {
+	case "AWS::AccountId":
+		return text(s.Stack.AccountID), true
+	case "AWS::Partition":
+		return text(s.Stack.Partition), true
+	case "AWS::Region":
+		return text(s.Stack.Region), true
+	case "AWS::StackId":
+		return text(s.Stack.String()), true
+	case "AWS::StackName":
+		return text(s.stackName()), true
+	case "AWS::URLSuffix":
+		if s.Stack.Partition == "aws-cn" {
+			return text("amazonaws.com.cn"), true
+		}
+		return text("amazonaws.com"), true
+	case "AWS::NoValue":
+		return Value{Kind: Absent}, true
+	case "AWS::NotificationARNs":
+		return Value{Kind: List}, true
+	}
+	return Value{}, false
+}
+
+// stackName takes the name from an ARN that ends in stack/<name>/<id>.
+func (s Scope) stackName() string {
+	_, rest, _ := strings.Cut(s.Stack.Resource, "/")
+	name, _, _ := strings.Cut(rest, "/")
+	return name
+}
+
+func (s Scope) parameter(name string, declared Value) Value {
+	kind := declared.Get("Type").Text
+	v := declared.Get("Default")
+	if given, ok := s.Parameters[name]; ok {
+		v = text(given)
+	} else if v.Kind == Absent || strings.HasPrefix(kind, "AWS::SSM::Parameter::Value") {
+		v = s.guess("the parameter "+name, strings.ToLower(name))
+	}
+	if !strings.Contains(kind, "List") {
+		return v
+	}
+	list := split(v, ",")
+	for i := range list.Items {
+		list.Items[i].Text = strings.TrimSpace(list.Items[i].Text)
+	}
+	return list
+}
+
+// placeholder makes up an attribute, or the Ref for an empty one, in the shape that AWS would give it.
+func (s Scope) placeholder(r Resource, attribute string) string {
+	name := s.stackName() + "-" + r.LogicalID
+	for _, key := range []string{"RoleName", "UserName", "ManagedPolicyName", "BucketName", "Name"} {
+		if given := r.Body.Get("Properties", key).Text; given != "" {
+			name = given
+		}
+	}
+	global := func(kind string) string {
+		return fmt.Sprintf("arn:%s:iam::%s:%s/%s", s.Stack.Partition, s.Stack.AccountID, kind, name)
+	}
+	regional := func(service, resource string) string {
+		return fmt.Sprintf("arn:%s:%s:%s:%s:%s", s.Stack.Partition, service, s.Stack.Region, s.Stack.AccountID, resource)
+	}
+	switch r.Type + " " + attribute {
+	case "AWS::IAM::Role Arn", "Custom::IamRole Arn":
+		return global("role")
+	case "AWS::IAM::User Arn":
+		return global("user")
+	case "AWS::IAM::ManagedPolicy ", "AWS::IAM::ManagedPolicy PolicyArn":
+		return global("policy")
+	case "AWS::SNS::Topic ", "AWS::SNS::Topic TopicArn":
+		return regional("sns", name)
+	case "AWS::SecretsManager::Secret ", "AWS::SecretsManager::Secret Id":
+		return regional("secretsmanager", "secret:"+name)
+	case "AWS::S3::Bucket ":
+		return strings.ToLower(name)
+	case "AWS::S3::Bucket Arn":
+		return "arn:" + s.Stack.Partition + ":s3:::" + strings.ToLower(name)
+	}
+	if strings.HasSuffix(attribute, "Arn") {
+		return regional("placeholder", name)
+	}
+	return strings.TrimSuffix(name+"-"+attribute, "-")
+}
