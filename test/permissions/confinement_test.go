@@ -29,10 +29,12 @@ func confined(t *testing.T, parameters map[string]string, test func(*scenario.Wo
 // refuses creates a resource that must be refused an action, change nothing, and roll back.
 func refuses(w *scenario.World, resourceType, properties, action string) {
 	w.T.Helper()
-	r, before := w.Resource(resourceType, "refused"), w.Visible()
+	r := w.Resource(resourceType, "refused")
+	before := w.Visible()
 	r.Create(properties).Fails("not authorized to perform: " + action)
 	r.Delete().Succeeds()
-	assert.Empty(w.T, slices.DeleteFunc(before.Changes(w.Visible()), func(c sandbox.Change) bool { return strings.HasPrefix(c.Thing, "message ") }))
+	isMessage := func(c sandbox.Change) bool { return strings.HasPrefix(c.Thing, "message ") }
+	assert.Empty(w.T, slices.DeleteFunc(before.Changes(w.Visible()), isMessage))
 }
 
 const admin = "\nManagedPolicyArns: arn:aws:iam::aws:policy/AdministratorAccess"
@@ -42,7 +44,9 @@ func TestNoFunctionCanEditTheProvidersOwnRoles(t *testing.T) {
 		trust := scenario.Trusting("lambda.amazonaws.com")
 		w.PutRole("/", "stackhand-iam-eu-west-1", trust)
 		scenario.Must(w.IAM.CreateRole(w.T.Context(), &iam.CreateRoleInput{
-			RoleName: new("blue-eks-us-east-1"), AssumeRolePolicyDocument: &trust, Tags: []iamtypes.Tag{{Key: new("stackhand:provider"), Value: new("blue")}},
+			RoleName:                 new("blue-eks-us-east-1"),
+			AssumeRolePolicyDocument: &trust,
+			Tags:                     []iamtypes.Tag{{Key: new("stackhand:provider"), Value: new("blue")}},
 		}))
 		for _, name := range []string{"stackhand-iam-eu-west-1", "STACKHAND-IAM-eu-west-1", "blue-eks-us-east-1"} {
 			refuses(w, "Custom::IamPolicyAttachments", "RoleName: "+name+admin, "iam:")
@@ -65,7 +69,8 @@ func TestPermissionsBoundaryName(t *testing.T) {
 		const wider = "PermissionsBoundary: arn:aws:iam::aws:policy/AdministratorAccess"
 		refuses(w, "Custom::IamRole", role("other", "ec2", wider), "iam:CreateRole")
 		refuses(w, "Custom::IamPolicyAttachments", "RoleName: unbounded"+admin, "iam:AttachRolePolicy")
-		refuses(w, "Custom::IamManagedPolicy", "Adopt: true\nManagedPolicyName: Boundary\nPolicyDocument: "+allowing("*"), "iam:")
+		widerBoundary := "Adopt: true\nManagedPolicyName: Boundary\nPolicyDocument: " + allowing("*")
+		refuses(w, "Custom::IamManagedPolicy", widerBoundary, "iam:")
 		r.Update(role("ci", "ec2", wider)).Fails("iam:PutRolePermissionsBoundary")
 		r.RollBack().Succeeds()
 		assert.Equal(t, boundary, w.State()["role ci"]["boundary"])
@@ -81,7 +86,8 @@ func TestRoleNamePrefixes(t *testing.T) {
 
 		theirs := w.PutRole("/", "theirs", scenario.Trusting("resources.cloudformation.amazonaws.com"))
 		refuses(w, "Custom::IamRole", role("other", "ec2", ""), "iam:CreateRole")
-		refuses(w, "Custom::IamManagedPolicy", "ManagedPolicyName: other\nPolicyDocument: "+allowing(0), "iam:CreatePolicy")
+		otherPolicy := "ManagedPolicyName: other\nPolicyDocument: " + allowing(0)
+		refuses(w, "Custom::IamManagedPolicy", otherPolicy, "iam:CreatePolicy")
 		refuses(w, "Custom::IamPolicyAttachments", "RoleName: theirs"+admin, "iam:")
 		register(w, "2.0.0", "ExecutionRoleArn: "+theirs).Fails("iam:PassRole")
 	})
@@ -91,12 +97,14 @@ func TestAllowedClustersAndAssumableRoleArns(t *testing.T) {
 	const mappings = "\nMappings: {Arn: A:role/dev}"
 	for allowed, works := range map[string]bool{"dev,pro*": true, "dev,prod2": false} {
 		confined(t, map[string]string{"AllowedClusters": allowed, "AssumableRoleArns": ""}, func(w *scenario.World) {
-			if c := w.Cluster(); works {
-				c.Resource("Custom::AwsAuthMapping", "team").Create(c.With(mappings)).Succeeds()
-				refuses(w, "Custom::AwsAuthMapping", c.With("AssumeRoleArn: "+w.PutRole("/", "via", trustingTheAccount)+mappings), "sts:AssumeRole")
-			} else {
+			c := w.Cluster()
+			if !works {
 				refuses(w, "Custom::AwsAuthMapping", c.With(mappings), "eks:DescribeCluster")
+				return
 			}
+			c.Resource("Custom::AwsAuthMapping", "team").Create(c.With(mappings)).Succeeds()
+			via := w.PutRole("/", "via", trustingTheAccount)
+			refuses(w, "Custom::AwsAuthMapping", c.With("AssumeRoleArn: "+via+mappings), "sts:AssumeRole")
 		})
 	}
 }
@@ -108,11 +116,13 @@ func TestPassableRoleArnsAndSourceSecretArns(t *testing.T) {
 			s.Publish("app", scenario.Versioned("1"))
 			refuses(w, "Custom::StackSync", s.FromS3("app", "DestroyStackOnDeletion: true"), "iam:PassRole")
 			for _, action := range []string{"cloudformation:CreateChangeSet", "cloudformation:DeleteStack"} {
-				withoutRole := sandbox.Need{Action: action, Resource: w.ARN("cloudformation", scenario.Region, "stack/any/id")}
+				anyStack := w.ARN("cloudformation", scenario.Region, "stack/any/id")
+				withoutRole := sandbox.Need{Action: action, Resource: anyStack}
 				assert.False(t, w.Permits(rehearse.RoleName("stacksync", scenario.Region), withoutRole), action)
 			}
 			secret := s.PutSecret(scenario.Region, "git", `{"bearerToken": "token"}`)
-			refuses(w, "Custom::StackSync", s.From("app", "{Git: {Url: 'https://git.example.com/a.git', SecretArn: '"+secret+"'}}", ""), "secretsmanager:GetSecretValue")
+			source := "{Git: {Url: 'https://git.example.com/a.git', SecretArn: '" + secret + "'}}"
+			refuses(w, "Custom::StackSync", s.From("app", source, ""), "secretsmanager:GetSecretValue")
 		})
 	}
 }
@@ -122,7 +132,12 @@ func TestTheConfiningListsAreEmptyByDefaultAndEachFunctionCanBeSwitchedOff(t *te
 	for _, name := range []string{"AssumableRoleArns", "PassableRoleArns", "SourceSecretArns"} {
 		assert.Equal(t, `""`, string(parameters.Get(name, "Default").JSON()))
 	}
-	for parameter, function := range map[string]string{"EnableRegistry": "registry", "EnableIam": "iam", "EnableEks": "eks", "EnableStackSync": "stacksync"} {
+	for parameter, function := range map[string]string{
+		"EnableRegistry":  "registry",
+		"EnableIam":       "iam",
+		"EnableEks":       "eks",
+		"EnableStackSync": "stacksync",
+	} {
 		confined(t, map[string]string{parameter: "false"}, func(w *scenario.World) {
 			policies := scenario.Must(w.Policies(scenario.Region))
 			assert.Len(t, policies, 4)
@@ -134,7 +149,10 @@ func TestTheConfiningListsAreEmptyByDefaultAndEachFunctionCanBeSwitchedOff(t *te
 func TestADenialOfARoleThatIAMDoesNotKnowYetPasses(t *testing.T) {
 	scenario.Run(t, sandbox.Options{Lag: time.Second}, func(w *scenario.World) {
 		w.On("iam:AttachRolePolicy", func(n int, c sandbox.Call) sandbox.Fault {
-			return map[int]sandbox.Fault{1: {Refuse: sandbox.Denied(c)}}[n]
+			if n == 1 {
+				return sandbox.Fault{Refuse: sandbox.Denied(c)}
+			}
+			return sandbox.Fault{}
 		})
 		w.Resource("Custom::IamRole", "app").Create(role("ci", "ec2", admin)).Succeeds()
 		assert.Contains(t, w.State()["role ci"]["attached"], "AdministratorAccess")

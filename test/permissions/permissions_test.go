@@ -22,12 +22,12 @@ import (
 // Every scenario of every package runs under the template's policies, which shows
 // that they grant enough. This shows that they grant no more.
 func TestEveryActionThatIsGrantedIsNeeded(t *testing.T) {
-	hosted := hostedSources(t)
+	hosted := newHostedSources(t)
 	scenario.Run(t, sandbox.Options{VersionQuota: 2, Registration: time.Second}, func(w *scenario.World) {
 		w.Handler = func(function, region string) rehearse.Handler {
 			env := w.Env(function, region)
 			if function == "stacksync" {
-				env.Transport = hosted(w)
+				env.Transport = hosted.authorizedBy(w)
 			}
 			return catalog.Handler(function, env)
 		}
@@ -36,8 +36,11 @@ func TestEveryActionThatIsGrantedIsNeeded(t *testing.T) {
 		tourEKS(w.Cluster())
 		tourStackSync(w.Sync())
 
-		for _, f := range catalog.Functions { // one that keeps dying ends at the responder
-			w.Intercept(func(c sandbox.Call) sandbox.Fault { return sandbox.Fault{Stop: c.Action == sandbox.ReplyAction} })
+		// A function that keeps dying before its reply ends at the responder.
+		for _, f := range catalog.Functions {
+			w.Intercept(func(c sandbox.Call) sandbox.Fault {
+				return sandbox.Fault{Stop: c.Action == sandbox.ReplyAction}
+			})
 			w.Resource(f.Parts[0].Serves(), "dying").Create("{}")
 			w.Idle()
 		}
@@ -49,7 +52,8 @@ func TestEveryActionThatIsGrantedIsNeeded(t *testing.T) {
 
 func register(w *scenario.World, version, more string) scenario.Reply {
 	w.PutPackage("s3://packages/user.zip", sandbox.Package{})
-	return w.Resource("Custom::RegisterType", "types").Create("TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://packages/user.zip\nVersion: " + version + "\n" + more)
+	properties := "TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://packages/user.zip\nVersion: " + version
+	return w.Resource("Custom::RegisterType", "types").Create(properties + "\n" + more)
 }
 
 func allowing(action any) string {
@@ -66,12 +70,14 @@ func tourRegistry(w *scenario.World) {
 }
 
 func role(name, service, more string) string {
-	return "RoleName: " + name + "\nAssumeRolePolicyDocument: " + scenario.Trusting(service+".amazonaws.com") + "\n" + more
+	trust := scenario.Trusting(service + ".amazonaws.com")
+	return "RoleName: " + name + "\nAssumeRolePolicyDocument: " + trust + "\n" + more
 }
 
 func tourIAM(w *scenario.World) {
 	const managed = "arn:aws:iam::aws:policy/ReadOnlyAccess"
-	r, renamed := w.Resource("Custom::IamRole", "iam/Old"), w.Resource("Custom::IamRole", "iam/New")
+	r := w.Resource("Custom::IamRole", "iam/Old")
+	renamed := w.Resource("Custom::IamRole", "iam/New")
 	r.Create(role("ci", "ec2", "Tags: {A: b}\nPolicyDocument: "+allowing(0))).Succeeds()
 	r.Update(role("ci", "lambda", "Description: d\nPermissionsBoundary: "+managed)).Succeeds()
 	renamed.Create(role("ci", "ec2", "")).Succeeds()
@@ -84,16 +90,20 @@ func tourIAM(w *scenario.World) {
 	p.Delete().Succeeds()
 }
 
-const trustingTheAccount = `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"` + sandbox.AccountID + `"}}}`
+const trustingTheAccount = `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole",` +
+	`"Principal":{"AWS":"` + sandbox.AccountID + `"}}}`
 
 func tourEKS(c *scenario.Cluster) {
 	c.Principals("A:role/dev", "A:role/node", "A:role/pods", "A:role/karpenter")
 	c.Describe(func(k *sandbox.Cluster) {
-		k.NodeGroups, k.FargateProfiles = map[string]sandbox.NodeGroup{"blue": {Role: c.Expand("A:role/node")}}, map[string]string{"default": c.Expand("A:role/pods")}
+		k.NodeGroups = map[string]sandbox.NodeGroup{"blue": {Role: c.Expand("A:role/node")}}
+		k.FargateProfiles = map[string]string{"default": c.Expand("A:role/pods")}
 	})
 	r := c.Resource("Custom::AwsAuthMapping", "team")
-	r.Create(c.With("Mappings: [{Arn: A:role/dev, Groups: system:masters}, {Arn: A:role/karpenter, Type: EC2_LINUX}]")).Succeeds()
-	c.Resource("Custom::AccessEntryMigration", "migration").Create(c.With("Approve: true\nTargetAuthenticationMode: API")).Succeeds()
+	const mappings = "Mappings: [{Arn: A:role/dev, Groups: system:masters}, {Arn: A:role/karpenter, Type: EC2_LINUX}]"
+	r.Create(c.With(mappings)).Succeeds()
+	migration := c.Resource("Custom::AccessEntryMigration", "migration")
+	migration.Create(c.With("Approve: true\nTargetAuthenticationMode: API")).Succeeds()
 	r.Update(c.With("Mappings: {Arn: A:role/dev, Groups: view}")).Succeeds()
 	r.Update(c.With("Mappings: []\nAssumeRoleArn: " + c.PutRole("/", "via", trustingTheAccount))).Succeeds()
 }
@@ -111,7 +121,8 @@ func tourStackSync(s *scenario.Sync) {
 	r.Update(s.FromS3("app", "Interval: 1m\nDestroyStackOnDeletion: true")).Succeeds()
 	s.Publish("app", "Resources: {B: {Type: AWS::S3::Bucket, Metadata: {Sandbox: {Invalid: taken}}}}")
 	s.Tick(time.Minute)
-	s.Publish("app", strings.Replace(scenario.Versioned("2"), "Queue, ", "Queue, Metadata: {Sandbox: {FailsWith: x, RollbackFails: 1}}, ", 1))
+	const failingQueue = "Queue, Metadata: {Sandbox: {FailsWith: x, RollbackFails: 1}}, "
+	s.Publish("app", strings.Replace(scenario.Versioned("2"), "Queue, ", failingQueue, 1))
 	s.Tick(time.Minute)
 	s.Publish("app", scenario.Versioned("1")+"#"+strings.Repeat("x", 52000))
 	assert.Equal(s.T, "Ready", s.Tick(time.Minute)[0].State)
@@ -119,46 +130,76 @@ func tourStackSync(s *scenario.Sync) {
 
 	secret := s.PutSecret(scenario.Region, "git", `{"username": "user", "password": "password"}`)
 	for i, source := range []string{
-		"{Git: {Url: 'https://" + codeCommit + "/repo.git'}}", "{Oci: {Url: 'oci://" + ecr + "/app', Semver: 1.x}}",
+		"{Git: {Url: 'https://" + codeCommit + "/repo.git'}}",
+		"{Oci: {Url: 'oci://" + ecr + "/app', Semver: 1.x}}",
 		"{Git: {Url: 'https://git.example.com/repo.git', SecretArn: '" + secret + "'}}",
 	} {
 		s.Resource("Custom::StackSync", "parent").Create(s.From(fmt.Sprint("hosted", i), source, "")).Succeeds()
 	}
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 // hostedSources answers for CodeCommit and ECR without a network, and asks the
 // function's policy as they would.
-func hostedSources(t *testing.T) func(*scenario.World) http.RoundTripper {
+type hostedSources struct {
+	git      *sourcetest.Git
+	registry *sourcetest.Registry
+	world    *scenario.World
+}
+
+func newHostedSources(t *testing.T) hostedSources {
 	files := map[string]string{"template.yaml": scenario.Versioned("1")}
-	git, registry := sourcetest.NewGit(t), sourcetest.NewRegistry(t)
-	git.Commit(files)
-	registry.Push("1.0.0", files)
-	repository := scenario.Must(url.Parse(registry.URL())).Path
-	return func(w *scenario.World) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			var server http.Handler = git
-			action := map[string]string{codeCommit: "codecommit:GitPull"}[r.URL.Host]
-			if r = r.Clone(r.Context()); r.URL.Host == ecr {
-				server, r.URL.Path = registry, strings.Replace(r.URL.Path, "/app", repository, 1)
-				action = map[string]string{"tags": "ecr:ListImages", "manifests": "ecr:BatchGetImage", "blobs": "ecr:GetDownloadUrlForLayer"}[path.Base(path.Dir(r.URL.Path))]
-			}
-			answer := httptest.NewRecorder()
-			switch {
-			case r.URL.Host == ecr && r.Header.Get("Authorization") == "":
-				answer.Header().Set("WWW-Authenticate", `Basic realm="ecr"`)
-				answer.WriteHeader(http.StatusUnauthorized)
-			case action != "" && !w.Permits(rehearse.RoleName("stacksync", scenario.Region), sandbox.Need{Action: action, Resource: "*"}):
-				answer.WriteHeader(http.StatusForbidden)
-			default:
-				server.ServeHTTP(answer, r)
-			}
-			response := answer.Result()
-			response.Request = r
-			return response, nil
-		})
+	h := hostedSources{git: sourcetest.NewGit(t), registry: sourcetest.NewRegistry(t)}
+	h.git.Commit(files)
+	h.registry.Push("1.0.0", files)
+	return h
+}
+
+func (h hostedSources) authorizedBy(w *scenario.World) http.RoundTripper {
+	h.world = w
+	return h
+}
+
+func (h hostedSources) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	recorder := httptest.NewRecorder()
+	switch {
+	case r.URL.Host == ecr && r.Header.Get("Authorization") == "":
+		recorder.Header().Set("WWW-Authenticate", `Basic realm="ecr"`)
+		recorder.WriteHeader(http.StatusUnauthorized)
+	case !h.permits(actionOf(r.URL)):
+		recorder.WriteHeader(http.StatusForbidden)
+	case r.URL.Host == ecr:
+		repository := scenario.Must(url.Parse(h.registry.URL())).Path
+		r.URL.Path = strings.Replace(r.URL.Path, "/app", repository, 1)
+		h.registry.ServeHTTP(recorder, r)
+	default:
+		h.git.ServeHTTP(recorder, r)
 	}
+	response := recorder.Result()
+	response.Request = r
+	return response, nil
+}
+
+func (h hostedSources) permits(action string) bool {
+	if action == "" {
+		return true
+	}
+	need := sandbox.Need{Action: action, Resource: "*"}
+	return h.world.Permits(rehearse.RoleName("stacksync", scenario.Region), need)
+}
+
+// actionOf is the IAM action that a request needs, if any.
+func actionOf(address *url.URL) string {
+	switch address.Host {
+	case codeCommit:
+		return "codecommit:GitPull"
+	case ecr:
+		byCollection := map[string]string{
+			"tags":      "ecr:ListImages",
+			"manifests": "ecr:BatchGetImage",
+			"blobs":     "ecr:GetDownloadUrlForLayer",
+		}
+		return byCollection[path.Base(path.Dir(address.Path))]
+	}
+	return ""
 }

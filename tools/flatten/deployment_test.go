@@ -32,7 +32,8 @@ func providerParameters(t *testing.T) template.Value {
 }
 
 func TestTheManualListsEveryParameter(t *testing.T) {
-	declared, want := providerParameters(t), map[string]string{}
+	declared := providerParameters(t)
+	want := map[string]string{}
 	for i, name := range declared.Keys {
 		want[name] = "required"
 		if value := declared.Items[i].Get("Default"); value.Kind != template.Absent {
@@ -50,7 +51,8 @@ func TestTheManualListsEveryParameter(t *testing.T) {
 
 func TestTheStackSetsTemplatesAgree(t *testing.T) {
 	declared := providerParameters(t)
-	passed := parse(t, read(t, "templates/stacksets/stackset.yaml")).Get("Resources", "Provider", "Properties", "Parameters").Items
+	stackSet := parse(t, read(t, "templates/stacksets/stackset.yaml"))
+	passed := stackSet.Get("Resources", "Provider", "Properties", "Parameters").Items
 	require.NotEmpty(t, passed)
 	for _, parameter := range passed {
 		assert.Contains(t, declared.Keys, parameter.Get("ParameterKey").Text)

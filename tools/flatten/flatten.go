@@ -20,7 +20,7 @@ const (
 // BucketParameter is the one parameter that is added.
 const BucketParameter = "CodeBucketPrefix"
 
-// BucketPattern is its values, which leave room in a bucket's name for any Region.
+// BucketPattern matches its values, and leaves room in a bucket's name for any Region.
 const BucketPattern = "[a-z0-9][a-z0-9-]{0,46}"
 
 const header = `# Generated from template.yaml by make generate. Do not edit.
@@ -53,24 +53,29 @@ func Template(source []byte, code Code) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not YAML: %w", Source, err)
 	}
 	if len(document.Content) == 0 || get(document.Content[0], "Parameters", "Architecture") == nil {
-		return nil, errors.New(Source + " has no parameter Architecture, which ties the functions to their zips: declare it")
+		return nil, errors.New(Source + " has no parameter Architecture, " +
+			"which ties the functions to their zips: declare it")
 	}
 	root := document.Content[0]
-	if err := check(root); err != nil {
+	if err := checkSupported(root); err != nil {
 		return nil, err
 	}
 	for _, resource := range entries(get(root, "Resources")) {
 		if scalar(resource, "Type") == "AWS::Serverless::Function" {
-			if err := function(resource, get(root, "Globals", "Function"), code); err != nil {
+			if err := rewriteFunction(resource, get(root, "Globals", "Function"), code); err != nil {
 				return nil, err
 			}
 		}
 	}
 	remove(root, "Transform", "Globals")
-	parameters(get(root, "Parameters"), code)
+	addCodeParameters(get(root, "Parameters"), code)
 
 	// Comments would count against the size of a request.
-	walk(root, func(n *yaml.Node) { n.HeadComment, n.LineComment, n.FootComment = "", "", "" })
+	walk(root, func(n *yaml.Node) {
+		n.HeadComment = ""
+		n.LineComment = ""
+		n.FootComment = ""
+	})
 	out := bytes.NewBufferString(header)
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
@@ -78,7 +83,8 @@ func Template(source []byte, code Code) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func parameters(declared *yaml.Node, code Code) {
+// addCodeParameters adds the bucket's parameter, and pins Architecture to that of the code.
+func addCodeParameters(declared *yaml.Node, code Code) {
 	bucket := mapping()
 	set(bucket, "Type", text("String"))
 	set(bucket, "AllowedPattern", text(BucketPattern))
@@ -88,42 +94,44 @@ func parameters(declared *yaml.Node, code Code) {
 	if code.Architecture != "" { // any other would deploy, and then fail to start
 		architecture := get(declared, "Architecture")
 		set(architecture, "Default", text(code.Architecture))
-		set(architecture, "AllowedValues", &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, Content: []*yaml.Node{text(code.Architecture)}})
+		set(architecture, "AllowedValues", flowList(text(code.Architecture)))
 	}
 }
 
-// check finds what SAM would act on outside a function's properties.
-func check(root *yaml.Node) error {
+// checkSupported finds what SAM would act on outside a function's properties.
+func checkSupported(root *yaml.Node) error {
 	var faults []error
 	if transform := get(root, "Transform"); transform != nil && transform.Value != "AWS::Serverless-2016-10-31" {
-		faults = append(faults, unknown(transform, "a Transform other than AWS::Serverless-2016-10-31"))
+		faults = append(faults, unsupported(transform, "a Transform other than AWS::Serverless-2016-10-31"))
 	}
 	for key := range entries(get(root, "Globals")) {
 		if key.Value != "Function" {
-			faults = append(faults, unknown(key, "Globals."+key.Value))
+			faults = append(faults, unsupported(key, "Globals."+key.Value))
 		}
 	}
 	for _, resource := range entries(get(root, "Resources")) {
-		if kind := scalar(resource, "Type"); strings.HasPrefix(kind, "AWS::Serverless::") && kind != "AWS::Serverless::Function" {
-			faults = append(faults, unknown(resource, kind))
+		kind := scalar(resource, "Type")
+		if strings.HasPrefix(kind, "AWS::Serverless::") && kind != "AWS::Serverless::Function" {
+			faults = append(faults, unsupported(resource, kind))
 		}
 		for _, attribute := range []string{"Connectors", "IgnoreGlobals"} {
 			if n := get(resource, attribute); n != nil {
-				faults = append(faults, unknown(n, attribute))
+				faults = append(faults, unsupported(n, attribute))
 			}
 		}
 	}
 	walk(root, func(n *yaml.Node) {
 		switch {
 		case n.Kind == yaml.AliasNode:
-			faults = append(faults, unknown(n, "a YAML alias"))
+			faults = append(faults, unsupported(n, "a YAML alias"))
 		case n.Tag == "!Transform" || get(n, "Fn::Transform") != nil:
-			faults = append(faults, unknown(n, "Fn::Transform"))
+			faults = append(faults, unsupported(n, "Fn::Transform"))
 		}
 	})
 	return errors.Join(faults...)
 }
 
-func unknown(at *yaml.Node, what string) error {
-	return fmt.Errorf("%s:%d: cannot write %s without the transform: use plain CloudFormation, or teach it to tools/flatten", Source, at.Line, what)
+func unsupported(at *yaml.Node, what string) error {
+	return fmt.Errorf("%s:%d: cannot write %s without the transform: "+
+		"use plain CloudFormation, or teach it to tools/flatten", Source, at.Line, what)
 }

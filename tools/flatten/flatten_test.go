@@ -42,18 +42,22 @@ func TestGeneratedTemplateIsUpToDate(t *testing.T) {
 }
 
 func TestFunctionsGetGlobalsAndCode(t *testing.T) {
-	out, err := Template([]byte(small), Code{Architecture: "x86_64", Keys: map[string]string{"one": "1.zip", "two": "2.zip"}})
+	code := Code{Architecture: "x86_64", Keys: map[string]string{"one": "1.zip", "two": "2.zip"}}
+	out, err := Template([]byte(small), code)
 	require.NoError(t, err)
 	root := parse(t, out)
 
 	assert.Equal(t, []string{"Parameters", "Resources"}, root.Keys)
-	assert.JSONEq(t, `{"Type": "String", "Default": "x86_64", "AllowedValues": ["x86_64"]}`, string(root.Get("Parameters", "Architecture").JSON()))
+	assert.JSONEq(t, `{"Type": "String", "Default": "x86_64", "AllowedValues": ["x86_64"]}`,
+		string(root.Get("Parameters", "Architecture").JSON()))
 	assert.JSONEq(t, `{
 		"One": {"Type": "AWS::Lambda::Function", "Properties": {
-			"Role": "r", "Timeout": "90", "Environment": {"Variables": {"A": "global", "B": "own"}}, "VpcConfig": {"SubnetIds": ["a", "b"]},
+			"Role": "r", "Timeout": "90", "Environment": {"Variables": {"A": "global", "B": "own"}},
+			"VpcConfig": {"SubnetIds": ["a", "b"]},
 			"Code": {"S3Bucket": {"Fn::Sub": "${CodeBucketPrefix}-${AWS::Region}"}, "S3Key": "1.zip"}}},
 		"Two": {"Type": "AWS::Lambda::Function", "Properties": {
-			"Role": "r", "Timeout": "900", "Environment": {"Variables": {"A": "global", "B": "global"}}, "VpcConfig": {"Ref": "AWS::NoValue"},
+			"Role": "r", "Timeout": "900", "Environment": {"Variables": {"A": "global", "B": "global"}},
+			"VpcConfig": {"Ref": "AWS::NoValue"},
 			"Code": {"S3Bucket": {"Fn::Sub": "${CodeBucketPrefix}-${AWS::Region}"}, "S3Key": "2.zip"}}}
 	}`, string(root.Get("Resources").JSON()))
 }

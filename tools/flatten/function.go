@@ -8,26 +8,26 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// unchanged are the properties that SAM hands to AWS::Lambda::Function as they are.
-var unchanged = []string{
+// passedThrough are the properties that SAM hands to AWS::Lambda::Function as they are.
+var passedThrough = []string{
 	"Architectures", "Description", "Environment", "EphemeralStorage", "FunctionName", "Handler", "KmsKeyArn",
 	"LoggingConfig", "MemorySize", "ReservedConcurrentExecutions", "Role", "Runtime", "Timeout", "VpcConfig",
 }
 
-// function rewrites an AWS::Serverless::Function in place.
-func function(resource, globals *yaml.Node, code Code) error {
+// rewriteFunction rewrites an AWS::Serverless::Function in place.
+func rewriteFunction(resource, globals *yaml.Node, code Code) error {
 	properties := merge(globals, get(resource, "Properties"))
 	for key := range entries(properties) {
-		if key.Value != "CodeUri" && !slices.Contains(unchanged, key.Value) {
-			return unknown(key, "the function property "+key.Value)
+		if key.Value != "CodeUri" && !slices.Contains(passedThrough, key.Value) {
+			return unsupported(key, "the function property "+key.Value)
 		}
 	}
 	if get(properties, "Role") == nil {
-		return unknown(resource, "a function without a Role")
+		return unsupported(resource, "a function without a Role")
 	}
 	folder, name := path.Split(scalar(properties, "CodeUri"))
 	if folder != "functions/" {
-		return unknown(resource, "a CodeUri other than functions/<name>")
+		return unsupported(resource, "a CodeUri other than functions/<name>")
 	}
 	key, err := code.key(name)
 	if err != nil {
@@ -35,7 +35,8 @@ func function(resource, globals *yaml.Node, code Code) error {
 	}
 
 	location := mapping()
-	set(location, "S3Bucket", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!Sub", Value: "${" + BucketParameter + "}-${AWS::Region}"})
+	bucket := "${" + BucketParameter + "}-${AWS::Region}"
+	set(location, "S3Bucket", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!Sub", Value: bucket})
 	set(location, "S3Key", text(key))
 	remove(properties, "CodeUri")
 	set(properties, "Code", location)
@@ -43,7 +44,8 @@ func function(resource, globals *yaml.Node, code Code) error {
 	set(resource, "Properties", properties)
 
 	if metadata := get(resource, "Metadata"); metadata != nil {
-		if remove(metadata, "BuildMethod", "BuildProperties"); len(metadata.Content) == 0 {
+		remove(metadata, "BuildMethod", "BuildProperties")
+		if len(metadata.Content) == 0 {
 			remove(resource, "Metadata")
 		}
 	}
@@ -53,10 +55,10 @@ func function(resource, globals *yaml.Node, code Code) error {
 // merge follows SAM's rules for Globals: maps are merged, lists are joined, and
 // anything else is replaced. It changes neither argument.
 func merge(global, own *yaml.Node) *yaml.Node {
-	switch {
-	case own == nil:
+	if own == nil {
 		return global
-	case global == nil || global.Kind != own.Kind || own.Kind == yaml.ScalarNode || intrinsic(global) || intrinsic(own):
+	}
+	if global == nil || !mergeable(global, own) {
 		return own
 	}
 	merged := *own
@@ -75,7 +77,16 @@ func merge(global, own *yaml.Node) *yaml.Node {
 	return &merged
 }
 
-func intrinsic(n *yaml.Node) bool {
+// mergeable reports whether both are plain maps, or both plain lists.
+func mergeable(global, own *yaml.Node) bool {
+	if global.Kind != own.Kind || own.Kind == yaml.ScalarNode {
+		return false
+	}
+	return !isIntrinsic(global) && !isIntrinsic(own)
+}
+
+// isIntrinsic recognises an intrinsic function, in its long or its short form.
+func isIntrinsic(n *yaml.Node) bool {
 	if n.Kind == yaml.MappingNode && len(n.Content) == 2 {
 		if name := n.Content[0].Value; name == "Ref" || strings.HasPrefix(name, "Fn::") {
 			return true

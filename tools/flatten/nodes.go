@@ -13,10 +13,17 @@ func text(value string) *yaml.Node {
 
 func mapping() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode, Tag: "!!map"} }
 
+func flowList(items ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, Content: items}
+}
+
 // entries ranges over a map. Anything else has none.
 func entries(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
-		for i := 0; n != nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		if n == nil || n.Kind != yaml.MappingNode {
+			return
+		}
+		for i := 0; i < len(n.Content); i += 2 { // keys and values alternate
 			if !yield(n.Content[i], n.Content[i+1]) {
 				return
 			}
@@ -24,6 +31,7 @@ func entries(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
+// index is the position of a key in a map's Content, or -1.
 func index(n *yaml.Node, name string) int {
 	i := 0
 	for key := range entries(n) {
@@ -35,6 +43,7 @@ func index(n *yaml.Node, name string) int {
 	return -1
 }
 
+// get follows keys down through maps, and returns nil if one is missing.
 func get(n *yaml.Node, path ...string) *yaml.Node {
 	for _, name := range path {
 		i := index(n, name)
@@ -47,7 +56,8 @@ func get(n *yaml.Node, path ...string) *yaml.Node {
 }
 
 func scalar(n *yaml.Node, path ...string) string {
-	if n = get(n, path...); n == nil {
+	n = get(n, path...)
+	if n == nil {
 		return ""
 	}
 	return n.Value

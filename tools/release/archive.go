@@ -28,18 +28,19 @@ func Zip(bootstrap []byte) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-type packed struct {
+type archiveFile struct {
 	name string
 	mode fs.FileMode
 	body []byte
 }
 
-func tarball(files ...packed) ([]byte, error) {
+func tarball(files ...archiveFile) ([]byte, error) {
 	var out bytes.Buffer
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: int64(f.mode), Size: int64(len(f.body)), ModTime: epoch}); err != nil {
+		header := &tar.Header{Name: f.name, Mode: int64(f.mode), Size: int64(len(f.body)), ModTime: epoch}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(f.body); err != nil {

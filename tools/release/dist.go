@@ -31,7 +31,11 @@ func Dist(built fs.FS, version string, license []byte) (map[string][]byte, error
 			return nil, err
 		}
 		name := fmt.Sprintf("stackhand_%s_%s.tar.gz", version, path.Base(path.Dir(command)))
-		if files[name], err = tarball(packed{"stackhand", 0o755, binary}, packed{"LICENSE", 0o644, license}); err != nil {
+		files[name], err = tarball(
+			archiveFile{name: "stackhand", mode: 0o755, body: binary},
+			archiveFile{name: "LICENSE", mode: 0o644, body: license},
+		)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -40,7 +44,7 @@ func Dist(built fs.FS, version string, license []byte) (map[string][]byte, error
 		if err != nil {
 			return nil, err
 		}
-		functions, err := pack(within)
+		functions, err := zipFunctions(within)
 		if err != nil {
 			return nil, err
 		}
@@ -49,10 +53,15 @@ func Dist(built fs.FS, version string, license []byte) (map[string][]byte, error
 		}
 	}
 
+	files["SHA256SUMS"] = checksums(files)
+	return files, nil
+}
+
+// checksums lists the files as sha256sum does.
+func checksums(files map[string][]byte) []byte {
 	var sums []byte
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(files[name]), name)
 	}
-	files["SHA256SUMS"] = sums
-	return files, nil
+	return sums
 }

@@ -19,7 +19,7 @@ type Object struct {
 	Body []byte
 }
 
-func object(name, extension string, body []byte) Object {
+func newObject(name, extension string, body []byte) Object {
 	return Object{Key: fmt.Sprintf("%s/%x.%s", name, sha256.Sum256(body), extension), Body: body}
 }
 
@@ -47,22 +47,23 @@ func Load(built string) (Release, error) {
 
 // New makes a release of a SAM template and of each <function>/bootstrap in built.
 func New(source []byte, built fs.FS) (Release, error) {
-	functions, err := pack(built)
+	functions, err := zipFunctions(built)
 	if err != nil {
 		return Release{}, err
 	}
 	code := flatten.Code{Architecture: functions[0].Architecture, Keys: map[string]string{}}
 	for _, f := range functions {
 		if f.Architecture != code.Architecture {
-			return Release{}, fmt.Errorf("%s was built for %s and %s for %s: run make clean, then build again", f.Name, f.Architecture, functions[0].Name, code.Architecture)
+			return Release{}, fmt.Errorf("%s was built for %s and %s for %s: run make clean, then build again",
+				f.Name, f.Architecture, functions[0].Name, code.Architecture)
 		}
 		code.Keys[f.Name] = f.Key
 	}
 	body, err := flatten.Template(source, code)
-	return Release{Functions: functions, Template: object("provider", "yaml", body)}, err
+	return Release{Functions: functions, Template: newObject("provider", "yaml", body)}, err
 }
 
-func pack(built fs.FS) (functions []Function, err error) {
+func zipFunctions(built fs.FS) (functions []Function, err error) {
 	files, _ := fs.Glob(built, "*/bootstrap")
 	if len(files) == 0 {
 		return nil, fmt.Errorf("there is no <function>/bootstrap in %v: run make build", built)
@@ -74,22 +75,30 @@ func pack(built fs.FS) (functions []Function, err error) {
 		}
 		f := Function{Name: path.Dir(file), Architecture: architecture(binary)}
 		if f.Architecture == "" {
-			return nil, fmt.Errorf("%s is not a program that Lambda can run: build it with ARCH=arm64 or ARCH=amd64", file)
+			return nil, fmt.Errorf("%s is not a program that Lambda can run: "+
+				"build it with ARCH=arm64 or ARCH=amd64", file)
 		}
 		archive, err := Zip(binary)
 		if err != nil {
 			return nil, err
 		}
-		f.Object = object("functions/"+f.Name, "zip", archive)
+		f.Object = newObject("functions/"+f.Name, "zip", archive)
 		functions = append(functions, f)
 	}
 	return functions, nil
 }
 
+// architecture is Lambda's name for a binary's processor, or empty if Lambda cannot run it.
 func architecture(binary []byte) string {
 	program, err := elf.NewFile(bytes.NewReader(binary))
 	if err != nil {
 		return ""
 	}
-	return map[elf.Machine]string{elf.EM_AARCH64: "arm64", elf.EM_X86_64: "x86_64"}[program.Machine]
+	switch program.Machine {
+	case elf.EM_AARCH64:
+		return "arm64"
+	case elf.EM_X86_64:
+		return "x86_64"
+	}
+	return ""
 }

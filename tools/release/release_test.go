@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const two = `Parameters: {Architecture: {Type: String}}
+const twoFunctions = `Parameters: {Architecture: {Type: String}}
 Resources:
   A: {Type: AWS::Serverless::Function, Properties: {CodeUri: functions/a, Role: r}}
   B: {Type: AWS::Serverless::Function, Properties: {CodeUri: functions/b, Role: r}}
@@ -43,10 +43,10 @@ func TestZipHoldsAnExecutableBootstrap(t *testing.T) {
 
 func TestAnUpgradeChangesOnlyTheKeysOfWhatChanged(t *testing.T) {
 	built := fstest.MapFS{"a/bootstrap": program(elf.EM_X86_64, "a"), "b/bootstrap": program(elf.EM_X86_64, "b")}
-	before, err := New([]byte(two), built)
+	before, err := New([]byte(twoFunctions), built)
 	require.NoError(t, err)
 	built["b/bootstrap"] = program(elf.EM_X86_64, "b2")
-	after, err := New([]byte(two), built)
+	after, err := New([]byte(twoFunctions), built)
 	require.NoError(t, err)
 
 	assert.Equal(t, before.Functions[0].Key, after.Functions[0].Key)
@@ -61,18 +61,21 @@ func TestABadBuildIsRefused(t *testing.T) {
 		"there is no <function>/bootstrap": {},
 		"b has not been built":             {"a/bootstrap": program(elf.EM_AARCH64, "")},
 		"not a program that Lambda can":    {"a/bootstrap": program(elf.EM_RISCV, "")},
-		"b was built for x86_64":           {"a/bootstrap": program(elf.EM_AARCH64, ""), "b/bootstrap": program(elf.EM_X86_64, "")},
+		"b was built for x86_64": {
+			"a/bootstrap": program(elf.EM_AARCH64, ""),
+			"b/bootstrap": program(elf.EM_X86_64, ""),
+		},
 	} {
-		_, err := New([]byte(two), built)
+		_, err := New([]byte(twoFunctions), built)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestBucketsAreChecked(t *testing.T) {
-	assert.NoError(t, Buckets{"acme", []string{"us-gov-west-1", "eu-west-1"}}.Check())
+	assert.NoError(t, Buckets{Prefix: "acme", Regions: []string{"us-gov-west-1", "eu-west-1"}}.Check())
 	assert.ErrorContains(t, Buckets{Prefix: "acme"}.Check(), "REGIONS=")
-	assert.ErrorContains(t, Buckets{"s3://acme", []string{"eu-west-1"}}.Check(), "BUCKET_PREFIX")
-	assert.ErrorContains(t, Buckets{"acme", []string{"eu-west-1a"}}.Check(), "not a Region")
+	assert.ErrorContains(t, Buckets{Prefix: "s3://acme", Regions: []string{"eu-west-1"}}.Check(), "BUCKET_PREFIX")
+	assert.ErrorContains(t, Buckets{Prefix: "acme", Regions: []string{"eu-west-1a"}}.Check(), "not a Region")
 }
 
 func TestDistSumsEveryFile(t *testing.T) {
@@ -84,7 +87,12 @@ func TestDistSumsEveryFile(t *testing.T) {
 	files, err := Dist(built, "v1", nil)
 	require.NoError(t, err)
 	names := slices.Sorted(maps.Keys(files))
-	assert.Equal(t, []string{"SHA256SUMS", "stackhand-a_v1_arm64.zip", "stackhand-a_v1_x86_64.zip", "stackhand_v1_darwin_arm64.tar.gz"}, names)
+	assert.Equal(t, []string{
+		"SHA256SUMS",
+		"stackhand-a_v1_arm64.zip",
+		"stackhand-a_v1_x86_64.zip",
+		"stackhand_v1_darwin_arm64.tar.gz",
+	}, names)
 	for _, name := range names[1:] {
 		assert.Contains(t, string(files["SHA256SUMS"]), fmt.Sprintf("%x  %s\n", sha256.Sum256(files[name]), name))
 	}

@@ -14,17 +14,20 @@ import (
 
 // makeBucket makes the bucket for the code and for the template that is synced from S3.
 func (r *run) makeBucket(ctx context.Context, name string) error {
-	r.note("the buckets "+r.prefix+"-*", r.deleteBuckets)
+	r.deleteLater("the buckets "+r.prefix+"-*", r.deleteBuckets)
 	fmt.Fprintln(r.log, "create the bucket", name)
-	client, in := source.S3Client(r.env.AWS), &s3.CreateBucketInput{Bucket: &name}
-	if region := r.env.AWS.Region; region != "us-east-1" { // which S3 refuses by name
-		in.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
+	client := source.S3Client(r.env.AWS)
+	in := &s3.CreateBucketInput{Bucket: &name}
+	if region := r.env.AWS.Region; region != "us-east-1" { // S3 refuses that one as a LocationConstraint
+		in.CreateBucketConfiguration = &types.CreateBucketConfiguration{
+			LocationConstraint: types.BucketLocationConstraint(region),
+		}
 	}
-	_, err := client.CreateBucket(ctx, in)
-	if err == nil {
-		_, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: &name, Key: new("queues/template.yaml"), Body: strings.NewReader(queues)})
+	if _, err := client.CreateBucket(ctx, in); err != nil {
+		return fmt.Errorf("create the bucket %s: %w", name, err)
 	}
-	if err != nil {
+	template := &s3.PutObjectInput{Bucket: &name, Key: new("queues/template.yaml"), Body: strings.NewReader(queues)}
+	if _, err := client.PutObject(ctx, template); err != nil {
 		return fmt.Errorf("create the bucket %s: %w", name, err)
 	}
 	return nil
@@ -34,8 +37,8 @@ func (r *run) makeBucket(ctx context.Context, name string) error {
 // CloudFormation names it after the stack.
 func (r *run) deleteBuckets(ctx context.Context) error {
 	client := source.S3Client(r.env.AWS)
-	buckets, err := pages.All(ctx, s3.NewListBucketsPaginator(client, &s3.ListBucketsInput{Prefix: new(r.prefix + "-")}),
-		func(page *s3.ListBucketsOutput) []types.Bucket { return page.Buckets })
+	paginator := s3.NewListBucketsPaginator(client, &s3.ListBucketsInput{Prefix: new(r.prefix + "-")})
+	buckets, err := pages.All(ctx, paginator, func(page *s3.ListBucketsOutput) []types.Bucket { return page.Buckets })
 	if err != nil {
 		return err
 	}

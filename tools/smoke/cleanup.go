@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,27 +13,27 @@ import (
 // stepLimit outlasts the hour that CloudFormation may wait for a custom resource.
 const stepLimit = 75 * time.Minute
 
-// made is something to delete. It is noted before it is asked for, since a call
-// that is cut off may still take effect.
-type made struct {
+// deletion removes something that the run makes. It is scheduled before the thing is made,
+// since a call that is cut off may still take effect.
+type deletion struct {
 	name   string
 	delete func(context.Context) error
 }
 
 type cleanup struct {
-	log  io.Writer
-	made []made
+	log     io.Writer
+	pending []deletion // oldest first
 }
 
-func (c *cleanup) note(name string, del func(context.Context) error) {
-	c.made = append(c.made, made{name, del})
+func (c *cleanup) deleteLater(name string, del func(context.Context) error) {
+	c.pending = append(c.pending, deletion{name: name, delete: del})
 }
 
-// downTo deletes the newest first, until keep are left, even if ctx is cancelled.
+// deleteDownTo deletes the newest first, until keep are left, even if ctx is cancelled.
 // It stops at a failure: a stack cannot be deleted without its provider and roles.
-func (c *cleanup) downTo(ctx context.Context, keep int) error {
-	for len(c.made) > keep {
-		last := c.made[len(c.made)-1]
+func (c *cleanup) deleteDownTo(ctx context.Context, keep int) error {
+	for len(c.pending) > keep {
+		last := c.pending[len(c.pending)-1]
 		fmt.Fprintln(c.log, "delete", last.name)
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepLimit)
 		err := last.delete(limited)
@@ -40,20 +41,22 @@ func (c *cleanup) downTo(ctx context.Context, keep int) error {
 		if err != nil {
 			return fmt.Errorf("delete %s: %w", last.name, err)
 		}
-		c.made = c.made[:len(c.made)-1]
+		c.pending = c.pending[:len(c.pending)-1]
 	}
 	return nil
 }
 
 // deleteAll deletes everything, or says what is left.
 func (c *cleanup) deleteAll(ctx context.Context) error {
-	err := c.downTo(ctx, 0)
+	err := c.deleteDownTo(ctx, 0)
 	if err == nil {
 		return nil
 	}
 	var left []string
-	for i := range c.made {
-		left = append(left, c.made[len(c.made)-1-i].name)
+	for _, d := range slices.Backward(c.pending) {
+		left = append(left, d.name)
 	}
-	return errors.Join(err, fmt.Errorf("the clean-up stopped. Delete these yourself, in this order:\n  %s", strings.Join(left, "\n  ")))
+	advice := fmt.Errorf("the clean-up stopped. Delete these yourself, in this order:\n  %s",
+		strings.Join(left, "\n  "))
+	return errors.Join(err, advice)
 }

@@ -5,44 +5,64 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/cfn/template"
 )
 
 const typeNotFound = "TypeNotFoundException"
 
-// noteTypes has a template's types deregistered afterwards, having made sure
+// deregisterLater has a template's types deregistered afterwards, having made sure
 // that none is the user's. The example registers one version of each.
-func (r *run) noteTypes(ctx context.Context, body string) error {
+func (r *run) deregisterLater(ctx context.Context, body string) error {
 	t, err := template.Parse([]byte(body))
 	if err != nil {
 		return err
 	}
 	client := cfn.NewFromConfig(r.env.AWS)
 	for _, resource := range t.Resources {
-		name := resource.Body.Get("Properties", "TypeName").Text
-		kind := types.RegistryType(cmp.Or(resource.Body.Get("Properties", "Kind").Text, "RESOURCE"))
-		live := func(ctx context.Context) (bool, error) {
-			out, err := client.DescribeType(ctx, &cfn.DescribeTypeInput{Type: kind, TypeName: &name})
-			return err == nil && out.DeprecatedStatus != types.DeprecatedStatusDeprecated, awserr.Ignore(err, typeNotFound)
+		properties := resource.Body.Get("Properties")
+		registered := registryType{
+			client: client,
+			name:   properties.Get("TypeName").Text,
+			kind:   types.RegistryType(cmp.Or(properties.Get("Kind").Text, "RESOURCE")),
 		}
-		if found, err := live(ctx); err != nil {
-			return fmt.Errorf("look for the type %s: %w", name, err)
-		} else if found {
-			return fmt.Errorf("the type %s is already registered, and the clean-up would remove it: deregister it, or leave out -package-bucket", name)
+		live, err := registered.isLive(ctx)
+		if err != nil {
+			return fmt.Errorf("look for the type %s: %w", registered.name, err)
 		}
-		r.note("the type "+name, func(ctx context.Context) error {
-			found, err := live(ctx)
-			if found {
-				_, err = client.DeregisterType(ctx, &cfn.DeregisterTypeInput{Type: kind, TypeName: &name})
-			}
-			return err
-		})
+		if live {
+			return fmt.Errorf("the type %s is already registered, and the clean-up would remove it: "+
+				"deregister it, or leave out -package-bucket", registered.name)
+		}
+		r.deleteLater("the type "+registered.name, registered.deregister)
 	}
-	r.notes = append(r.notes, "Left in the account: the roles and policies of the Acme types, CloudFormationRegistryResourceLogRole, and the parameters /cfn-registry/acme-*.")
+	r.notes = append(r.notes, "Left in the account: the roles and policies of the Acme types, "+
+		"CloudFormationRegistryResourceLogRole, and the parameters /cfn-registry/acme-*.")
 	return nil
+}
+
+type registryType struct {
+	client *cfn.Client
+	name   string
+	kind   types.RegistryType
+}
+
+func (t registryType) isLive(ctx context.Context) (bool, error) {
+	out, err := t.client.DescribeType(ctx, &cfn.DescribeTypeInput{Type: t.kind, TypeName: &t.name})
+	if err != nil {
+		return false, awserr.Ignore(err, typeNotFound)
+	}
+	return out.DeprecatedStatus != types.DeprecatedStatusDeprecated, nil
+}
+
+func (t registryType) deregister(ctx context.Context) error {
+	live, err := t.isLive(ctx)
+	if err != nil || !live {
+		return err
+	}
+	_, err = t.client.DeregisterType(ctx, &cfn.DeregisterTypeInput{Type: t.kind, TypeName: &t.name})
+	return err
 }

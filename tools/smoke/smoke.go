@@ -13,11 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/eks/grant"
@@ -65,11 +64,15 @@ func Run(ctx context.Context, env awsenv.Env, code release.Release, o Options) e
 		return err
 	}
 	r := &run{
-		Options: o, cleanup: cleanup{log: env.Log}, env: env, stacks: stack.New(env),
-		partition: partition, prefix: "smoke-" + strings.ToLower(rand.Text()[:8]),
+		Options:   o,
+		cleanup:   cleanup{log: env.Log},
+		env:       env,
+		stacks:    stack.New(env),
+		partition: partition,
+		prefix:    "smoke-" + strings.ToLower(rand.Text()[:8]),
 	}
 	fmt.Fprintf(r.log, "In the account %s and %s, under the Prefix %s:\n", o.Account, env.AWS.Region, r.prefix)
-	err = r.examples(ctx, code)
+	err = r.installAndRunExamples(ctx, code)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 		fmt.Fprintln(r.log, "Interrupted. Cleaning up, which waits for any stack that is busy.")
@@ -81,7 +84,8 @@ func Run(ctx context.Context, env awsenv.Env, code release.Release, o Options) e
 
 func checkAccount(ctx context.Context, env awsenv.Env, account string) (partition string, err error) {
 	if !props.AccountID.Matches(account) {
-		return "", fmt.Errorf("%q is not an account id. Name your scratch account: make smoke ACCOUNT=123456789012", account)
+		return "", fmt.Errorf("%q is not an account id. "+
+			"Name your scratch account: make smoke ACCOUNT=123456789012", account)
 	}
 	if env.AWS.Region == "" {
 		return "", errors.New("no Region is set: set AWS_REGION")
@@ -91,36 +95,38 @@ func checkAccount(ctx context.Context, env awsenv.Env, account string) (partitio
 		return "", fmt.Errorf("cannot tell whose credentials these are: %w. Sign in to the account %s", err, account)
 	}
 	if *identity.Account != account {
-		return "", fmt.Errorf("your credentials are for the account %s, not %s, so nothing was done: check AWS_PROFILE and ACCOUNT", *identity.Account, account)
+		return "", fmt.Errorf("your credentials are for the account %s, not %s, so nothing was done: "+
+			"check AWS_PROFILE and ACCOUNT", *identity.Account, account)
 	}
 	caller, err := arn.Parse(*identity.Arn)
 	return caller.Partition, err
 }
 
-func (r *run) examples(ctx context.Context, code release.Release) error {
+func (r *run) installAndRunExamples(ctx context.Context, code release.Release) error {
 	buckets := release.Buckets{Prefix: r.prefix + "-" + r.Account, Regions: []string{r.env.AWS.Region}}
 	if err := r.install(ctx, code, buckets); err != nil {
 		return err
 	}
 	var failures []error
-	installed := len(r.made)
+	installed := len(r.pending)
 	for _, e := range plan(r.Options, r.prefix, buckets.In(r.env.AWS.Region)) {
-		if flags := e.missing(); len(flags) > 0 {
-			slices.Sort(flags)
-			r.notes = append(r.notes, fmt.Sprintf("left out  %s, which needs %s", e.name, strings.Join(flags, " and ")))
+		if flags := e.missingFlags(); len(flags) > 0 {
+			needs := strings.Join(flags, " and ")
+			r.notes = append(r.notes, fmt.Sprintf("left out  %s, which needs %s", e.name, needs))
 			continue
 		}
-		err := r.try(ctx, e)
+		err := r.runExample(ctx, e)
 		if ctx.Err() != nil {
 			break
 		}
-		stuck := r.downTo(ctx, installed)
+		cleanupErr := r.deleteDownTo(ctx, installed)
 		outcome := "passed    "
-		if err != nil || stuck != nil {
-			outcome, failures = "FAILED    ", append(failures, err, stuck)
+		if err != nil || cleanupErr != nil {
+			outcome = "FAILED    "
+			failures = append(failures, err, cleanupErr)
 		}
 		r.notes = append(r.notes, outcome+e.name)
-		if stuck != nil {
+		if cleanupErr != nil {
 			break
 		}
 	}
@@ -134,25 +140,36 @@ func (r *run) install(ctx context.Context, code release.Release, buckets release
 	if _, err := code.Publish(ctx, r.env.AWS, buckets, io.Discard); err != nil {
 		return err
 	}
-	if err := r.deploy(ctx, r.prefix+"-fixtures", version{fixtures, parameters{"Prefix": r.prefix, "PermissionsBoundaryName": r.Boundary}}); err != nil {
+	fixtureStack := version{
+		body:       fixtures,
+		parameters: parameters{"Prefix": r.prefix, "PermissionsBoundaryName": r.Boundary},
+	}
+	if err := r.deploy(ctx, r.prefix+"-fixtures", fixtureStack); err != nil {
 		return err
 	}
-	passable := r.role(r.prefix + "-cloudformation")
+	passable := r.roleARN(r.prefix + "-cloudformation")
 	if r.ServiceRole != "" {
-		passable += "," + r.role(r.ServiceRole)
+		passable += "," + r.roleARN(r.ServiceRole)
 	}
-	err := r.deploy(ctx, r.prefix, version{string(code.Template.Body), parameters{
-		"Prefix": r.prefix, flatten.BucketParameter: buckets.Prefix,
-		"RoleNamePrefixes": r.prefix + "-,acme-", "AllowedClusters": cmp.Or(r.Cluster, r.prefix),
-		"PassableRoleArns": passable, "SourceSecretArns": r.GitSecretARN, "PermissionsBoundaryName": r.Boundary,
-	}})
-	if err != nil || r.Cluster == "" {
+	provider := version{body: string(code.Template.Body), parameters: parameters{
+		"Prefix":                  r.prefix,
+		flatten.BucketParameter:   buckets.Prefix,
+		"RoleNamePrefixes":        r.prefix + "-,acme-",
+		"AllowedClusters":         cmp.Or(r.Cluster, r.prefix),
+		"PassableRoleArns":        passable,
+		"SourceSecretArns":        r.GitSecretARN,
+		"PermissionsBoundaryName": r.Boundary,
+	}}
+	if err := r.deploy(ctx, r.prefix, provider); err != nil {
 		return err
+	}
+	if r.Cluster == "" {
+		return nil
 	}
 	return r.grant(ctx)
 }
 
-func (r *run) role(name string) string {
+func (r *run) roleARN(name string) string {
 	return fmt.Sprintf("arn:%s:iam::%s:role/%s", r.partition, r.Account, name)
 }
 
@@ -165,24 +182,29 @@ func (r *run) grant(ctx context.Context) error {
 	}
 	defer k.Close()
 	k.CallerIsPerson = true
-	role := r.role(r.prefix + "-eks-" + r.env.AWS.Region)
+	role := r.roleARN(r.prefix + "-eks-" + r.env.AWS.Region)
 	where, err := grant.Grant(ctx, k, role)
-	if err == nil {
-		r.notes = append(r.notes, fmt.Sprintf("Left in the cluster: the objects of stackhand grant, and %s for %s. Remove that mapping.", where, role))
-	}
-	return err
-}
-
-func (r *run) try(ctx context.Context, e example) error {
-	first, second, err := e.versions(r.prefix)
-	if err == nil && e.registers {
-		err = r.noteTypes(ctx, first.body)
-	}
 	if err != nil {
 		return err
 	}
+	r.notes = append(r.notes, fmt.Sprintf(
+		"Left in the cluster: the objects of stackhand grant, and %s for %s. Remove that mapping.", where, role))
+	return nil
+}
+
+// runExample creates and updates an example's stack, and leaves its deletion to the clean-up.
+func (r *run) runExample(ctx context.Context, e example) error {
+	first, second, err := e.versions(r.prefix)
+	if err != nil {
+		return err
+	}
+	if e.registers {
+		if err := r.deregisterLater(ctx, first.body); err != nil {
+			return err
+		}
+	}
 	for _, name := range slices.Backward(e.synced) {
-		r.noteStack(name)
+		r.deleteStackLater(name)
 	}
 	return r.deploy(ctx, r.prefix+"-"+e.name, first, second)
 }

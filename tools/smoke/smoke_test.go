@@ -7,11 +7,10 @@ import (
 	"io/fs"
 	"testing"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/cfn/template"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -24,7 +23,9 @@ func TestItRefusesAnyOtherAccount(t *testing.T) {
 	scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
 		refusal := func(account, want string) []sandbox.Call {
 			return w.Calls(func() {
-				assert.ErrorContains(t, Run(w.T.Context(), awsenv.Env{AWS: w.Config(scenario.Region, "operator")}, release.Release{}, Options{Account: account}), want)
+				env := awsenv.Env{AWS: w.Config(scenario.Region, "operator")}
+				err := Run(w.T.Context(), env, release.Release{}, Options{Account: account})
+				assert.ErrorContains(t, err, want)
 			})
 		}
 		assert.Empty(t, refusal("", "ACCOUNT="))
@@ -35,11 +36,11 @@ func TestItRefusesAnyOtherAccount(t *testing.T) {
 	})
 }
 
-type nobody struct{}
+type silentObserver struct{}
 
-func (nobody) Begin(string)              {}
-func (nobody) Event(rehearse.StackEvent) {}
-func (nobody) End(rehearse.Phase)        {}
+func (silentObserver) Begin(string)              {}
+func (silentObserver) Event(rehearse.StackEvent) {}
+func (silentObserver) End(rehearse.Phase)        {}
 
 func TestEveryExampleIsPlannedAndRehearses(t *testing.T) {
 	o := Options{
@@ -49,7 +50,7 @@ func TestEveryExampleIsPlannedAndRehearses(t *testing.T) {
 	var planned []string
 	for _, e := range plan(o, "smoke-test", "templates") {
 		planned = append(planned, e.name+".yaml")
-		assert.Empty(t, e.missing(), e.name)
+		assert.Empty(t, e.missingFlags(), e.name)
 		for i := 0; i < len(e.edits); i += 2 {
 			assert.Contains(t, string(scenario.Must(examples.Files.ReadFile(e.name+".yaml"))), e.edits[i], e.name)
 		}
@@ -70,7 +71,7 @@ func TestEveryExampleIsPlannedAndRehearses(t *testing.T) {
 			script.Steps = append(script.Steps, rehearse.Step{Template: parsed, Parameters: v.parameters})
 		}
 		scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
-			played := w.Play(w.T.Context(), script, nobody{})
+			played := w.Play(w.T.Context(), script, silentObserver{})
 			assert.True(t, played.Succeeded, "%+v", played)
 		})
 	}
@@ -83,7 +84,7 @@ func TestCleanUpOutlivesItsContextAndKeepsWhatAStuckStackNeeds(t *testing.T) {
 	var deleted []string
 	c := cleanup{log: io.Discard}
 	for _, name := range []string{"bucket", "provider", "stuck", "example"} {
-		c.note(name, func(ctx context.Context) error {
+		c.deleteLater(name, func(ctx context.Context) error {
 			if name == "stuck" {
 				return errors.New("DELETE_FAILED")
 			}

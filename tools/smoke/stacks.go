@@ -7,24 +7,35 @@ import (
 	"github.com/stackhand/stackhand/internal/cfn/stack"
 )
 
-func (r *run) noteStack(name string) {
-	r.note("the stack "+name, func(ctx context.Context) error {
+func (r *run) deleteStackLater(name string) {
+	r.deleteLater("the stack "+name, func(ctx context.Context) error {
 		return r.stacks.Delete(ctx, name, "", true, func() error { return nil })
 	})
 }
 
 // deploy creates a stack from the first version, and updates it to the second, if there is one.
 func (r *run) deploy(ctx context.Context, name string, versions ...version) error {
-	r.noteStack(name)
+	r.deleteStackLater(name)
 	trace := &stack.Trace{}
 	for i, v := range versions {
-		verb := []string{"create", "update"}[i]
+		verb := "create"
+		if i > 0 {
+			verb = "update"
+		}
 		fmt.Fprintln(r.log, verb, "the stack", name)
 		trace.ChangeSet = "smoke-" + verb
 		limited, cancel := context.WithTimeout(ctx, stepLimit)
 		_, _, err := r.stacks.Deploy(limited, stack.Deployment{
-			Name: name, Body: v.body, Description: "make smoke", Trace: trace, Save: func(bool) error { return nil },
-			Settings: stack.Settings{Parameters: v.parameters, Capabilities: []string{"CAPABILITY_NAMED_IAM"}, AllowDestructive: true},
+			Name:        name,
+			Body:        v.body,
+			Description: "make smoke",
+			Trace:       trace,
+			Save:        func(bool) error { return nil },
+			Settings: stack.Settings{
+				Parameters:       v.parameters,
+				Capabilities:     []string{"CAPABILITY_NAMED_IAM"},
+				AllowDestructive: true,
+			},
 		})
 		cancel()
 		if err != nil {

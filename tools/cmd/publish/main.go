@@ -18,23 +18,25 @@ func main() {
 	prefix := flag.String("bucket-prefix", "", "the buckets are <prefix>-<Region>")
 	regions := flag.String("regions", "", "Regions, separated by commas")
 	command.Main("publish", func(ctx context.Context) error {
-		to := release.Buckets{Prefix: *prefix, Regions: command.List(*regions)}
-		if err := to.Check(); err != nil {
+		buckets := release.Buckets{Prefix: *prefix, Regions: command.List(*regions)}
+		if err := buckets.Check(); err != nil {
 			return err
 		}
 		r, err := release.Load(*built)
 		if err != nil {
 			return err
 		}
-		cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(to.Regions[0]))
+		cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(buckets.Regions[0]))
 		if err != nil {
 			return fmt.Errorf("cannot read your AWS settings: %w", err)
 		}
-		url, err := r.Publish(ctx, cfg, to, os.Stdout)
+		url, err := r.Publish(ctx, cfg, buckets, os.Stdout)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\nPublished for %s. Deploy templates/stacksets/stackset.yaml with:\n  TemplateUrl=%s\n  CodeBucketPrefix=%s\n", r.Functions[0].Architecture, url, to.Prefix)
+		architecture := r.Functions[0].Architecture
+		fmt.Printf("\nPublished for %s. Deploy templates/stacksets/stackset.yaml with:\n", architecture)
+		fmt.Printf("  TemplateUrl=%s\n  CodeBucketPrefix=%s\n", url, buckets.Prefix)
 		return nil
 	})
 }

@@ -9,10 +9,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/tools/internal/command"
 	"github.com/stackhand/stackhand/tools/release"
@@ -27,10 +26,12 @@ func main() {
 	flag.StringVar(&o.Cluster, "cluster", "", "a scratch EKS cluster with a public endpoint, which you administer")
 	flag.StringVar(&o.PermissionSet, "permission-set", "", "a permission set that is assigned to the account")
 	flag.StringVar(&o.PackageBucket, "package-bucket", "", "the PackageBucket of register-types.yaml")
-	flag.StringVar(&o.GitURL, "git-url", "", "a repository whose branch main has stacks/network.yaml and stacks/app.yaml")
+	flag.StringVar(&o.GitURL, "git-url", "",
+		"a repository whose branch main has stacks/network.yaml and stacks/app.yaml")
 	flag.StringVar(&o.GitSecretARN, "git-secret-arn", "", "the secret for -git-url, if it is private")
 	flag.StringVar(&o.OCIURL, "oci-url", "", "an oci:// repository with a 1.x release of a template")
-	flag.StringVar(&o.ServiceRole, "service-role", "", "the name of the role that provisions the templates of -git-url and -oci-url")
+	flag.StringVar(&o.ServiceRole, "service-role", "",
+		"the name of the role that provisions the templates of -git-url and -oci-url")
 
 	// Ctrl-C also ends a tee that the output goes through, and the clean-up must outlive it.
 	signal.Ignore(syscall.SIGPIPE)
