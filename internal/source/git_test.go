@@ -122,7 +122,7 @@ func TestGitOverHTTPSChecksTheCertificateAndSignsIn(t *testing.T) {
 func TestGitFollowsARedirectButNotWithCredentialsOrToPlainHTTP(t *testing.T) {
 	w := newWorld(t)
 	g := sourcetest.NewGit(t)
-	revision := "main@sha1:"+g.Commit(template("a"))
+	revision := "main@sha1:" + g.Commit(template("a"))
 	movedTo := "https://new.test"
 	w.env.Transport = handlerTransport(func(out http.ResponseWriter, r *http.Request) {
 		if r.URL.Host == "old.test" {

@@ -74,7 +74,7 @@ func TestOciSignsIn(t *testing.T) {
 	w := newWorld(t)
 	r := sourcetest.NewRegistry(t)
 	digest := r.Push("latest", template("a"))
-	url := "oci://"+serve(t, requireBasicAuth("me", "hunter2", r))+"/stacks"
+	url := "oci://" + serve(t, requireBasicAuth("me", "hunter2", r)) + "/stacks"
 	with := func(secret string) Spec { return Spec{Oci: &Oci{URL: url, SecretARN: w.secret(secret)}} }
 	w.gives(with(`{"username":"me","password":"hunter2"}`), "a", "latest@"+digest)
 	_ = w.refuses(with(`{"username":"me","password":"wrong"}`), "refused the secret's credentials")
