@@ -1,138 +1,103 @@
-// Package servicerole keeps the roles that the registry gives to AWS services, and their policies.
+// Package servicerole keeps the roles that the registry gives to AWS services.
+// Each has one managed policy of the same name. Nobody owns or deletes either.
+//
+// A Store reads a role and applies actions to it. PlanRole and PlanPolicy decide
+// on those actions, and are separate so that a caller can put steps between them.
 package servicerole
 
 import (
-	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
+	"github.com/Masterminds/semver/v3"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/iam/types"
-
-	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/lists"
-	"github.com/stackhand/stackhand/internal/base/logs"
-	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
-// longestSession is IAM's ceiling. With the default of an hour, a registered
-// type fails in use with nothing but "Internal Failure".
+// longestSession is IAM's ceiling, in seconds. With the default of an hour, a
+// registered type fails in use with nothing but "Internal Failure".
 const longestSession int32 = 43200
 
-// Client works on service roles for one request.
-type Client struct{ *iamapi.Client }
-
-// New returns a client for one request.
-func New(api *iamapi.Client) *Client { return &Client{Client: api} }
-
-// ServiceRole is a role for AWS services that nobody owns and nobody deletes.
+// ServiceRole is a role as it is wanted.
 type ServiceRole struct {
-	Name, Description, Boundary string
-	Trust                       policydoc.Document
+	Description string
+	// BoundaryARN is given to a new role. An existing role keeps the boundary that it has.
+	BoundaryARN string
+	Trust       policydoc.Document
 	// RequiredTrustedService is the service that an existing role must already trust. It shows
 	// that the role was made for this purpose, and is not a namesake.
 	RequiredTrustedService string
-	// Needed is the service that is about to use the role. To be refused the
+	// AssumingService is the service that is about to use the role. To be refused the
 	// addition of any other is only a warning.
-	Needed string
+	AssumingService string
 }
 
-// EnsureServiceRole creates the role, or adds what an existing one lacks. It
-// first checks that PutVersionedPolicy will be able to give the role its policy.
-func (c *Client) EnsureServiceRole(ctx context.Context, want ServiceRole) (arn string, err error) {
-	if err := c.checkVersionedPolicy(ctx, want.Name); err != nil {
-		return "", err
-	}
-	err = retry.For(ctx, retry.Propagation, func() error {
-		found, err := c.API.GetRole(ctx, &iam.GetRoleInput{RoleName: &want.Name})
-		if err == nil {
-			arn = *found.Role.Arn
-			return c.repairServiceRole(ctx, want, found.Role)
-		}
-		if !awserr.HasCode(err, iamapi.NoSuchEntity) {
-			return err
-		}
-		created, err := c.API.CreateRole(ctx, &iam.CreateRoleInput{
-			RoleName: &want.Name, Description: &want.Description, AssumeRolePolicyDocument: new(want.Trust.String()),
-			MaxSessionDuration: new(longestSession), PermissionsBoundary: iamapi.Optional(c.BoundaryARN(want.Boundary)),
-		})
-		if err != nil {
-			return retry.AgainOn(err, iamapi.AlreadyExists)
-		}
-		arn = *created.Role.Arn
-		logs.From(ctx).Info("created a role", "role", arn)
-		return nil
-	})
-	return arn, iamapi.Wrap(err, "set up the role %s", want.Name)
+// VersionedPolicy is the policy that goes with one version of something that is
+// installed Region by Region. The policy is global, and the highest version's wins.
+type VersionedPolicy struct {
+	// Field is what a plan calls the document.
+	Field    string
+	Document policydoc.Document
+	// Version is nil for a document that replaces whatever is there and keeps its rank.
+	Version *semver.Version
+	// UnstampedVersion is the version that a policy with no stamp counts as.
+	UnstampedVersion *semver.Version
+	// Downgrade makes this version outrank the higher versions so far.
+	Downgrade bool
 }
 
-func (c *Client) repairServiceRole(ctx context.Context, want ServiceRole, found *types.Role) error {
-	trust, lossless := policydoc.ParseStored(found.AssumeRolePolicyDocument, policydoc.DecodeTrust)
-	widened, err := want.widen(trust)
-	if err != nil {
-		return err
-	}
-	if widened != nil && lossless {
-		logs.From(ctx).Info("adding services to a role's trust", "role", *found.Arn)
-		_, err := c.API.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &want.Name, PolicyDocument: new(widened.String())})
-		if awserr.Denied(err) && slices.Contains(trustedServices(trust), want.Needed) {
-			logs.From(ctx).Warn("not allowed to add services to a role's trust; it serves as it is", "role", *found.Arn)
-		} else if err != nil {
-			return fmt.Errorf("have it trust %s: %w", want.Needed, err)
-		}
-	}
-	if aws.ToInt32(found.MaxSessionDuration) < longestSession {
-		_, err = c.API.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: &want.Name, Description: found.Description, MaxSessionDuration: new(longestSession)})
-	}
-	return err
+// Facts is what is known of a role and its policy, with this request's writes.
+type Facts struct {
+	// Name is that of both the role and the policy.
+	Name      string
+	Partition string
+	Account   string
+
+	// Role is nil if there is none.
+	Role *Role
+	// TrustDenial is the error with which IAM refused this request a change of the trust policy.
+	TrustDenial error
+
+	// Attached says that the policy is attached to the role.
+	Attached bool
+	// Namesake is a policy that has the name and is not attached to the role, or nil.
+	Namesake *Namesake
+	// Versions are the policy's, oldest first. There are none if it is missing.
+	Versions []iamapi.PolicyVersion
+	// WrittenVersion is the id of the latest version that this request wrote.
+	WrittenVersion string
 }
 
-// widen adds the missing services to the statement that trusts RequiredTrustedService, where its
-// conditions bind them too. It returns nil if none is missing.
-func (r ServiceRole) widen(found policydoc.Document) (*policydoc.Document, error) {
-	i := slices.IndexFunc(found.Statement, func(s policydoc.Statement) bool {
-		return slices.Contains(trustedByStatement(s), r.RequiredTrustedService)
-	})
-	if i < 0 {
-		return nil, fmt.Errorf("a role of that name exists and does not trust %s, so it was made for something else. "+
-			"Rename it, add that trust yourself, or give the ARN of another role", r.RequiredTrustedService)
-	}
-	missing := lists.Without(trustedServices(r.Trust), trustedServices(found))
-	if len(missing) == 0 {
-		return nil, nil
-	}
-	found.Statement = slices.Clone(found.Statement)
-	s := &found.Statement[i]
-	s.Principal = maps.Clone(s.Principal)
-	s.Principal["Service"] = slices.Concat(s.Principal["Service"], missing)
-	return &found, nil
+// Role is a role that exists.
+type Role struct {
+	ARN         string
+	Description *string
+	Trust       policydoc.Document
+	// TrustIsPartial says that the trust policy has elements that Trust lacks, and that a rewrite would lose.
+	TrustIsPartial bool
+	SessionSeconds int32
 }
 
-func trustedServices(d policydoc.Document) (services []string) {
-	for _, s := range d.Statement {
-		services = append(services, trustedByStatement(s)...)
-	}
-	return services
+// Namesake is what tells whether a policy was made for the role.
+type Namesake struct {
+	ARN string
+	// Owned says that it is a Custom::IamManagedPolicy.
+	Owned bool
+	// Users are in the words of iamapi's PolicyUsers.
+	Users []string
 }
 
-func trustedByStatement(s policydoc.Statement) []string {
-	assumes := slices.ContainsFunc(s.Action, func(a string) bool { return a == "*" || a == "sts:*" || strings.EqualFold(a, "sts:AssumeRole") })
-	if s.Effect != "Allow" || !assumes {
-		return nil
+// RoleARN is the role's ARN, or the one that it will have once it is made.
+func (f Facts) RoleARN() string {
+	if f.Role != nil {
+		return f.Role.ARN
 	}
-	return s.Principal["Service"]
+	return f.arn("role")
 }
 
-// ensureAttached attaches a policy to a role, either of which may be brand new.
-func (c *Client) ensureAttached(ctx context.Context, role, arn string) error {
-	attached, err := c.ListAttached(ctx, role)
-	if awserr.Ignore(err, iamapi.NoSuchEntity) != nil || slices.Contains(attached, arn) {
-		return iamapi.Wrap(err, "list the policies of the role %s", role)
-	}
-	return retry.For(ctx, retry.Propagation, func() error { return retry.AgainOn(c.Attach(ctx, role, arn), iamapi.NoSuchEntity) })
+func (f Facts) policyARN() string { return f.arn("policy") }
+
+func (f Facts) arn(kind string) string {
+	return "arn:" + f.Partition + ":iam::" + f.Account + ":" + kind + "/" + f.Name
 }
+
+func (f Facts) roleThing() string   { return "role " + f.Name }
+func (f Facts) policyThing() string { return "policy " + f.Name }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/Masterminds/semver/v3"
@@ -29,10 +30,18 @@ var stampPattern = sync.OnceValue(func() *regexp.Regexp {
 
 func (s stamp) String() string {
 	text := fmt.Sprintf("Stackhand1G%dV%dx%dx%d", s.generation, s.version.Major(), s.version.Minor(), s.version.Patch())
-	if pre := s.version.Prerelease(); pre != "" {
-		text += "P" + hex.EncodeToString([]byte(pre))
+	if s.version.Prerelease() != "" {
+		text += "P" + hex.EncodeToString([]byte(s.version.Prerelease()))
 	}
 	return text + "Z"
+}
+
+// describe words the stamp for a plan.
+func (s stamp) describe() string {
+	if s.version == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s in generation %d", s.version, s.generation)
 }
 
 func (s stamp) compare(other stamp) int {
@@ -45,32 +54,33 @@ func StampSize(version *semver.Version) int {
 	return len(`"Sid":"",`) + len(stamp{version: cmp.Or(version, &semver.Version{})}.String()) + roomToGrow
 }
 
-func withSid(d policydoc.Document, sid string) policydoc.Document {
+// withStamp returns a copy of a document with the stamp at the front of its first Sid.
+func withStamp(d policydoc.Document, s stamp) policydoc.Document {
 	d.Statement = slices.Clone(d.Statement)
-	d.Statement[0].Sid = sid
+	d.Statement[0].Sid = s.String() + d.Statement[0].Sid
 	return d
 }
 
-func withStamp(d policydoc.Document, s stamp) policydoc.Document {
-	return withSid(d, s.String()+d.Statement[0].Sid)
-}
-
-// splitStamp takes a document apart. The stamp has no version if there was none.
+// splitStamp returns a document without its stamp, and the stamp, which has no version if there was none.
 func splitStamp(d policydoc.Document) (policydoc.Document, stamp) {
 	for i, s := range d.Statement {
-		m := stampPattern().FindStringSubmatch(s.Sid)
-		if m == nil {
+		match := stampPattern().FindStringSubmatch(s.Sid)
+		if match == nil {
 			continue
 		}
-		number := func(text string) uint64 {
-			n, _ := strconv.ParseUint(text, 10, 64)
-			return n
-		}
-		generation, _ := strconv.Atoi(m[1])
-		pre, _ := hex.DecodeString(m[5])
 		d.Statement = slices.Clone(d.Statement)
-		d.Statement[i].Sid = s.Sid[len(m[0]):]
-		return d, stamp{generation, semver.New(number(m[2]), number(m[3]), number(m[4]), string(pre), "")}
+		d.Statement[i].Sid = strings.TrimPrefix(s.Sid, match[0])
+		return d, stampOf(match)
 	}
 	return d, stamp{}
+}
+
+// stampOf reads a match of stampPattern, which has checked that each part is made of digits.
+func stampOf(match []string) stamp {
+	generation, _ := strconv.Atoi(match[1])
+	major, _ := strconv.ParseUint(match[2], 10, 64)
+	minor, _ := strconv.ParseUint(match[3], 10, 64)
+	patch, _ := strconv.ParseUint(match[4], 10, 64)
+	prerelease, _ := hex.DecodeString(match[5])
+	return stamp{generation: generation, version: semver.New(major, minor, patch, string(prerelease), "")}
 }

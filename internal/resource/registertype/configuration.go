@@ -5,52 +5,82 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"reflect"
-
-	"github.com/stackhand/stackhand/internal/base/awserr"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 )
 
-// configure sets the type's configuration, if one is declared and it differs.
-func (r *registrar) configure(ctx context.Context, typeARN string) error {
-	if r.want.Configuration == nil {
+// configurationAlias is nil for a hook, which has just one configuration.
+func (p Properties) configurationAlias() *string {
+	if p.Kind == types.RegistryTypeResource {
+		return new("default")
+	}
+	return nil
+}
+
+func (r *reconciler) readConfiguration(ctx context.Context) error {
+	if r.known.configuration {
 		return nil
 	}
-	var alias *string
-	if r.want.Kind == types.RegistryTypeResource {
-		alias = new("default")
-	}
-	found, err := r.cfn.BatchDescribeTypeConfigurations(ctx, &cfn.BatchDescribeTypeConfigurationsInput{
-		TypeConfigurationIdentifiers: []types.TypeConfigurationIdentifier{{TypeArn: &typeARN, TypeConfigurationAlias: alias}},
-	})
-	if awserr.Ignore(err, "TypeConfigurationNotFoundException") != nil {
+	found, err := r.fetchConfiguration(ctx)
+	if err != nil {
 		return fmt.Errorf("read the configuration of %s: %w", r.want.TypeName, err)
 	}
-	if err == nil && len(found.TypeConfigurations) > 0 && sameJSON(aws.ToString(found.TypeConfigurations[0].Configuration), r.want.Configuration) {
-		return nil
-	}
+	r.facts.Configured = sameJSON(found, r.want.Configuration)
+	r.known.configuration = true
+	return nil
+}
 
+// fetchConfiguration returns the type's configuration, or nothing if it has none.
+func (r *reconciler) fetchConfiguration(ctx context.Context) (string, error) {
+	if r.facts.Registry.DefaultARN == "" {
+		return "", nil
+	}
+	out, err := r.cfn.BatchDescribeTypeConfigurations(ctx, &cfn.BatchDescribeTypeConfigurationsInput{
+		TypeConfigurationIdentifiers: []types.TypeConfigurationIdentifier{{
+			TypeArn:                new(path.Dir(r.facts.Registry.DefaultARN)),
+			TypeConfigurationAlias: r.want.configurationAlias(),
+		}},
+	})
+	if err != nil {
+		return "", awserr.Ignore(err, "TypeConfigurationNotFoundException")
+	}
+	if len(out.TypeConfigurations) == 0 {
+		return "", nil
+	}
+	return aws.ToString(out.TypeConfigurations[0].Configuration), nil
+}
+
+// setConfiguration sets the declared Configuration, which it does not hold, so that a plan has no secret.
+type setConfiguration struct {
+	TypeARN string
+}
+
+func (a setConfiguration) apply(ctx context.Context, r *reconciler) error {
 	logs.Conceal(ctx, stringValues(r.want.Configuration)...)
-	_, err = r.cfn.SetTypeConfiguration(ctx, &cfn.SetTypeConfigurationInput{
-		TypeArn: &typeARN, ConfigurationAlias: alias, Configuration: new(string(r.want.Configuration)),
+	_, err := r.cfn.SetTypeConfiguration(ctx, &cfn.SetTypeConfigurationInput{
+		TypeArn:            &a.TypeARN,
+		ConfigurationAlias: r.want.configurationAlias(),
+		Configuration:      new(string(r.want.Configuration)),
 	})
 	if err != nil {
 		return fmt.Errorf("set the Configuration of %s: %w", r.want.TypeName, err)
 	}
-	logs.From(ctx).Info("set the type's configuration", "type", r.want.TypeName)
+	r.facts.Configured = true
 	return nil
 }
 
 func sameJSON(a string, b json.RawMessage) bool {
-	return reflect.DeepEqual(tree([]byte(a)), tree(b))
+	return reflect.DeepEqual(decodeJSON([]byte(a)), decodeJSON(b))
 }
 
-func tree(raw []byte) (value any) {
+func decodeJSON(raw []byte) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	_ = decoder.Decode(&value) // what does not parse is nil, and equals no configuration
@@ -75,6 +105,6 @@ func stringValues(raw json.RawMessage) []string {
 			}
 		}
 	}
-	walk(tree(raw))
+	walk(decodeJSON(raw))
 	return values
 }

@@ -1,170 +1,167 @@
 package registertype
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"path"
-	"strings"
-
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
-
-	"github.com/stackhand/stackhand/internal/base/logs"
-	"github.com/stackhand/stackhand/internal/base/pages"
-	"github.com/stackhand/stackhand/internal/base/retry"
-	"github.com/stackhand/stackhand/internal/base/together"
-	"github.com/stackhand/stackhand/internal/props"
+	"slices"
 )
 
-const typeNotFound = "TypeNotFoundException"
+// journalFormat is the format of the entries that this release writes.
+const journalFormat = 1
 
-func (r *registrar) recordName() string  { return "/cfn-registry/" + r.want.slug() + "/version" }
-func (r *registrar) journalName() string { return "/cfn-registry/" + r.want.slug() + "/journal" }
+// entry is one value in the history of the journal parameter: a claim that a
+// registered version should be the default.
+//
+// SSM has no compare-and-set, but it numbers its writes. So a writer appends
+// its claim, reads the history as far as its own number, applies the highest
+// claim that it finds, appends that again, and reads again. Whoever writes last
+// has then seen every claim:
+//
+//	Stack A, at 1.1.0        Stack B, at 1.2.0        Default
+//	appends 1.1.0, reads                              1.0.0
+//	                         appends 1.2.0, reads     1.0.0
+//	                         applies 1.2.0            1.2.0
+//	                         appends, reads: done     1.2.0
+//	applies 1.1.0                                     1.1.0
+//	appends, reads B's claim                          1.1.0
+//	applies 1.2.0                                     1.2.0
+//	appends, reads: done                              1.2.0
+type entry struct {
+	Format int `json:"format"`
+	// Generation rises with a downgrade, or when the type is found to be gone.
+	// It outranks the version.
+	Generation int    `json:"generation"`
+	Version    string `json:"version,omitempty"`
+	// ARN is empty in an entry that only opens a generation.
+	ARN string `json:"arn,omitempty"`
+	// The record and the default that the writer found, to tell them from
+	// those that another tool sets later.
+	FoundVersion string `json:"foundVersion,omitempty"`
+	FoundARN     string `json:"foundArn,omitempty"`
 
-// observe reads a state that is no older than this request's own writes.
-func (r *registrar) observe(ctx context.Context) (s state, err error) {
-	err = retry.For(ctx, retry.Propagation, func() error {
-		s = state{}
-		return together.Do(ctx,
-			func() (err error) { s.record, err = r.readRecord(ctx); return err },
-			func() (err error) { s.journal, err = r.readJournal(ctx); return err },
-			func() (err error) { s.defaultARN, s.roleARN, err = r.readDefault(ctx); return err },
-		)
+	raw string // as stored, with any fields of later formats
+}
+
+// parseEntry reads a value of the journal parameter. ok is false for one that is no entry.
+func parseEntry(value string) (e entry, ok bool) {
+	e.raw = value
+	err := json.Unmarshal([]byte(value), &e)
+	return e, err == nil && e.Format > 0
+}
+
+// encode repeats an entry that was read byte for byte.
+func (e entry) encode() string {
+	if e.raw != "" {
+		return e.raw
+	}
+	e.Format = journalFormat
+	encoded, _ := json.Marshal(e) // strings and numbers always encode
+	return string(encoded)
+}
+
+// describe words the entry for a plan. It leaves the ARN out, which a preview may not know.
+func (e entry) describe() string {
+	return fmt.Sprintf("%s in generation %d", cmp.Or(e.Version, "no version"), e.Generation)
+}
+
+func (e entry) namesVersion() bool {
+	return e.Version != "" || e.ARN != ""
+}
+
+func compareEntries(a, b entry) int {
+	return cmp.Or(
+		cmp.Compare(a.Generation, b.Generation),
+		compareVersions(a.Version, b.Version),
+		compareARNs(a.ARN, b.ARN),
+	)
+}
+
+// registryState is what a Region holds for a type.
+type registryState struct {
+	// Record is the version in the version parameter. It is empty for 0.0.0 too.
+	Record       string
+	RecordExists bool
+	Journal      []entry
+
+	// DefaultARN is the default version's, or empty if the type is missing.
+	DefaultARN       string
+	ExecutionRoleARN string
+
+	// ClaimDeregistered says that the type exists, but the version of the highest claim does not.
+	ClaimDeregistered bool
+	// NamesakeARN is that of another live type with the same slug, whose journal this is.
+	NamesakeARN string
+}
+
+func (s registryState) highestClaim() entry {
+	if len(s.Journal) == 0 {
+		return entry{}
+	}
+	return slices.MaxFunc(s.Journal, compareEntries)
+}
+
+// current is what the record and the default should be. That is the highest
+// claim, except where another tool has since moved one of them forward.
+func (s registryState) current() entry {
+	highest := s.highestClaim()
+	recordMovedForward := !s.journalKnowsRecord() && compareVersions(s.Record, highest.Version) > 0
+	if len(s.Journal) == 0 || recordMovedForward {
+		return entry{Generation: highest.Generation, Version: s.Record, ARN: s.DefaultARN}
+	}
+	defaultMovedForward := !s.journalKnowsDefault() && compareARNs(s.DefaultARN, highest.ARN) > 0
+	if highest.ARN != "" && defaultMovedForward {
+		return entry{Generation: highest.Generation, Version: highest.Version, ARN: s.DefaultARN}
+	}
+	return highest
+}
+
+func (s registryState) journalKnowsRecord() bool {
+	return slices.ContainsFunc(s.Journal, func(e entry) bool {
+		return e.Version == s.Record || e.FoundVersion == s.Record
 	})
+}
+
+func (s registryState) journalKnowsDefault() bool {
+	return slices.ContainsFunc(s.Journal, func(e entry) bool {
+		return e.ARN == s.DefaultARN || e.FoundARN == s.DefaultARN
+	})
+}
+
+// versionOf is what the journal knows of a registered version.
+func (s registryState) versionOf(arn string) string {
+	for _, e := range s.Journal {
+		if e.ARN == arn {
+			return e.Version
+		}
+		if e.FoundARN == arn && e.FoundVersion != "" {
+			return e.FoundVersion
+		}
+	}
+	return ""
+}
+
+// currentIsLive reports whether there is a registered version behind the current claim.
+func (s registryState) currentIsLive() bool {
+	return s.DefaultARN != "" && s.current().ARN != "" && !s.ClaimDeregistered
+}
+
+// defaultOrRecordLags reports whether a writer has made the current claim and not
+// yet applied it. The writer may have died, or may still be at work.
+func (s registryState) defaultOrRecordLags() bool {
 	current := s.current()
-	if err == nil && s.defaultARN == "" && (current.Version != "" || current.ARN != "") {
-		// The reads ran together, so the journal may tell of a first version
-		// that was registered after the type was looked for.
-		s.defaultARN, s.roleARN, err = r.readDefault(ctx)
-	}
-	if err != nil || current.ARN == "" || current.ARN == s.defaultARN {
-		return s, err
-	}
-	ours := strings.HasSuffix(path.Dir(current.ARN), "/"+strings.ToLower(string(r.want.Kind))+"/"+strings.ReplaceAll(r.want.TypeName, "::", "-"))
-	if ours && s.defaultARN == "" {
-		return s, nil
-	}
-	live, err := r.isLive(ctx, current.ARN)
-	if live && !ours {
-		return s, fmt.Errorf("%s would share its record and its role with %s. Check Kind and the letter case of TypeName, or choose another name", r.want.TypeName, path.Dir(current.ARN))
-	}
-	s.winnerGone = !live && s.defaultARN != ""
-	return s, err
+	return s.currentIsLive() && (s.defaultLags(current) || s.recordLags(current))
 }
 
-// seen checks that a read of a parameter shows this request's latest write to it.
-func (r *registrar) seen(name string, version int64, err error) error {
-	if err := awserr.Ignore(err, "ParameterNotFound"); err != nil {
-		return fmt.Errorf("read the parameter %s: %w", name, err)
-	}
-	if version < r.written[name] {
-		return retry.Againf("waiting for SSM to show a change to %s", name)
-	}
-	return nil
+func (s registryState) defaultLags(claim entry) bool {
+	return claim.ARN != s.DefaultARN
 }
 
-func (r *registrar) readRecord(ctx context.Context) (string, error) {
-	name := r.recordName()
-	out, err := r.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
-	if err != nil {
-		return "", r.seen(name, 0, err)
-	}
-	text := strings.TrimSpace(aws.ToString(out.Parameter.Value))
-	version, err := parseVersion(text)
-	if err != nil {
-		return "", fmt.Errorf("the parameter %s holds %s, which is not a version. Set it to the version that is registered, or delete it", name, props.Quote(text))
-	}
-	return versionText(version), r.seen(name, out.Parameter.Version, nil)
+func (s registryState) recordLags(claim entry) bool {
+	return claim.Version != "" && claim.Version != s.Record
 }
 
-func (r *registrar) readJournal(ctx context.Context) ([]entry, error) {
-	name := r.journalName()
-	var journal []entry
-	var latest int64
-	history, err := pages.All(ctx, ssm.NewGetParameterHistoryPaginator(r.ssm, &ssm.GetParameterHistoryInput{Name: &name, MaxResults: aws.Int32(50)}),
-		func(page *ssm.GetParameterHistoryOutput) []ssmtypes.ParameterHistory { return page.Parameters })
-	for _, p := range history {
-		latest = max(latest, p.Version)
-		if e := (entry{raw: aws.ToString(p.Value)}); json.Unmarshal([]byte(e.raw), &e) == nil && e.Format > 0 {
-			journal = append(journal, e)
-		}
-	}
-	return journal, r.seen(name, latest, err)
-}
-
-func (r *registrar) readDefault(ctx context.Context) (arn, roleARN string, err error) {
-	out, err := r.cfn.DescribeType(ctx, &cfn.DescribeTypeInput{Type: r.want.Kind, TypeName: &r.want.TypeName})
-	switch {
-	case awserr.HasCode(err, typeNotFound), err == nil && out.DeprecatedStatus == types.DeprecatedStatusDeprecated:
-		if r.registered {
-			return "", "", retry.Againf("waiting for the registry to show %s", r.want.TypeName)
-		}
-		return "", "", nil
-	case err != nil:
-		return "", "", fmt.Errorf("look up the type %s: %w", r.want.TypeName, err)
-	}
-	return aws.ToString(out.Arn), aws.ToString(out.ExecutionRoleArn), nil
-}
-
-func (r *registrar) isLive(ctx context.Context, arn string) (bool, error) {
-	out, err := r.cfn.DescribeType(ctx, &cfn.DescribeTypeInput{Arn: &arn})
-	if awserr.Ignore(err, typeNotFound) != nil {
-		return false, fmt.Errorf("look up %s: %w", arn, err)
-	}
-	return err == nil && out.DeprecatedStatus != types.DeprecatedStatusDeprecated, nil
-}
-
-func (r *registrar) put(ctx context.Context, name, value string) error {
-	out, err := r.ssm.PutParameter(ctx, &ssm.PutParameterInput{Name: &name, Value: &value, Type: ssmtypes.ParameterTypeString, Overwrite: new(true)})
-	if err != nil {
-		return fmt.Errorf("write the parameter %s: %w", name, err)
-	}
-	r.written[name] = out.Version
-	return nil
-}
-
-func (r *registrar) append(ctx context.Context, e entry) error {
-	if e.raw == "" {
-		e.Format = 1
-		encoded, _ := json.Marshal(e) // strings and numbers always encode
-		e.raw = string(encoded)
-	}
-	return r.put(ctx, r.journalName(), e.raw)
-}
-
-// settle appends a claim, and then applies the highest until nothing is apart.
-func (r *registrar) settle(ctx context.Context, claim entry) (s state, err error) {
-	err = retry.Until(ctx, func() error {
-		if err := r.append(ctx, claim); err != nil {
-			return err
-		}
-		if s, err = r.observe(ctx); err != nil || !s.apart() {
-			return err
-		}
-		claim = s.current()
-		if err := r.apply(ctx, s, claim); err != nil {
-			return err
-		}
-		return retry.Againf("making %s the default version", claim.ARN)
-	})
-	return s, err
-}
-
-func (r *registrar) apply(ctx context.Context, s state, winner entry) error {
-	if winner.ARN != s.defaultARN {
-		if _, err := r.cfn.SetTypeDefaultVersion(ctx, &cfn.SetTypeDefaultVersionInput{Arn: &winner.ARN}); err != nil {
-			return fmt.Errorf("make %s the default version: %w", winner.ARN, err)
-		}
-		logs.From(ctx).Info("set the default version", "arn", winner.ARN)
-	}
-	if winner.Version == "" || winner.Version == s.record {
-		return nil
-	}
-	return r.put(ctx, r.recordName(), winner.Version)
+// newClaim is a claim of the current generation, with no version yet.
+func (s registryState) newClaim() entry {
+	return entry{Generation: s.current().Generation, FoundVersion: s.Record, FoundARN: s.DefaultARN}
 }

@@ -1,162 +1,187 @@
 package registertype
 
 import (
-	"cmp"
+	"fmt"
 	"path"
-	"slices"
 
-	"github.com/Masterminds/semver/v3"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// entry is one value in the history of the journal parameter: a claim that a
-// registered version should be the default.
+// newVersion stands for the ARN of the version that the request registers, which
+// is known only afterwards. No step that holds it is reached before the next read.
+const newVersion = "the new version"
+
+const putParameter = "ssm:PutParameter"
+
+type step = plan.Step[action]
+
+// planner builds the plan of one round.
+type planner struct {
+	plan.Plan[action]
+	decision
+
+	facts facts
+	want  wanted
+}
+
+// planType lists all that remains to be done. An upgrade takes these steps:
 //
-// SSM has no compare-and-set, but it numbers its writes. So a writer appends
-// its claim, reads the history as far as its own number, applies the highest
-// claim that it finds, appends that again, and reads again. Whoever writes last
-// has then seen every claim.
-type entry struct {
-	Format int `json:"format"`
-	// Generation rises with a downgrade, or when the type is found to be gone.
-	// It outranks the version.
-	Generation int    `json:"generation"`
-	Version    string `json:"version,omitempty"`
-	// ARN is empty in an entry that only opens a generation.
-	ARN string `json:"arn,omitempty"`
-	// The record and the default that the writer found, to tell them from
-	// those that another tool sets later.
-	FoundVersion string `json:"foundVersion,omitempty"`
-	FoundARN     string `json:"foundArn,omitempty"`
-
-	raw string // as stored, with any fields of later formats
-}
-
-func compareEntries(a, b entry) int {
-	return cmp.Or(cmp.Compare(a.Generation, b.Generation), compareVersions(a.Version, b.Version), compareARNs(a.ARN, b.ARN))
-}
-
-// compareVersions puts no version before all others.
-func compareVersions(a, b string) int {
-	x, _ := parseVersion(a)
-	y, _ := parseVersion(b)
-	switch {
-	case x == nil && y == nil:
-		return 0
-	case x == nil:
-		return -1
-	case y == nil:
-		return 1
+//  1. Make or repair the roles, and the log role's policy.
+//  2. Register the package, and wait.
+//  3. Write the execution role's policy, so that whoever applies the claim finds it in place.
+//  4. Claim the default in the journal.
+//  5. Apply the highest claim to the default version and the record.
+//  6. Set the Configuration.
+func planType(f facts, want wanted) plan.Plan[action] {
+	if f.Registry.NamesakeARN != "" {
+		return plan.Refuse[action](fmt.Errorf("%s would share its record and its role with %s. "+
+			"Check Kind and the letter case of TypeName, or choose another name", want.TypeName, f.Registry.NamesakeARN))
 	}
-	return x.Compare(y)
-}
-
-// compareARNs orders a type's versions as they were registered: their ids are
-// zero-padded numbers.
-func compareARNs(a, b string) int { return cmp.Compare(path.Base(a), path.Base(b)) }
-
-func versionText(v *semver.Version) string {
-	if v == nil {
-		return ""
+	p := planner{decision: decide(f, want), facts: f, want: want}
+	if err := p.addSteps(); err != nil {
+		return plan.Refuse[action](err)
 	}
-	return v.String()
+	return p.Plan
 }
 
-// state is what a Region holds for a type.
-type state struct {
-	record     string // the version in SSM
-	defaultARN string // empty if the type is missing
-	roleARN    string // of the default version
-	journal    []entry
-	winnerGone bool // the highest claim's version has been deregistered
-}
-
-func (s state) winner() entry {
-	if len(s.journal) == 0 {
-		return entry{}
+func (p *planner) addSteps() error {
+	if p.facts.Registration.succeeded() && !p.facts.Registration.Accepted {
+		p.acceptVersion()
 	}
-	return slices.MaxFunc(s.journal, compareEntries)
-}
-
-// current is what the record and the default should be. That is the highest
-// claim, except where another tool has since moved one of them forward.
-func (s state) current() entry {
-	w := s.winner()
-	knownRecord := slices.ContainsFunc(s.journal, func(e entry) bool { return e.Version == s.record || e.FoundVersion == s.record })
-	knownDefault := slices.ContainsFunc(s.journal, func(e entry) bool { return e.ARN == s.defaultARN || e.FoundARN == s.defaultARN })
-	switch {
-	case len(s.journal) == 0, !knownRecord && compareVersions(s.record, w.Version) > 0:
-		return entry{Generation: w.Generation, Version: s.record, ARN: s.defaultARN}
-	case w.ARN != "" && !knownDefault && compareARNs(s.defaultARN, w.ARN) > 0:
-		return entry{Generation: w.Generation, Version: w.Version, ARN: s.defaultARN}
+	if p.Opening != nil {
+		p.openGeneration()
 	}
-	return w
-}
-
-// versionOf is what the journal knows of a registered version.
-func (s state) versionOf(arn string) string {
-	for _, e := range s.journal {
-		if e.ARN == arn {
-			return e.Version
-		} else if e.FoundARN == arn && e.FoundVersion != "" {
-			return e.FoundVersion
+	if p.Goal != leave {
+		if err := p.setUpRoles(); err != nil {
+			return err
 		}
 	}
-	return ""
-}
 
-// gone reports whether there is no live version behind the current one.
-func (s state) gone() bool {
-	return s.defaultARN == "" || s.current().ARN == "" || s.winnerGone
-}
-
-// apart reports whether a writer stopped, or still is, between claim and record.
-func (s state) apart() bool {
-	c := s.current()
-	return !s.gone() && (c.ARN != s.defaultARN || c.Version != "" && c.Version != s.record)
-}
-
-type step int
-
-const (
-	leave    step = iota // a higher version is there
-	maintain             // this version is there: see to its roles and configuration
-	register
-	// reopen starts a new generation for a type that is recorded but gone. Without
-	// it, the first version to come back would make the stale record look true.
-	reopen
-)
-
-// decision is what a request must do, and the claim that it makes in doing so.
-type decision struct {
-	step      step
-	claim     entry
-	downgrade bool
-}
-
-// decide plans a request for want. old is zero on Create.
-func decide(s state, want, old Properties) decision {
-	current, version := s.current(), want.Version
-	// An old version above the current one never took effect: this is the
-	// rollback of a failed upgrade, which has nothing to take back.
-	mayDowngrade := want.AllowDowngrade && (old.TypeName != want.TypeName ||
-		versionText(old.Version) != versionText(version) && compareVersions(versionText(old.Version), current.Version) <= 0)
-	claim := entry{Format: 1, Generation: current.Generation, FoundVersion: s.record, FoundARN: s.defaultARN}
-	if s.gone() && (current.Version != "" || current.ARN != "") {
-		claim.Generation++
-		if s.winnerGone { // someone has gone back to an earlier version by hand
-			claim.ARN, claim.Version = s.defaultARN, s.versionOf(s.defaultARN)
+	switch p.Goal {
+	case register:
+		if err := p.upgrade(); err != nil {
+			return err
 		}
-		return decision{step: reopen, claim: claim}
+	case maintain:
+		p.writeExecutionPolicy()
+		p.catchUp()
+	case leave:
+		p.catchUp()
 	}
-	claim.Version = cmp.Or(versionText(version), current.Version)
-	switch order := compareVersions(claim.Version, current.Version); {
-	case version == nil, order > 0:
-		return decision{step: register, claim: claim}
-	case order == 0:
-		return decision{step: maintain}
-	case mayDowngrade:
-		claim.Generation++
-		return decision{step: register, claim: claim, downgrade: true}
+
+	if p.configures(p.want) && !p.facts.Configured {
+		p.configure()
 	}
-	return decision{step: leave}
+	return nil
+}
+
+func (p *planner) openGeneration() {
+	p.Warnf("the recorded version of %s is no longer registered", p.want.TypeName)
+	p.Add(p.journalStep(openGeneration{Entry: *p.Opening}, *p.Opening))
+}
+
+func (p *planner) upgrade() error {
+	claim := p.Claim
+	if !p.facts.Registration.succeeded() {
+		if err := p.registerPackage(); err != nil {
+			return err
+		}
+		p.writeExecutionPolicy()
+		claim.ARN = newVersion
+		p.claimAndApply(claim)
+		return nil
+	}
+
+	// A registration takes minutes, in which others may have moved on.
+	claim.ARN = p.facts.Registration.VersionARN
+	if compareEntries(claim, p.Registry.current()) < 0 {
+		p.catchUp()
+		return nil
+	}
+	p.writeExecutionPolicy()
+	if compareEntries(claim, p.Registry.highestClaim()) == 0 { // an earlier delivery of the event made it
+		p.catchUp()
+		return nil
+	}
+	p.claimAndApply(claim)
+	return nil
+}
+
+// catchUp applies the current claim, whoever made it, if the default or the record lags behind it.
+func (p *planner) catchUp() {
+	if !p.Registry.defaultOrRecordLags() {
+		return
+	}
+	if p.facts.Claimed {
+		p.applyClaim(p.Registry.current())
+		return
+	}
+	p.claimAndApply(p.Registry.current())
+}
+
+// claimAndApply appends a claim first, since only a read that shows it is sure to show all earlier ones.
+func (p *planner) claimAndApply(claim entry) {
+	p.Add(p.journalStep(appendClaim{Entry: claim}, claim))
+	p.applyClaim(claim)
+}
+
+func (p *planner) applyClaim(claim entry) {
+	typeExists := p.Registry.DefaultARN != "" // a first version becomes the default by itself
+	setsDefault := typeExists && p.Registry.defaultLags(claim)
+	setsRecord := p.Registry.recordLags(claim)
+	if setsDefault {
+		p.setDefault(claim.ARN)
+	}
+	if setsRecord {
+		p.setRecord(claim.Version)
+	}
+	if setsDefault || setsRecord {
+		p.Add(p.journalStep(appendClaim{Entry: claim}, claim))
+	}
+}
+
+func (p *planner) journalStep(a action, e entry) step {
+	name := p.want.journalName()
+	return step{
+		Action:    a,
+		Changes:   []plan.Change{plan.Note("parameter "+name, "claim", "", e.describe())},
+		Writes:    []string{putParameter},
+		ReadAgain: fmt.Sprintf("waiting for SSM to show the claim of %s in %s", e.describe(), name),
+	}
+}
+
+func (p *planner) setDefault(arn string) {
+	shown := arn
+	if arn == p.facts.Registration.VersionARN {
+		shown = newVersion // as the preview had it
+	}
+	p.Add(step{
+		Action:  setDefault{ARN: arn},
+		Changes: plan.Compare(p.want.thing(), "default version", p.Registry.DefaultARN, shown),
+		Writes:  []string{"cloudformation:SetTypeDefaultVersion"},
+	})
+}
+
+func (p *planner) setRecord(version string) {
+	thing := "parameter " + p.want.recordName()
+	var changes []plan.Change
+	if !p.Registry.RecordExists {
+		changes = append(changes, plan.Created(thing))
+	}
+	changes = append(changes, plan.Compare(thing, "Version", p.Registry.Record, version)...)
+	p.Add(step{Action: setRecord{Version: version}, Changes: changes, Writes: []string{putParameter}})
+}
+
+func (p *planner) configure() {
+	var risks []plan.Risk
+	if p.want.Kind == types.RegistryTypeHook {
+		risks = []plan.Risk{plan.Widens} // it can switch the hook off, and the plan cannot show whether it does
+	}
+	p.Add(step{
+		Action:  setConfiguration{TypeARN: path.Dir(p.Registry.DefaultARN)},
+		Changes: []plan.Change{plan.Secret(p.want.thing(), "Configuration", risks...)},
+		Writes:  []string{"cloudformation:SetTypeConfiguration"},
+	})
 }

@@ -30,10 +30,7 @@ type Properties struct {
 	AllowDowngrade       bool
 }
 
-const (
-	longestVersion       = 64
-	longestConfiguration = 204800
-)
+const longestConfiguration = 204800
 
 var (
 	typeName = props.NewFormat(`([A-Za-z0-9]{2,64}::){2}[A-Za-z0-9]{2,64}(::MODULE)?`,
@@ -55,13 +52,21 @@ func decode(o *props.Object) Properties {
 	}
 	p.IamPolicy = policydoc.DecodePolicy(o.Get("IamPolicy"), servicerole.StampSize(p.Version))
 
-	if size := utf8.RuneCount(p.Configuration); size > longestConfiguration {
+	size := utf8.RuneCount(p.Configuration)
+	if size > longestConfiguration {
 		o.Get("Configuration").Failf("is %d characters; CloudFormation allows %d", size, longestConfiguration)
 	}
-	switch organization, _, _ := strings.Cut(p.TypeName, "::"); strings.ToLower(organization) {
+	organization, _, _ := strings.Cut(p.TypeName, "::")
+	switch strings.ToLower(organization) {
 	case "alexa", "amzn", "amazon", "aws", "custom", "dev":
 		o.Get("TypeName").Failf("cannot begin with %s, which AWS reserves", organization)
 	}
+	checkKind(o, p)
+	return p
+}
+
+// checkKind holds the name and the other properties against the Kind.
+func checkKind(o *props.Object, p Properties) {
 	namedAsModule := strings.Count(p.TypeName, "::") == 3
 	switch {
 	case p.Kind == types.RegistryTypeModule:
@@ -78,7 +83,6 @@ func decode(o *props.Object) Properties {
 	default:
 		o.OneOf("IamPolicy", "ExecutionRoleArn")
 	}
-	return p
 }
 
 func decodeVersion(v props.Value) *semver.Version {
@@ -92,19 +96,30 @@ func decodeVersion(v props.Value) *semver.Version {
 	return version
 }
 
-// parseVersion reads 0.0.0 as no version.
-func parseVersion(text string) (*semver.Version, error) {
-	if len(text) > longestVersion {
-		return nil, semver.ErrInvalidSemVer
-	}
-	version, err := semver.NewVersion(strings.TrimPrefix(text, "V"))
-	if err != nil || version.Equal(&semver.Version{}) {
-		return nil, err
-	}
-	return version, nil
+// isBelow reports whether a version is declared, and is lower than the one given.
+func (p Properties) isBelow(version string) bool {
+	return p.Version != nil && compareVersions(p.Version.String(), version) < 0
+}
+
+func (p Properties) makesExecutionRole() bool { return p.IamPolicy != nil }
+
+func (p Properties) makesLogRole() bool {
+	return p.LogRoleARN == "" && p.Kind != types.RegistryTypeModule
+}
+
+// thing is what a plan calls the type.
+func (p Properties) thing() string { return "type " + p.TypeName }
+
+// arnSuffix ends the type's ARN, which unlike the slug tells kinds and letter case apart.
+func (p Properties) arnSuffix() string {
+	return "/" + strings.ToLower(string(p.Kind)) + "/" + strings.ReplaceAll(p.TypeName, "::", "-")
 }
 
 func (p Properties) slug() string { return strings.ToLower(strings.ReplaceAll(p.TypeName, "::", "-")) }
+
+func (p Properties) recordName() string   { return "/cfn-registry/" + p.slug() + "/version" }
+func (p Properties) journalName() string  { return "/cfn-registry/" + p.slug() + "/journal" }
+func (p Properties) logGroupName() string { return "/cloudformation/registry/" + p.slug() }
 
 // roleName is the slug, shortened with a hash if IAM would refuse it.
 func (p Properties) roleName() string {

@@ -1,0 +1,96 @@
+package registertype
+
+import (
+	"cmp"
+	"slices"
+)
+
+// goal is what a request has to do about its own version.
+type goal int
+
+const (
+	// leave is for when a higher version is there, or the request has made its claim.
+	leave goal = iota
+	// maintain is for when this version is there: its roles are seen to.
+	maintain
+	// register is for when this version is to be registered and claimed.
+	register
+)
+
+// decision is the course that a request takes. The plan is built on it, and Read
+// asks it which facts the plan will need.
+type decision struct {
+	// Opening, if not nil, starts a new generation, as the current version is no longer
+	// registered. Without it, the first version to come back would make the stale record look true.
+	Opening *entry
+	// Registry is as it will be once Opening is in the journal.
+	Registry registryState
+
+	Goal goal
+	// Claim is the one that goes with the goal register. It has no ARN yet.
+	Claim     entry
+	Downgrade bool
+}
+
+func decide(f facts, want wanted) decision {
+	d := decision{Registry: f.Registry}
+	if f.Claimed && f.Registry.currentIsLive() {
+		return d
+	}
+	if !f.Registry.currentIsLive() && f.Registry.current().namesVersion() {
+		opening := openingEntry(f.Registry)
+		d.Opening = &opening
+		d.Registry.Journal = append(slices.Clone(f.Registry.Journal), opening)
+		d.Registry.ClaimDeregistered = false
+	}
+
+	current := d.Registry.current()
+	claim := d.Registry.newClaim()
+	claim.Version = cmp.Or(versionText(want.Version), current.Version)
+	order := compareVersions(claim.Version, current.Version)
+	switch {
+	case want.Version == nil || order > 0:
+		d.Goal = register
+		d.Claim = claim
+	case order == 0:
+		d.Goal = maintain
+	case want.mayDowngradeFrom(current.Version):
+		claim.Generation++
+		d.Goal = register
+		d.Claim = claim
+		d.Downgrade = true
+	}
+	return d
+}
+
+func openingEntry(s registryState) entry {
+	opening := s.newClaim()
+	opening.Generation++
+	if s.ClaimDeregistered { // someone has gone back to an earlier version by hand
+		opening.ARN = s.DefaultARN
+		opening.Version = s.versionOf(s.DefaultARN)
+	}
+	return opening
+}
+
+func (w wanted) mayDowngradeFrom(current string) bool {
+	if !w.AllowDowngrade {
+		return false
+	}
+	if w.Old.TypeName != w.TypeName {
+		return true
+	}
+	oldVersion := versionText(w.Old.Version)
+	// An old version above the current one never took effect: this is the
+	// rollback of a failed upgrade, which has nothing to take back.
+	oldTookEffect := compareVersions(oldVersion, current) <= 0
+	return oldVersion != versionText(w.Version) && oldTookEffect
+}
+
+// configures reports whether the Configuration is this request's to set, and not a higher version's.
+func (d decision) configures(want wanted) bool {
+	if want.Configuration == nil {
+		return false
+	}
+	return d.Goal == register || !want.isBelow(d.Registry.current().Version)
+}
