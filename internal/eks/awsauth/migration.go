@@ -22,35 +22,53 @@ type Migration struct {
 	LastPlanHash, PreviousPlanHash string
 }
 
-// Migration reads the state of the migration.
-func (s *Snapshot) Migration() Migration {
-	f := stored.ParseFields(s.Object.Metadata.Annotations[migrationAnnotation])
-	return Migration{f["run"], f["closing"] != "", f["done"], f["before"]}
-}
+// String is the state as a new annotation would hold it. It is empty if there is nothing to hold.
+func (m Migration) String() string { return m.encode("") }
 
-// SetMigration writes the state of the migration, unless it is so already. If
-// aws-auth has changed since it was read, the error is marked by retry.Again.
-func (s *Snapshot) SetMigration(ctx context.Context, m Migration) (err error) {
-	if m == s.Migration() {
-		return nil
-	}
+// encode keeps those fields of the current annotation that it does not know.
+func (m Migration) encode(current string) string {
 	closing := ""
 	if m.SwitchingToAPI {
 		closing = "yes"
 	}
-	value := stored.Set(s.Object.Metadata.Annotations[migrationAnnotation], "run", m.Run, "closing", closing, "done", m.LastPlanHash, "before", m.PreviousPlanHash)
+	value := stored.Set(current, "run", m.Run, "closing", closing, "done", m.LastPlanHash, "before", m.PreviousPlanHash)
 	if value == stored.Set("") {
-		value = ""
+		return ""
 	}
-	s.Object, err = s.cluster.Save(ctx, s.annotated(migrationAnnotation, value))
-	return err
+	return value
+}
+
+// Migration reads the state of the migration.
+func (s *Snapshot) Migration() Migration {
+	fields := stored.ParseFields(s.Object.Metadata.Annotations[migrationAnnotation])
+	return Migration{
+		Run:              fields["run"],
+		SwitchingToAPI:   fields["closing"] != "",
+		LastPlanHash:     fields["done"],
+		PreviousPlanHash: fields["before"],
+	}
+}
+
+// SetMigration writes the state of the migration. If aws-auth has changed since
+// it was read, the error is marked by retry.Again.
+func (s *Snapshot) SetMigration(ctx context.Context, m Migration) error {
+	value := m.encode(s.Object.Metadata.Annotations[migrationAnnotation])
+	saved, err := s.cluster.Save(ctx, s.annotated(migrationAnnotation, value))
+	if err != nil {
+		return err
+	}
+	s.Object = saved
+	return nil
 }
 
 // Backup copies the data of aws-auth to the ConfigMap BackupName.
 func (s *Snapshot) Backup(ctx context.Context) error {
 	backup, err := s.cluster.Get(ctx, BackupName)
-	if err != nil || backup.Exists() && maps.Equal(backup.Data, s.Object.Data) {
+	if err != nil {
 		return err
+	}
+	if backup.Exists() && maps.Equal(backup.Data, s.Object.Data) {
+		return nil
 	}
 	backup.Data = s.Object.Data
 	_, err = s.cluster.Save(ctx, backup)
@@ -77,15 +95,15 @@ func ReadBackup(ctx context.Context, c *cluster.Cluster) (Backup, error) {
 	return Backup{Document: Parse(saved.Data), cluster: c, original: original}, err
 }
 
+// OriginalExists reports whether there is a backup, and aws-auth is still there.
+func (b Backup) OriginalExists() bool { return b.original.Exists() }
+
 // OriginalChanged reports whether aws-auth exists and differs from the backup.
 func (b Backup) OriginalChanged() bool {
 	return b.original.Exists() && !maps.Equal(b.original.Data, b.Document.Data)
 }
 
-// DeleteOriginal deletes aws-auth if it is still what was backed up.
+// DeleteOriginal deletes aws-auth. If that has changed since it was read, the error is marked by retry.Again.
 func (b Backup) DeleteOriginal(ctx context.Context) error {
-	if !b.original.Exists() || b.OriginalChanged() {
-		return nil
-	}
 	return b.cluster.Delete(ctx, b.original)
 }

@@ -46,11 +46,14 @@ const (
 	APIMode       = types.AuthenticationModeApi
 )
 
-// Reached reports whether the cluster is in a mode, or past it.
-func (c *Cluster) Reached(mode Mode) bool {
+// ModeReached reports whether a mode is the target, or past it.
+func ModeReached(mode, target Mode) bool {
 	order := []Mode{ConfigMapMode, MixedMode, APIMode}
-	return slices.Index(order, c.Mode) >= slices.Index(order, mode)
+	return slices.Index(order, mode) >= slices.Index(order, target)
 }
+
+// Reached reports whether the cluster is in a mode, or past it.
+func (c *Cluster) Reached(mode Mode) bool { return ModeReached(c.Mode, mode) }
 
 // NotFound is EKS's code for whatever is missing.
 const NotFound = "ResourceNotFoundException"

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
@@ -20,54 +19,84 @@ import (
 // errUpdateFailed marks a switch that is known not to be under way.
 var errUpdateFailed = errors.New("deploy again to retry")
 
-// switchTo takes the cluster one mode on, and waits. If it is busy, with another
-// update or with that of an earlier attempt, the error is marked by retry.Again:
-// what was planned may be out of date by the time that it is free.
-func (m *migrator) switchTo(ctx context.Context, mode cluster.Mode) error {
-	memo := "update to " + string(mode)
-	if m.req.Recall(memo) == "" {
-		out, err := m.EKS.UpdateClusterConfig(ctx, &eks.UpdateClusterConfigInput{Name: &m.Name, AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: mode}})
-		switch {
-		case awserr.HasCode(err, cluster.InUse):
-			return retry.Againf("waiting for another update of the cluster to end")
-		case awserr.Says(err, "InvalidParameterException", "update from "+string(mode)+" to"), awserr.Says(err, "InvalidParameterException", "update from API to"):
-			return retry.Againf("waiting for EKS to show that the cluster has reached %s", mode)
-		case awserr.Denied(err), awserr.HasCode(err, "InvalidParameterException", "InvalidRequestException"):
-			return fmt.Errorf("switch to %s: %w; %w", mode, err, errUpdateFailed)
-		case err != nil:
-			return fmt.Errorf("switch to %s: %w", mode, err)
-		}
-		logs.From(ctx).Info("switching the authentication mode", "mode", mode, "update", *out.Update.Id)
-		m.req.Remember(memo, *out.Update.Id)
+// switchMode starts a switch, unless an earlier invocation did, and waits for it to end.
+func (m *Migrator) switchMode(ctx context.Context, a SwitchMode) error {
+	id, err := m.startUpdate(ctx, a.To)
+	if retry.IsAgain(err) {
+		return err
 	}
-	if err := retry.Until(ctx, func() error { return m.awaitUpdate(ctx, m.req.Recall(memo), mode) }); err != nil {
-		return fmt.Errorf("switch to %s: %w", mode, err)
+	if err == nil {
+		err = retry.Until(ctx, func() error { return m.checkUpdate(ctx, id) })
+	}
+	if errors.Is(err, errUpdateFailed) && a.MarksOnFailure != nil {
+		_ = m.snapshot.SetMigration(ctx, *a.MarksOnFailure) // a mark that stays costs only some early entries
+	}
+	if err != nil {
+		return fmt.Errorf("switch to %s: %w", a.To, err)
+	}
+	if !m.client.Reached(a.To) {
+		m.client.Mode = a.To
+	}
+	if a.To == cluster.MixedMode { // EKS has made entries of its own
+		m.listed = false
 	}
 	return nil
 }
 
-// awaitUpdate asks after the update itself, since the cluster may say ACTIVE throughout.
-func (m *migrator) awaitUpdate(ctx context.Context, id string, mode cluster.Mode) error {
+// startUpdate returns the id of the update that makes a switch. If the cluster is busy,
+// with another update or with that of an earlier attempt, the error is marked by
+// retry.Again: what was planned may be out of date by the time that it is free.
+func (m *Migrator) startUpdate(ctx context.Context, mode cluster.Mode) (string, error) {
+	memo := "update to " + string(mode)
+	if id := m.req.Recall(memo); id != "" {
+		return id, nil
+	}
+	out, err := m.client.EKS.UpdateClusterConfig(ctx, &eks.UpdateClusterConfigInput{
+		Name:         &m.client.Name,
+		AccessConfig: &types.UpdateAccessConfigRequest{AuthenticationMode: mode},
+	})
+	switch {
+	case awserr.HasCode(err, cluster.InUse):
+		m.busy = true
+		return "", retry.Againf("waiting for another update of the cluster to end")
+	case switchedAlready(err, mode):
+		return "", retry.Againf("waiting for EKS to show that the cluster has reached %s", mode)
+	case awserr.Denied(err), awserr.HasCode(err, "InvalidParameterException", "InvalidRequestException"):
+		return "", fmt.Errorf("%w; %w", err, errUpdateFailed)
+	case err != nil:
+		return "", err
+	}
+	logs.From(ctx).Info("switching the authentication mode", "mode", mode, "update", *out.Update.Id)
+	m.req.Remember(memo, *out.Update.Id)
+	return *out.Update.Id, nil
+}
+
+// switchedAlready recognises EKS's answer for a cluster that is in the mode, or past it.
+func switchedAlready(err error, mode cluster.Mode) bool {
+	return awserr.Says(err, "InvalidParameterException", "update from "+string(mode)+" to") ||
+		awserr.Says(err, "InvalidParameterException", "update from API to")
+}
+
+// checkUpdate asks after the update itself, since the cluster may say ACTIVE throughout.
+// While it is under way, the error is marked by retry.Again.
+func (m *Migrator) checkUpdate(ctx context.Context, id string) error {
 	var out *eks.DescribeUpdateOutput
-	err := retry.For(ctx, m.Lag(), func() (err error) {
-		out, err = m.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &m.Name, UpdateId: &id})
+	err := retry.For(ctx, m.client.Lag(), func() (err error) {
+		out, err = m.client.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &m.client.Name, UpdateId: &id})
 		return retry.AgainOn(err, cluster.NotFound)
 	})
 	if err != nil {
 		return err
 	}
-	switch out.Update.Status {
+	switch status := out.Update.Status; status {
 	case types.UpdateStatusSuccessful:
-		if !m.Reached(mode) {
-			m.Mode = mode
-		}
 		return nil
 	case types.UpdateStatusFailed, types.UpdateStatusCancelled:
 		var causes []string
 		for _, detail := range out.Update.Errors {
 			causes = append(causes, aws.ToString(detail.ErrorMessage))
 		}
-		return fmt.Errorf("EKS's update %s ended %s: %s; %w", id, out.Update.Status, strings.Join(causes, "; "), errUpdateFailed)
+		return fmt.Errorf("EKS's update %s ended %s: %s; %w", id, status, strings.Join(causes, "; "), errUpdateFailed)
 	}
 	return retry.Againf("waiting for EKS's update %s", id)
 }

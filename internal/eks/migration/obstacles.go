@@ -13,60 +13,65 @@ import (
 // entryQuota is EKS's fixed limit for a cluster.
 const entryQuota = 3000
 
-func (p *planner) obstacle(format string, args ...any) {
-	p.Obstacles = append(p.Obstacles, fmt.Sprintf(format, args...))
+func (r *reporter) obstacle(format string, args ...any) {
+	r.report.Obstacles = append(r.report.Obstacles, fmt.Sprintf(format, args...))
 }
 
-func (p *planner) findObstacles() {
-	toAPI, own := p.Options.Target == cluster.APIMode, awsauth.KeyOf(p.Function)
-	if p.Function != "" && slices.ContainsFunc(p.Abandon, func(name string) bool { return awsauth.KeyOf(name) == own }) {
-		p.obstacle("Abandon names the function's own role, %s. Apply it out", p.Function)
+func (r *reporter) findObstacles() {
+	r.checkFunction()
+	if total := len(r.Entries) + len(r.report.create); total > entryQuota {
+		r.obstacle("the cluster would have %d access entries, and EKS allows %d. Remove rows", total, entryQuota)
 	}
-	if row, override := p.Document.InForce(own), p.Overrides[own]; row != nil && override.Groups != nil && !override.InGroup(awsauth.Masters) && len(override.MissingGroups(*row)) > 0 {
-		p.obstacle("Overrides would take the groups %q from the function's own role. Change its row instead, and see that it still works", override.MissingGroups(*row))
+	r.checkBlockedRows()
+	if r.options.Target == cluster.APIMode && r.Principals != nil {
+		after := r.entriesAfter()
+		r.checkNodes(after)
+		r.checkAdministrators(after)
 	}
-	if total := len(p.Entries) + len(p.create); total > entryQuota {
-		p.obstacle("the cluster would have %d access entries, and EKS allows %d. Remove rows", total, entryQuota)
+}
+
+// checkFunction keeps the options from locking the function out.
+func (r *reporter) checkFunction() {
+	own := awsauth.KeyOf(r.Function)
+	namesFunction := func(name string) bool { return awsauth.KeyOf(name) == own }
+	if r.Function != "" && slices.ContainsFunc(r.options.Abandon, namesFunction) {
+		r.obstacle("Abandon names the function's own role, %s. Take it out", r.Function)
 	}
 
-	after := accessentry.Entries{}
-	for key, e := range p.Entries {
-		if !p.correctable(e) && p.works(key, e) {
-			after[key] = e
-		}
+	row := r.Document.InForce(own)
+	override := r.options.Overrides[own]
+	if row == nil || override.Groups == nil || override.InGroup(awsauth.Masters) {
+		return
 	}
-	var blocked, reduced []Line
-	for _, line := range p.Lines {
-		if line.entry != nil {
-			after[line.key] = line.entry
+	if lost := override.MissingGroups(*row); len(lost) > 0 {
+		r.obstacle("Overrides would take the groups %q from the function's own role. "+
+			"Change its row instead, and see that it still works", lost)
+	}
+}
+
+func (r *reporter) checkBlockedRows() {
+	var reduced, dropped []Line
+	for _, line := range r.report.Lines {
+		if line.Verdict != Blocked || line.Abandoned {
+			continue
 		}
-		switch {
-		case line.Verdict != Blocked || line.Abandoned:
-		case line.entry != nil && p.Mode == cluster.ConfigMapMode:
+		if line.entry != nil && r.Mode == cluster.ConfigMapMode { // EKS will make that entry
 			reduced = append(reduced, line)
-		case toAPI:
-			blocked = append(blocked, line)
+		} else if r.options.Target == cluster.APIMode {
+			dropped = append(dropped, line)
 		}
 	}
 	if len(reduced) > 0 {
-		p.obstacle("leaving CONFIG_MAP would take access from nodes: %s. Bind those rights to the nodes another way, and then accept the change in Overrides", list(reduced))
+		r.obstacle("leaving CONFIG_MAP would take access from nodes: %s. "+
+			"Bind those rights to the nodes another way, and then accept the change in Overrides", listLines(reduced))
 	}
-	if len(blocked) > 0 {
-		p.obstacle("API mode would drop blocked rows: %s. Settle each in Overrides, or let it go with Abandon", list(blocked))
-	}
-	if toAPI && p.Principals != nil {
-		p.checkNodes(after)
-		p.checkAdministrators(after, own)
+	if len(dropped) > 0 {
+		r.obstacle("API mode would drop blocked rows: %s. Settle each in Overrides, or let it go with Abandon",
+			listLines(dropped))
 	}
 }
 
-// works reports whether an entry's principal is still the one that it was made for.
-func (p *planner) works(key string, e *accessentry.Entry) bool {
-	principal, exists := p.Principals[key]
-	return awsauth.AccountOf(key) != p.Account || exists && !principal.NewerThan(e)
-}
-
-func list(lines []Line) string {
+func listLines(lines []Line) string {
 	const most = 8
 	var items []string
 	for _, l := range lines[:min(len(lines), most)] {
@@ -78,25 +83,64 @@ func list(lines []Line) string {
 	return strings.Join(items, "; ")
 }
 
-func (p *planner) checkNodes(after accessentry.Entries) {
-	for _, node := range p.NodeRoles {
+// entriesAfter are the entries that will work once the migration is done.
+func (r *reporter) entriesAfter() accessentry.Entries {
+	after := accessentry.Entries{}
+	for key, e := range r.Entries {
+		if !r.correctable(e) && r.works(key, e) {
+			after[key] = e
+		}
+	}
+	for _, line := range r.report.Lines {
+		if line.entry != nil {
+			after[line.key] = line.entry
+		}
+	}
+	return after
+}
+
+// works reports whether an entry's principal is still the one that it was made for.
+func (f Facts) works(key string, e *accessentry.Entry) bool {
+	if awsauth.AccountOf(key) != f.Account {
+		return true // it cannot be looked up
+	}
+	principal, exists := f.Principals[key]
+	return exists && !principal.NewerThan(e)
+}
+
+func (r *reporter) checkNodes(after accessentry.Entries) {
+	for _, node := range r.NodeRoles {
 		e := after[awsauth.KeyOf(node.ARN)]
-		if node.ARN != "" && (e == nil || e.Type != node.Type && (e.Type != cluster.Windows || node.Type != cluster.Linux)) {
-			p.obstacle("%s needs an access entry of type %s for %s, which would have %s. Create that entry", node.UsedBy, node.Type, node.ARN, e.Access())
+		if node.ARN != "" && !serves(e, node) {
+			r.obstacle("%s needs an access entry of type %s for %s, which would have %s. Create that entry",
+				node.UsedBy, node.Type, node.ARN, e.Access())
 		}
 	}
 }
 
-func (p *planner) checkAdministrators(after accessentry.Entries, own string) {
+// serves reports whether an entry, which may be nil, lets a role's nodes join.
+func serves(e *accessentry.Entry, node cluster.NodeRole) bool {
+	if e == nil {
+		return false
+	}
+	if e.Type == cluster.Windows && node.Type == cluster.Linux {
+		return true // it has all the groups of a Linux entry
+	}
+	return e.Type == node.Type
+}
+
+func (r *reporter) checkAdministrators(after accessentry.Entries) {
 	for key, e := range after {
-		if key != own && e.Mapping().InGroup(awsauth.Masters) {
+		if key != awsauth.KeyOf(r.Function) && e.Mapping().InGroup(awsauth.Masters) {
 			return
 		}
 	}
 	const problem = "no administrator would be left but the function"
-	if p.Mode == cluster.ConfigMapMode { // who created the cluster cannot be found out
-		p.Warnings = append(p.Warnings, problem+", unless EKS makes an entry for the cluster's creator; if it does not, the migration stops at API_AND_CONFIG_MAP")
-	} else {
-		p.obstacle("%s. Map a role to %s, or give one an access entry with %s", problem, awsauth.Masters, accessentry.AdminPolicy)
+	if r.Mode == cluster.ConfigMapMode { // who created the cluster cannot be found out
+		r.report.Warnings = append(r.report.Warnings, problem+", unless EKS makes an entry for the cluster's creator; "+
+			"if it does not, the migration stops at API_AND_CONFIG_MAP")
+		return
 	}
+	r.obstacle("%s. Map a role to %s, or give one an access entry with %s",
+		problem, awsauth.Masters, accessentry.AdminPolicy)
 }

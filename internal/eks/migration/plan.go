@@ -1,212 +1,256 @@
-// Package migration moves a cluster from aws-auth to access entries: it reports
-// what becomes of each row, and carries that out.
 package migration
 
 import (
-	"encoding/json"
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// Options say what a migration is to do.
-type Options struct {
-	Target cluster.Mode
-	// Abandon has the ARNs and account ids whose blocked rows may be left behind.
-	Abandon []string
-	// Overrides, by awsauth.KeyOf, stand in for rows. What one leaves unset is the row's.
-	Overrides map[string]awsauth.Mapping
-}
-
-// Facts are what a plan is made from.
-type Facts struct {
-	Document           awsauth.Document
-	Ledger             awsauth.Ledger
-	Partition, Account string
-	Mode               cluster.Mode
-	// Function is the role that does the migration.
-	Function string
-	// Principals is nil if IAM was not asked.
-	Principals accessentry.Principals
-	Entries    accessentry.Entries
-	NodeRoles  []cluster.NodeRole
-	// Runs name the migrations that are not complete. Their entries may be corrected.
-	Runs []string
-	// Refused says, by key, why EKS would not make an entry.
-	Refused map[string]string
-}
-
-// Verdict is what becomes of a row.
-type Verdict string
-
-// The verdicts.
-const (
-	Migrate Verdict = "migrate"
-	Present Verdict = "present"
-	Dead    Verdict = "dead"
-	Blocked Verdict = "blocked"
-)
-
-// Line is the plan for one row.
-type Line struct {
-	Position     string
-	Principal    string
-	Today, After string
-	Verdict      Verdict
-	Reason       string
-	// Differs says that the principal's access will not be the same, in the way that Reason gives.
-	Differs   bool `json:",omitempty"`
-	Abandoned bool `json:",omitempty"`
-	// NeedsIAM says that the verdict holds only if the principal exists, which was not checked.
-	NeedsIAM bool `json:",omitempty"`
-
-	key   string
-	entry *accessentry.Entry // that the principal will have
-}
-
-// Report says what a migration does to everyone's access.
-type Report struct {
-	Target cluster.Mode
-	// Hash identifies the rows and the options.
-	Hash     string `json:"PlanHash"`
-	Lines    []Line `json:"Rows"`
-	Warnings []string
-	// Obstacles are why the migration cannot go ahead.
-	Obstacles []string
-	// Planned counts the entries that migrations have made, Migrated, and those still to make.
-	Planned  int `json:"PlannedCount"`
-	Migrated int `json:"MigratedCount"`
-	// Blocked counts the blocked rows that are not abandoned.
-	Blocked int `json:"BlockedCount"`
-
-	create      []*accessentry.Entry
-	corrections []accessentry.Edit // to entries of an incomplete run that are no longer what their rows say
-}
-
-type planner struct {
-	Facts
+// Input is a migration as it was asked for.
+type Input struct {
 	Options
+	Approve bool
+	// ApprovedHash, if set, is the only plan that may be carried out.
+	ApprovedHash string
+	// Rollback says that the request asks for less than the one before it.
+	// There is nothing to undo, and it must not fail.
+	Rollback bool
+}
+
+// State is all that a migration's next steps depend on.
+type State struct {
+	// Facts has only the mode and the entries in API mode, or if there is a ReadErr.
+	Facts
+	Cluster   string
+	RequestID string
+	// ReadErr is why the cluster could not be read in full.
+	ReadErr error
+
+	// Marks are those on aws-auth.
+	Marks awsauth.Migration
+	// Run is what this request has tagged entries with, if it has made any.
+	Run string
+	// Busy says that EKS has just turned a switch down, for another update of the cluster.
+	Busy bool
+	// IAMMayLag says that a principal made just before the request may not show yet.
+	IAMMayLag bool
+
+	// Leftovers are read in API mode only.
+	Leftovers Leftovers
+}
+
+// Leftovers are what remains of aws-auth in API mode.
+type Leftovers struct {
+	Backup awsauth.Document
+	// Exists says that there is a backup, and that aws-auth is still there.
+	Exists bool
+	// Changed says that aws-auth differs from its backup.
+	Changed bool
+	// Err is why they could not be read, or aws-auth could not be deleted.
+	Err error
+}
+
+// Outcome is the last report, and anything more that its reader should know.
+type Outcome struct {
 	Report
+	Note string
 }
 
-// NewReport plans a migration.
-func NewReport(f Facts, o Options) Report {
-	p := &planner{f, o, Report{Target: o.Target, Hash: hash(f.Document, o), Lines: []Line{}, Warnings: doubts(f.Document, o), Obstacles: []string{}}}
-	for _, broken := range f.Document.Broken {
-		p.Lines = append(p.Lines, Line{Position: broken.Section, Today: awsauth.Access(nil), After: awsauth.Access(nil), Verdict: Blocked, Reason: broken.Error()})
-	}
-	for _, row := range f.Document.Rows {
-		p.Lines = append(p.Lines, p.judge(row))
-	}
-	p.addEntriesOfEKS()
-	p.addOrphans()
+const (
+	noteNotApproved = "not approved, so nothing was changed"
+	noteCarriedOut  = "the approved plan has been carried out, and aws-auth has changed since"
+	noteRollback    = "this Update asks for less than the one before, and went on past an error that the log has"
+	noteKept        = "aws-auth changed after it was backed up, and was kept though it has no force; compare it with " +
+		awsauth.BackupName
+)
 
-	wanted := map[string]*accessentry.Entry{}
-	for _, line := range p.Lines {
-		if line.Verdict == Migrate {
-			wanted[line.key] = line.entry
-		} else if line.Verdict == Blocked && !line.Abandoned {
-			p.Blocked++
-		}
-	}
-	p.compare(wanted)
-	p.Migrated = migrated(f.Entries)
-	p.Planned = p.Migrated + len(p.create)
-	p.findObstacles()
-	return p.Report
+// planner builds one plan. As it adds steps it brings its own copy of the state
+// up to date, so that each step is planned from what those before it leave.
+type planner struct {
+	State
+	in      Input
+	plan    plan.Plan[Action]
+	outcome Outcome
 }
 
-func migrated(entries accessentry.Entries) (n int) {
-	for _, e := range entries {
-		if e.MigrationRun() != "" {
-			n++
-		}
+// Plan lists all that remains of a migration, and says how it ends. From
+// CONFIG_MAP to API the steps are:
+//
+//	switch to API_AND_CONFIG_MAP    then read again
+//	mark aws-auth with the run
+//	create the entries              then read again
+//	back aws-auth up
+//	mark aws-auth as closing        fails if aws-auth has changed since it was read
+//	switch to API                   then read again
+//	delete aws-auth
+//
+// The entries of a run that was cut off are finished and corrected before all of these.
+func Plan(s State, in Input) (plan.Plan[Action], Outcome) {
+	p := &planner{State: s, in: in}
+	unfinished := p.assumeFinished()
+	switch {
+	case s.ReadErr != nil:
+		p.planUnread(unfinished)
+	case s.Mode == cluster.APIMode:
+		p.planCleanUp(unfinished)
+	default:
+		p.planMove(unfinished)
 	}
-	return n
+	if p.plan.Refusal != nil && in.goesOnPastErrors(s.Mode) {
+		p.plan.Warnings = append(p.plan.Warnings, rollbackWarning(p.plan.Refusal))
+		p.plan.Refusal = nil
+		p.outcome.Note = noteRollback
+	}
+	return p.plan, p.outcome
 }
 
-// correctable reports whether an entry is still the migration's to change. After
-// that, people may edit it and remove its row, and a later run must respect both.
-func (f Facts) correctable(e *accessentry.Entry) bool {
-	return e != nil && e.MigrationRun() != "" && slices.Contains(f.Runs, e.MigrationRun())
+// goesOnPastErrors reports whether the request is a rollback that has all it asks for already.
+func (in Input) goesOnPastErrors(mode cluster.Mode) bool {
+	return in.Rollback && (!in.Approve || cluster.ModeReached(mode, in.Target))
 }
 
-// compare works out which entries to make, and which of our own to correct.
-func (p *planner) compare(wanted map[string]*accessentry.Entry) {
+func rollbackWarning(err error) string {
+	return "going on past an error, as a rollback must: " + awserr.Explain(err)
+}
+
+// assumeFinished returns the administrators' entries that still lack their policy,
+// and has the rest of the plan see them with it.
+func (p *planner) assumeFinished() (unfinished []*accessentry.Entry) {
+	if !p.in.Approve {
+		return nil
+	}
+	p.Entries = maps.Clone(p.Entries)
 	for _, key := range slices.Sorted(maps.Keys(p.Entries)) {
-		e, want := p.Entries[key], wanted[key]
-		if !p.correctable(e) {
-			continue
-		}
-		if delete(wanted, key); want != nil {
-			want.Tags = p.tagsFor(key, want, e.Tags)
-		}
-		if step := (accessentry.Edit{From: e, To: want}); step.Needed() {
-			p.corrections = append(p.corrections, step)
+		if entry := p.Entries[key]; entry.Unfinished() {
+			unfinished = append(unfinished, entry)
+			finished := *entry
+			finished.Admin = true
+			p.Entries[key] = &finished
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		p.create = append(p.create, wanted[key])
+	return unfinished
+}
+
+// planUnread does what takes EKS's API alone. An unfinished entry may be the
+// function's own, and so the reason why Kubernetes refuses it.
+func (p *planner) planUnread(unfinished []*accessentry.Entry) {
+	if len(unfinished) == 0 {
+		p.plan.Refusal = p.ReadErr
+		return
+	}
+	p.finish(unfinished, true)
+	p.plan.Warnf("the rest cannot be planned until the half-made access entries are finished")
+}
+
+// planCleanUp is all that there is to do in API mode.
+func (p *planner) planCleanUp(unfinished []*accessentry.Entry) {
+	left := p.Leftovers
+	migrated := countMigrated(p.Entries)
+	p.outcome.Report = Report{
+		Target: p.in.Target, Hash: planHash(left.Backup, p.in.Options), Planned: migrated, Migrated: migrated,
+	}
+	p.finish(unfinished, left.Err != nil)
+
+	// A cluster that was born in API mode need not have let the function in.
+	mustCleanUp := p.in.Approve && p.in.Target == cluster.APIMode && migrated > 0
+	switch {
+	case left.Err != nil && len(unfinished) > 0: // the next read may succeed
+	case left.Err != nil && mustCleanUp:
+		p.plan.Refusal = left.Err
+	case left.Err != nil:
+		p.plan.Warnf("could not look for an aws-auth to clean up: %s", awserr.Explain(left.Err))
+	case left.Changed:
+		p.outcome.Note = noteKept
+		p.plan.Warnings = append(p.plan.Warnings, noteKept)
+	case left.Exists && p.in.Approve:
+		p.deleteAWSAuth()
 	}
 }
 
-// hash covers what a person reviews: the meaning of each row, in order, and the options.
-func hash(doc awsauth.Document, o Options) string {
-	canonical := func(m awsauth.Mapping) awsauth.Mapping {
-		return awsauth.Mapping{ARN: strings.ToLower(m.ARN), Username: m.Username, Groups: slices.Compact(slices.Sorted(slices.Values(m.Groups)))}
+// planMove plans for a cluster in which aws-auth is still in force.
+func (p *planner) planMove(unfinished []*accessentry.Entry) {
+	p.Runs = []string{p.Marks.Run, p.Run}
+	report := NewReport(p.Facts, p.in.Options)
+	p.outcome.Report = report
+	p.plan.Warnings = slices.Clone(report.Warnings)
+	if !p.in.Approve {
+		p.outcome.Note = noteNotApproved
+		return
 	}
-	var content struct {
-		Target    cluster.Mode
-		Rows      []awsauth.Row
-		Broken    []string
-		Abandon   []string
-		Overrides []string
+
+	// These go ahead whatever else is wrong, since such entries override their rows.
+	p.finish(unfinished, len(report.corrections) > 0)
+	p.correct(report.corrections)
+
+	approved := p.in.ApprovedHash
+	otherPlan := approved != "" && approved != report.Hash
+	switch {
+	case otherPlan && (approved == p.Marks.LastPlanHash || approved == p.Marks.PreviousPlanHash):
+		p.outcome.Note = noteCarriedOut
+	case otherPlan:
+		p.plan.Refusal = fmt.Errorf("the plan is now %s, and ApprovedPlanHash is %s: the rows, the target or the "+
+			"options have changed. Review it with stackhand plan, and approve the new hash", report.Hash, approved)
+	case len(report.Obstacles) > 0:
+		p.plan.Refusal = errors.New(strings.Join(report.Obstacles, ". Also, "))
+	default:
+		p.carryOut(report)
 	}
-	content.Target = o.Target
-	for _, row := range doc.Rows {
-		row.Mapping = canonical(row.Mapping)
-		content.Rows = append(content.Rows, row)
-	}
-	for _, broken := range doc.Broken {
-		content.Broken = append(content.Broken, doc.Data[broken.Section])
-	}
-	for _, name := range o.Abandon {
-		content.Abandon = append(content.Abandon, awsauth.KeyOf(name))
-	}
-	slices.Sort(content.Abandon)
-	for _, key := range slices.Sorted(maps.Keys(o.Overrides)) {
-		m := o.Overrides[key] // no groups and the row's groups are different things
-		content.Overrides = append(content.Overrides, fmt.Sprintf("%q %t", canonical(m), m.Groups == nil))
-	}
-	raw, _ := json.Marshal(content) // strings always encode
-	return stored.HexDigest(string(raw), 8)
 }
 
-// doubts are what looks like a slip, and is taken as it is written.
-func doubts(doc awsauth.Document, o Options) []string {
-	warnings := []string{}
-	for _, key := range slices.Sorted(maps.Keys(doc.Data)) {
-		if i := slices.IndexFunc(awsauth.Sections, func(s string) bool { return s != key && strings.EqualFold(s, key) }); i >= 0 {
-			warnings = append(warnings, fmt.Sprintf("EKS ignores the key %s, which is not %s; nothing in it is migrated", key, awsauth.Sections[i]))
-		}
+func (p *planner) carryOut(report Report) {
+	if p.Mode == cluster.ConfigMapMode {
+		p.switchMode(SwitchMode{To: cluster.MixedMode}, p.entriesOfEKS(report))
+		p.plan.Warnf("on leaving CONFIG_MAP, EKS may give the cluster's creator an administrator's access entry")
 	}
-	for _, row := range doc.Rows {
-		for _, name := range append([]string{row.Username}, row.Groups...) {
-			if strings.Contains(name, " - ") {
-				warnings = append(warnings, fmt.Sprintf("%s has the name %q, which looks like a list indented wrongly", row.Position(), name))
-			}
-		}
+	if len(report.create) > 0 {
+		marks := p.Marks
+		marks.Run = cmp.Or(marks.Run, p.Run, newRun(p.RequestID, report.Hash))
+		p.mark(marks)
+		p.create(report.create)
 	}
-	for _, key := range slices.Sorted(maps.Keys(o.Overrides)) {
-		if doc.InForce(key) == nil {
-			warnings = append(warnings, fmt.Sprintf("the override for %s matches no row, and does nothing", o.Overrides[key].ARN))
-		}
+	if p.in.Target == cluster.APIMode {
+		p.leaveAWSAuth(report)
+	} else {
+		p.markComplete()
 	}
-	return warnings
+}
+
+// markComplete ends the run, so that its entries are no longer the migration's to correct.
+func (p *planner) markComplete() {
+	marks := withoutRun(p.Marks)
+	if p.in.ApprovedHash != "" && p.in.ApprovedHash != marks.LastPlanHash {
+		marks.PreviousPlanHash = marks.LastPlanHash
+		marks.LastPlanHash = p.in.ApprovedHash
+	}
+	p.mark(marks)
+}
+
+func withoutRun(marks awsauth.Migration) awsauth.Migration {
+	marks.Run = ""
+	marks.SwitchingToAPI = false
+	return marks
+}
+
+// leaveAWSAuth backs aws-auth up and switches it off. The mark is written only if aws-auth
+// is still what was planned from; from then on, mappings see to their own entries.
+func (p *planner) leaveAWSAuth(report Report) {
+	missesPrincipal := slices.ContainsFunc(report.Lines, func(l Line) bool { return l.Reason == noPrincipal })
+	if missesPrincipal && p.IAMMayLag {
+		p.plan.Wait(plan.NoLimit, "waiting to see whether IAM is only slow to show a principal")
+	}
+	p.backUp()
+	marks := p.Marks
+	marks.SwitchingToAPI = true
+	p.mark(marks)
+	p.switchMode(SwitchMode{To: cluster.APIMode, MarksOnFailure: new(withoutRun(marks))}, p.abandonedRows(report))
+	p.deleteAWSAuth()
 }

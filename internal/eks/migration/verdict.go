@@ -3,7 +3,6 @@ package migration
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,43 +14,64 @@ import (
 
 const noPrincipal = "the principal does not exist"
 
+// tagsOfCreation are the two that a new entry may get besides its owners': its run, and that it is unfinished.
+const tagsOfCreation = 2
+
 var federatedUser = props.NewFormat(`(?i)arn:aws[a-z-]*:sts::\d{12}:federated-user/\S+`, "")
 
 // judge gives one row its verdict.
-func (p *planner) judge(row awsauth.Row) Line {
-	l := Line{Position: row.Position(), Principal: cmp.Or(row.ARN, row.Misplaced), Today: awsauth.Access(&row.Mapping), key: row.Key()}
-	if node := (&accessentry.Entry{ARN: row.ARN, Type: accessentry.NodeType(row.Mapping)}); node.Type != "" && node.Gives(&row.Mapping) {
-		l.Today = node.Access()
-	}
-	if l.Verdict, l.Reason = p.inspect(row); l.Verdict == "" {
-		p.convert(row, &l)
+func (r *reporter) judge(row awsauth.Row) Line {
+	l := Line{Position: row.Position(), Principal: cmp.Or(row.ARN, row.Misplaced), Today: accessOf(row), key: row.Key()}
+	l.Verdict, l.Reason = r.screen(row)
+	if l.Verdict == "" {
+		r.convert(row, &l)
 	}
 	switch l.Verdict {
 	case Dead:
-		l.Today, l.After = awsauth.Access(nil), awsauth.Access(nil)
+		l.Today = awsauth.Access(nil)
+		l.After = awsauth.Access(nil)
 	case Blocked:
-		if l.Principal == "" {
-			l.Today = "unknown"
-		}
-		own := l.key == awsauth.KeyOf(p.Function)
-		l.Abandoned = l.key != "" && !own && slices.ContainsFunc(p.Abandon, func(name string) bool {
-			return awsauth.KeyOf(name) == l.key || name == awsauth.AccountOf(l.key)
-		})
-		if l.After = l.entry.Access(); l.entry == nil && p.Options.Target != cluster.APIMode {
-			l.After = l.Today
-		}
-		l.Differs = l.After != l.Today
+		r.describeBlocked(&l)
 	default:
 		l.After = l.entry.Access()
 	}
 	return l
 }
 
-// inspect finds the rows that match nobody, or that are not understood.
-func (p *planner) inspect(row awsauth.Row) (Verdict, string) {
+// accessOf words a standard node's row as its entry would be worded.
+func accessOf(row awsauth.Row) string {
+	node := &accessentry.Entry{ARN: row.ARN, Type: accessentry.NodeType(row.Mapping)}
+	if node.Type != "" && node.Gives(&row.Mapping) {
+		return node.Access()
+	}
+	return awsauth.Access(&row.Mapping)
+}
+
+func (r *reporter) describeBlocked(l *Line) {
+	if l.Principal == "" {
+		l.Today = "unknown"
+	}
+	l.Abandoned = r.abandons(l.key)
+	l.After = l.entry.Access()
+	if l.entry == nil && r.options.Target != cluster.APIMode { // the row goes on working
+		l.After = l.Today
+	}
+	l.Differs = l.After != l.Today
+}
+
+// abandons reports whether Abandon covers a principal. It never covers the function.
+func (r *reporter) abandons(key string) bool {
+	if key == "" || key == awsauth.KeyOf(r.Function) {
+		return false
+	}
+	return slices.ContainsFunc(r.options.Abandon, func(name string) bool {
+		return awsauth.KeyOf(name) == key || name == awsauth.AccountOf(key)
+	})
+}
+
+// screen finds the rows that match nobody, or that are not understood. It gives the others no verdict.
+func (r *reporter) screen(row awsauth.Row) (Verdict, string) {
 	key := row.Key()
-	rivals := p.Document.Matching(key)
-	_, exists := p.Principals[key]
 	switch {
 	case row.Matcher:
 		return Blocked, "an sso matcher has no counterpart among access entries; replace it with the role's ARN"
@@ -65,138 +85,192 @@ func (p *planner) inspect(row awsauth.Row) (Verdict, string) {
 		return Dead, "a role's ARN with a path matches nobody"
 	case federatedUser.Matches(row.ARN):
 		return Blocked, "a federated user cannot have an access entry"
-	case key == "", !row.IsAccount() && (!awsauth.PrincipalARN.Matches(key) || !strings.HasPrefix(key, "arn:"+p.Partition+":")):
+	case key == "", !row.IsAccount() && !r.couldCall(key):
 		return Dead, "this ARN cannot match a caller"
-	case rivals[0].Position() != row.Position():
-		return Dead, "it is hidden by " + rivals[0].Position()
-	case p.Principals != nil && awsauth.AccountOf(key) == p.Account && !exists:
+	}
+
+	rows := r.Document.Matching(key)
+	if rows[0].Position() != row.Position() {
+		return Dead, "it is hidden by " + rows[0].Position()
+	}
+	if r.knownMissing(key) {
 		return Dead, noPrincipal
 	}
-	for _, rival := range rivals[1:] {
-		_, settled := p.Overrides[key]
-		if !settled && row.Section == awsauth.MapUsers && rival.ARN != row.ARN && !awsauth.SameAccess(&rival.Mapping, &row.Mapping) {
-			return Blocked, "it differs from " + rival.Position() + ", which spells the user otherwise; EKS picks one of them at random"
+	_, overridden := r.options.Overrides[key]
+	if overridden || row.Section != awsauth.MapUsers {
+		return "", ""
+	}
+	for _, other := range rows[1:] {
+		if other.ARN != row.ARN && !awsauth.SameAccess(&other.Mapping, &row.Mapping) {
+			return Blocked, "it differs from " + other.Position() +
+				", which spells the user otherwise; EKS picks one of them at random"
 		}
 	}
 	return "", ""
 }
 
+// couldCall reports whether a key is that of a principal in the cluster's partition.
+func (f Facts) couldCall(key string) bool {
+	return awsauth.PrincipalARN.Matches(key) && strings.HasPrefix(key, "arn:"+f.Partition+":")
+}
+
+// knownMissing reports whether IAM was asked for a principal, and does not have it.
+func (f Facts) knownMissing(key string) bool {
+	_, exists := f.Principals[key]
+	return f.Principals != nil && awsauth.AccountOf(key) == f.Account && !exists
+}
+
+// conversion is the entry that a row in force calls for.
+type conversion struct {
+	mapping awsauth.Mapping // the row's, with its override and its principal's full ARN
+	entry   *accessentry.Entry
+	err     error // why there can be no entry
+}
+
 // convert judges a row that is in force.
-func (p *planner) convert(row awsauth.Row, l *Line) {
-	m, principal := row.Mapping, p.Principals[l.key]
-	override, overridden := p.Overrides[l.key]
-	if overridden {
-		m.ARN, m.Username = override.ARN, cmp.Or(override.Username, m.Username)
+func (r *reporter) convert(row awsauth.Row, l *Line) {
+	l.NeedsIAM = r.Principals == nil && awsauth.AccountOf(l.key) == r.Account
+	want := r.conversionOf(row)
+	if existing, subject := r.existingEntry(l.key); existing != nil {
+		r.compareWithExisting(l, want, existing, subject)
+	} else {
+		r.judgeNewEntry(l, want)
+	}
+	if l.Verdict != Blocked {
+		_, overridden := r.options.Overrides[l.key]
+		l.noteDifference(row.Mapping, overridden)
+	}
+}
+
+func (r *reporter) conversionOf(row awsauth.Row) conversion {
+	key := row.Key()
+	m := row.Mapping
+	if override, overridden := r.options.Overrides[key]; overridden {
+		m.ARN = override.ARN
+		m.Username = cmp.Or(override.Username, m.Username)
 		if override.Groups != nil {
 			m.Groups = override.Groups
 		}
 	}
-	m.ARN = cmp.Or(principal.ARN, m.ARN)
-	l.NeedsIAM = p.Principals == nil && awsauth.AccountOf(l.key) == p.Account
-	want, err := accessentry.FromMapping(m, p.Account)
-	if err == nil {
-		want.Tags = p.tagsFor(l.key, want, nil)
-	}
+	m.ARN = cmp.Or(r.Principals[key].ARN, m.ARN)
 
-	existing, maker := p.Entries[l.key], "an entry exists that"
-	if p.correctable(existing) {
-		existing = nil
+	entry, err := accessentry.FromMapping(m, r.Account)
+	if err != nil {
+		return conversion{mapping: m, err: err}
 	}
-	if node, made := p.entryOfEKS(l.key); made != nil && p.Mode == cluster.ConfigMapMode {
-		existing, maker = made, "EKS makes an entry for "+node.UsedBy+" that"
-	} else if made != nil && err == nil && want.Type == cluster.Hybrid && made.Type == cluster.Fargate {
-		want.Type = cluster.Fargate
-	}
+	entry.Tags = r.tagsFor(key, entry, nil)
 
-	switch l.Verdict = Blocked; {
-	case existing != nil && !existing.Created.IsZero() && principal.NewerThan(existing):
+	// A Fargate profile's row that lacks system:node-proxier looks like a hybrid node's.
+	_, ofEKS := r.entryOfEKS(key)
+	isFargate := ofEKS != nil && ofEKS.Type == cluster.Fargate
+	if isFargate && entry.Type == cluster.Hybrid && r.Mode != cluster.ConfigMapMode {
+		entry.Type = cluster.Fargate
+	}
+	return conversion{mapping: m, entry: entry}
+}
+
+// existingEntry is the entry that a principal has or gets without the migration, if
+// any. The subject begins a sentence about it.
+func (r *reporter) existingEntry(key string) (entry *accessentry.Entry, subject string) {
+	node, made := r.entryOfEKS(key)
+	if made != nil && r.Mode == cluster.ConfigMapMode {
+		return made, "EKS makes an entry for " + node.UsedBy + " that"
+	}
+	if r.correctable(r.Entries[key]) {
+		return nil, ""
+	}
+	return r.Entries[key], "an entry exists that"
+}
+
+func (r *reporter) compareWithExisting(l *Line, want conversion, existing *accessentry.Entry, subject string) {
+	if !existing.Created.IsZero() && r.Principals[l.key].NewerThan(existing) {
+		l.Verdict = Blocked
 		l.Reason = "its entry is older than the principal, and so does not work; delete the entry"
-	case existing != nil && accessentry.ServiceLinked(existing.ARN):
-		l.Verdict, l.entry, l.Reason = Present, existing, "the service has an entry of its own"
-	case existing != nil && err == nil && existing.Type == want.Type && existing.Gives(want.Mapping()):
-		l.Verdict, l.entry, l.Reason = Present, existing, maker+" gives the same"
-	case existing != nil && existing.Type != cluster.Standard && existing.Username == m.Username && len(existing.Mapping().MissingGroups(m)) == 0:
-		l.Verdict, l.entry, l.Reason = Present, existing, maker+" gives no less"
-	case existing != nil:
-		if l.entry, l.Reason = existing, maker+" overrides the row's "+l.Today; p.Mode != cluster.ConfigMapMode {
+		return
+	}
+	givesSame := want.err == nil && existing.Type == want.entry.Type && existing.Gives(want.entry.Mapping())
+	nodeGivesNoLess := existing.Type != cluster.Standard &&
+		existing.Username == want.mapping.Username &&
+		len(existing.Mapping().MissingGroups(want.mapping)) == 0
+
+	l.entry = existing
+	l.Verdict = Present
+	switch {
+	case accessentry.ServiceLinked(existing.ARN):
+		l.Reason = "the service has an entry of its own"
+	case givesSame:
+		l.Reason = subject + " gives the same"
+	case nodeGivesNoLess:
+		l.Reason = subject + " gives no less"
+	default:
+		l.Verdict = Blocked
+		l.Reason = subject + " overrides the row's " + l.Today
+		if r.Mode != cluster.ConfigMapMode {
 			l.Today = existing.Access()
 		}
-	case err != nil:
-		l.Reason = err.Error()
-	case p.Refused[l.key] != "":
-		l.Reason = p.Refused[l.key]
-	case len(want.Tags)+2 > accessentry.MaxTags:
+	}
+}
+
+func (r *reporter) judgeNewEntry(l *Line, want conversion) {
+	l.Verdict = Blocked
+	switch {
+	case want.err != nil:
+		l.Reason = want.err.Error()
+	case r.Refused[l.key] != "":
+		l.Reason = r.Refused[l.key]
+	case len(want.entry.Tags)+tagsOfCreation > accessentry.MaxTags:
 		l.Reason = "it has more owners than an entry has tags"
 	default:
-		l.Verdict, l.entry, l.Reason = Migrate, want, "to an entry of type "+want.Type
-		if want.Admin {
+		l.Verdict = Migrate
+		l.entry = want.entry
+		l.Reason = "to an entry of type " + want.entry.Type
+		if want.entry.Admin {
 			l.Reason = awsauth.Masters + " becomes " + accessentry.AdminPolicy
 		}
-	}
-	if l.Verdict != Blocked {
-		l.noteDifference(row.Mapping, overridden)
 	}
 }
 
 // tagsFor carries a row's owners over to its entry, with what the plan gives in
 // place of their mapping, so that their next Update does not undo an override.
-func (p *planner) tagsFor(key string, want *accessentry.Entry, current map[string]string) map[string]string {
-	h, tagged := p.Ledger.Holdings[key], *want
-	tagged.Tags = accessentry.TagsWithHolding(current, h)
-	if row := p.Document.InForce(key); h.Ours() && awsauth.SameAccess(row, h.InForce()) && !want.Gives(row) {
+func (r *reporter) tagsFor(key string, want *accessentry.Entry, current map[string]string) map[string]string {
+	holding := r.Ledger.Holdings[key]
+	tagged := *want
+	tagged.Tags = accessentry.TagsWithHolding(current, holding)
+	row := r.Document.InForce(key)
+	asDeclared := holding.Ours() && awsauth.SameAccess(row, holding.InForce())
+	if asDeclared && !want.Gives(row) {
 		tagged.RecordOverride(*row)
 	}
 	return tagged.Tags
 }
 
 func (l *Line) noteDifference(today awsauth.Mapping, overridden bool) {
-	after := l.entry.Mapping()
-	switch l.Differs = !l.entry.Gives(&today); {
-	case !l.Differs:
+	l.Differs = !l.entry.Gives(&today)
+	if !l.Differs {
+		return
+	}
+	gained := today.MissingGroups(*l.entry.Mapping())
+	switch {
 	case overridden:
 		l.Reason += "; as Overrides says"
 	case today.Username == "" && l.entry.Type == cluster.Standard:
 		l.Reason += "; it has no username, and gets the one that EKS generates"
-	case len(today.MissingGroups(*after)) > 0:
-		l.Reason += fmt.Sprintf("; it gains the groups %q", today.MissingGroups(*after))
+	case len(gained) > 0:
+		l.Reason += fmt.Sprintf("; it gains the groups %q", gained)
 	}
 }
 
 // entryOfEKS is the entry that EKS makes for a node group or a Fargate profile.
 // Of several that share a role, it is the one that gives least.
-func (p *planner) entryOfEKS(key string) (user cluster.NodeRole, made *accessentry.Entry) {
-	for _, node := range p.NodeRoles {
-		if awsauth.KeyOf(node.ARN) == key && (made == nil || node.Type == cluster.Linux) {
-			user, made = node, &accessentry.Entry{ARN: node.ARN, Type: node.Type, Username: awsauth.NodeMapping("", node.Type).Username}
+func (f Facts) entryOfEKS(key string) (user cluster.NodeRole, made *accessentry.Entry) {
+	for _, node := range f.NodeRoles {
+		if awsauth.KeyOf(node.ARN) != key {
+			continue
+		}
+		if made == nil || node.Type == cluster.Linux {
+			user = node
+			made = &accessentry.Entry{ARN: node.ARN, Type: node.Type, Username: awsauth.NodeMapping("", node.Type).Username}
 		}
 	}
 	return user, made
-}
-
-// addEntriesOfEKS adds lines for the roles that get access without having a row.
-func (p *planner) addEntriesOfEKS() {
-	seen := map[string]bool{}
-	for _, node := range p.NodeRoles {
-		key := awsauth.KeyOf(node.ARN)
-		if _, made := p.entryOfEKS(key); made != nil && p.Mode == cluster.ConfigMapMode && p.Document.InForce(key) == nil && !seen[key] {
-			p.Lines = append(p.Lines, Line{
-				Position: "no row", Principal: node.ARN, Today: awsauth.Access(nil), After: made.Access(), Verdict: Present, Differs: true,
-				Reason: "EKS makes an entry for " + node.UsedBy, key: key, entry: made,
-			})
-		}
-		seen[key] = true
-	}
-}
-
-// addOrphans adds lines for what earlier migrations made of rows that have since
-// gone. Whoever removed a row may have meant to revoke it.
-func (p *planner) addOrphans() {
-	for _, key := range slices.Sorted(maps.Keys(p.Entries)) {
-		if e := p.Entries[key]; e.MigrationRun() != "" && !p.correctable(e) && p.Document.InForce(key) == nil && p.Mode != cluster.APIMode {
-			p.Lines = append(p.Lines, Line{
-				Position: "no row", Principal: e.ARN, Today: e.Access(), After: e.Access(), Verdict: Present, key: key,
-				Reason: "its row has gone, but its migrated entry stays; delete the entry to revoke it",
-			})
-		}
-	}
 }

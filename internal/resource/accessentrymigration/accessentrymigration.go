@@ -4,30 +4,29 @@ package accessentrymigration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/plan"
-
-	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/eks/migration"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
 // Type holds nothing, so its Delete does nothing.
-var Type = provider.Definition[Properties]{Name: "Custom::AccessEntryMigration", Decode: decode, Put: put}
+var Type = provider.Definition[Properties]{Name: "Custom::AccessEntryMigration", Decode: decode, PutJob: putJob}
 
 // Properties of a Custom::AccessEntryMigration.
 type Properties struct {
 	Cluster cluster.Address
-	migration.Input
+	migration.Options
+	Approve      bool
+	ApprovedHash string
 }
 
 var (
@@ -36,58 +35,102 @@ var (
 )
 
 func decode(o *props.Object) Properties {
-	p := Properties{Cluster: cluster.DecodeAddress(o)}
-	p.Options, p.Approve, p.ApprovedHash = DecodeOptions(o), o.Get("Approve").Bool(), o.Get("ApprovedPlanHash").Match(planHash)
-	return p
+	return Properties{
+		Cluster:      cluster.DecodeAddress(o),
+		Options:      DecodeOptions(o),
+		Approve:      o.Get("Approve").Bool(),
+		ApprovedHash: o.Get("ApprovedPlanHash").Match(planHash),
+	}
 }
 
 // DecodeOptions reads the properties that shape a plan.
 func DecodeOptions(o *props.Object) migration.Options {
+	target := o.Get("TargetAuthenticationMode").Enum(string(cluster.MixedMode), string(cluster.APIMode))
 	options := migration.Options{
-		Target:    cluster.Mode(o.Get("TargetAuthenticationMode").Enum(string(cluster.MixedMode), string(cluster.APIMode))),
+		Target:    cluster.Mode(target),
 		Abandon:   o.Get("Abandon").Matches(abandonable),
 		Overrides: map[string]awsauth.Mapping{},
 	}
 	for _, item := range o.Get("Overrides").List() {
 		item.Object(func(o *props.Object) {
-			m := awsauth.DecodeAccess(o, o.Require("Arn").Match(awsauth.PrincipalARN))
-			if o.Get("Groups").IsSet() && m.Groups == nil {
-				m.Groups = []string{} // none, and not the row's
+			override := decodeOverride(o)
+			if err := checkOverride(override, options.Overrides); err != nil {
+				item.Failf("%v", err)
 			}
-			if _, twice := options.Overrides[awsauth.KeyOf(m.ARN)]; twice && m.ARN != "" {
-				item.Failf("overrides %s a second time", m.ARN)
-			} else if _, err := accessentry.FromMapping(m, awsauth.AccountOf(m.ARN)); err != nil && m.ARN != "" {
-				item.Failf("cannot be an access entry: %v", err)
-			}
-			options.Overrides[awsauth.KeyOf(m.ARN)] = m
+			options.Overrides[awsauth.KeyOf(override.ARN)] = override
 		})
 	}
 	return options
 }
 
-// retreats reports whether an Update asks for less than the one before it, as the
-// rollback of a step forward does. There is nothing to undo, and it must not fail.
-func retreats(want, old Properties) bool {
-	return old.Approve && want.Cluster == old.Cluster && (!want.Approve || old.Target == cluster.APIMode && want.Target != cluster.APIMode)
+func decodeOverride(o *props.Object) awsauth.Mapping {
+	override := awsauth.DecodeAccess(o, o.Require("Arn").Match(awsauth.PrincipalARN))
+	if o.Get("Groups").IsSet() && override.Groups == nil {
+		override.Groups = []string{} // no groups, where nil would keep the row's
+	}
+	return override
 }
 
-func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
-	c, err := cluster.Open(ctx, env, want.Cluster)
+func checkOverride(override awsauth.Mapping, earlier map[string]awsauth.Mapping) error {
+	if override.ARN == "" {
+		return nil // that fault is reported already
+	}
+	if _, twice := earlier[awsauth.KeyOf(override.ARN)]; twice {
+		return fmt.Errorf("overrides %s a second time", override.ARN)
+	}
+	if _, err := accessentry.FromMapping(override, awsauth.AccountOf(override.ARN)); err != nil {
+		return fmt.Errorf("cannot be an access entry: %w", err)
+	}
+	return nil
+}
+
+// asksForLess reports whether an Update asks for less than the one before it, as the
+// rollback of a step forward does.
+func asksForLess(want, old Properties) bool {
+	if !old.Approve || want.Cluster != old.Cluster {
+		return false
+	}
+	lowersTarget := old.Target == cluster.APIMode && want.Target != cluster.APIMode
+	return !want.Approve || lowersTarget
+}
+
+func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
+	return plan.NewJob(reconciler{migration.NewMigrator(env, req, want.Cluster, migration.Input{
+		Options:      want.Options,
+		Approve:      want.Approve,
+		ApprovedHash: want.ApprovedHash,
+		Rollback:     asksForLess(want, old),
+	})})
+}
+
+// reconciler adds the resource's id and attributes to a migration.
+type reconciler struct{ *migration.Migrator }
+
+// Finish implements plan.Reconciler.
+func (r reconciler) Finish(ctx context.Context, err error) (plan.Result, error) {
+	defer r.Close()
+	if errors.Is(err, plan.ErrPreview) {
+		return plan.Result{}, err
+	}
+	outcome, err := r.Conclude(ctx, err)
 	if err != nil {
 		return plan.Result{}, err
 	}
-	defer c.Close()
-	outcome, err := migration.Run(ctx, accessentry.Client{Cluster: c}, req, want.Input)
-	if err != nil && retreats(want, old) && ctx.Err() == nil && (!want.Approve || c.Reached(want.Target)) {
-		logs.From(ctx).Warn("going on past an error, as a rollback must", "error", awserr.Explain(err))
-		outcome.Note, err = "this Update asks for less than the one before, and went on past an error that the log has", nil
+	c := r.Cluster()
+	summary := fmt.Sprintf("%s mode; %d of %d migrated, %d blocked",
+		c.Mode, outcome.Migrated, outcome.Planned, outcome.Blocked)
+	if outcome.Note != "" {
+		summary += "; " + outcome.Note
 	}
-	if err != nil {
-		return plan.Result{}, fmt.Errorf("cluster %s, in %s mode: %w", c.Name, c.Mode, err)
-	}
-	summary := fmt.Sprintf("%s mode; %d of %d migrated, %d blocked; %s", c.Mode, outcome.Migrated, outcome.Planned, outcome.Blocked, outcome.Note)
-	return plan.Result{ID: "stackhand:v1:migration/" + c.Account + "/" + c.Name, Attributes: map[string]string{
-		"AuthenticationMode": string(c.Mode), "PlanHash": outcome.Hash, "Summary": strings.TrimSuffix(summary, "; "),
-		"PlannedCount": strconv.Itoa(outcome.Planned), "MigratedCount": strconv.Itoa(outcome.Migrated), "BlockedCount": strconv.Itoa(outcome.Blocked),
-	}}, nil
+	return plan.Result{
+		ID: "stackhand:v1:migration/" + c.Account + "/" + c.Name,
+		Attributes: map[string]string{
+			"AuthenticationMode": string(c.Mode),
+			"PlanHash":           outcome.Hash,
+			"Summary":            summary,
+			"PlannedCount":       strconv.Itoa(outcome.Planned),
+			"MigratedCount":      strconv.Itoa(outcome.Migrated),
+			"BlockedCount":       strconv.Itoa(outcome.Blocked),
+		},
+	}, nil
 }

@@ -1,0 +1,99 @@
+package migration
+
+import (
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// An entry that takes over what its row gives lets nobody in, and makes nobody an
+// administrator. So the changes here carry risks only for the difference from the row.
+
+func (p *planner) clusterThing() string { return "cluster " + p.Cluster }
+
+func (p *planner) entryThing(e *accessentry.Entry) string {
+	return "access entry " + e.ARN + " of " + p.Cluster
+}
+
+func (p *planner) rowOf(e *accessentry.Entry) *awsauth.Mapping {
+	return p.Document.InForce(awsauth.KeyOf(e.ARN))
+}
+
+// takeOverChanges describes a new entry, which overrides its principal's row if there is one.
+func (p *planner) takeOverChanges(e *accessentry.Entry) []plan.Change {
+	changes := accessentry.Edit{To: e}.Changes(p.Cluster)
+	row := p.rowOf(e)
+	if row == nil {
+		return changes
+	}
+	return append(withoutRisks(changes), accessChange(p.entryThing(e), row, e.Mapping())...)
+}
+
+// correctionChanges describes an edit to an entry. Deleting one brings its row back into force.
+func (p *planner) correctionChanges(edit accessentry.Edit) []plan.Change {
+	changes := edit.Changes(p.Cluster)
+	row := p.rowOf(edit.From)
+	if edit.To != nil || row == nil {
+		return changes
+	}
+	return append(withoutRisks(changes), accessChange(p.entryThing(edit.From), edit.From.Mapping(), row)...)
+}
+
+// finishChanges describes the second half of making an administrator's entry.
+func (p *planner) finishChanges(e *accessentry.Entry) []plan.Change {
+	finished := *e
+	finished.Admin = true
+	changes := accessentry.Edit{From: e, To: &finished}.Changes(p.Cluster)
+	if row := p.rowOf(e); row != nil && row.InGroup(awsauth.Masters) {
+		changes = withoutRisks(changes)
+	}
+	return append(changes, plan.Note(p.entryThing(e), "Tags", "unfinished", "finished"))
+}
+
+// entriesOfEKS describes the entries that EKS makes for nodes when a cluster leaves CONFIG_MAP.
+func (p *planner) entriesOfEKS(report Report) []plan.Change {
+	var changes []plan.Change
+	for _, line := range report.Lines {
+		if line.entry != nil && line.Verdict != Migrate {
+			changes = append(changes, p.takeOverChanges(line.entry)...)
+		}
+	}
+	return changes
+}
+
+// abandonedRows describes the access that ends when aws-auth loses its force.
+func (p *planner) abandonedRows(report Report) []plan.Change {
+	var changes []plan.Change
+	for _, line := range report.Lines {
+		hasEntry := line.entry != nil || p.Entries[line.key] != nil && !p.correctable(p.Entries[line.key])
+		if !line.Abandoned || hasEntry {
+			continue
+		}
+		row := p.Document.InForce(line.key)
+		revoked := awsauth.RowChanges(p.Cluster, row, nil)
+		if row.InGroup(awsauth.Nodes) {
+			revoked[0].Risks = append(revoked[0].Risks, plan.Lockout)
+		}
+		changes = append(changes, revoked...)
+	}
+	return changes
+}
+
+// accessChange is the difference in a principal's access, as a row and an entry replace each other.
+func accessChange(thing string, before, after *awsauth.Mapping) []plan.Change {
+	if awsauth.SameAccess(before, after) {
+		return nil
+	}
+	risks := plan.RisksOf(awsauth.AccessChanges(thing, before, after)...)
+	if before.InGroup(awsauth.Nodes) && !after.InGroup(awsauth.Nodes) {
+		risks = append(risks, plan.Lockout)
+	}
+	return plan.Compare(thing, "access in force", awsauth.Access(before), awsauth.Access(after), risks...)
+}
+
+func withoutRisks(changes []plan.Change) []plan.Change {
+	for i := range changes {
+		changes[i].Risks = nil
+	}
+	return changes
+}
