@@ -1,0 +1,14 @@
+apiVersion: v1
+data:
+  mapAccounts: |
+    - "111122223333"
+    - 444455556666
+    - 012345670123
+    - prod: 777788889999
+kind: ConfigMap
+metadata:
+  creationTimestamp: "2023-03-14T09:26:53Z"
+  name: aws-auth
+  namespace: kube-system
+  resourceVersion: "48213"
+  uid: 6f1c2a9e-4b7d-4e35-9a08-d3c5b1e7f240

@@ -1,0 +1,13 @@
+apiVersion: v1
+data:
+  mapAccounts: '""'
+  mapRoles: |
+    []
+  mapUsers: ""
+kind: ConfigMap
+metadata:
+  creationTimestamp: "2023-03-14T09:26:53Z"
+  name: aws-auth
+  namespace: kube-system
+  resourceVersion: "48213"
+  uid: 6f1c2a9e-4b7d-4e35-9a08-d3c5b1e7f240

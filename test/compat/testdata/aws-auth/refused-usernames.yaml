@@ -1,0 +1,18 @@
+apiVersion: v1
+data:
+  mapRoles: |
+    - rolearn: arn:aws:iam::111122223333:role/a
+      username: "{{SessionName}}"
+      groups: ["team-{{SessionName}}"]
+    - rolearn: arn:aws:iam::111122223333:role/b
+      username: system:admin
+    - rolearn: arn:aws:iam::111122223333:role/c
+      username:
+      groups: [ops]
+kind: ConfigMap
+metadata:
+  creationTimestamp: "2023-03-14T09:26:53Z"
+  name: aws-auth
+  namespace: kube-system
+  resourceVersion: "48213"
+  uid: 6f1c2a9e-4b7d-4e35-9a08-d3c5b1e7f240

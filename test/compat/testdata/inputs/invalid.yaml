@@ -1,0 +1,6 @@
+Resources:
+  Role:
+    Type: Custom::IamRole
+    Properties:
+      ServiceToken: !ImportValue stackhand-iam
+      RoleNmae: deployer

@@ -1,0 +1,3 @@
+- {Arn: "arn:aws:iam::111122223333:role/KarpenterNode", Type: EC2_LINUX}
+- {Arn: "arn:aws:iam::111122223333:role/teams/Dev", Username: "dev:{{SessionName}}", Groups: [view, edit, view]}
+- {Arn: "arn:aws:iam::111122223333:user/pat", Username: pat}
