@@ -25,8 +25,12 @@ type Action struct {
 }
 
 // NewAction describes an action whose event decodes into P and whose result is R.
-func NewAction[P, R any](name string, decode func(*props.Object) P, run func(context.Context, awsenv.Env, P) (R, error)) Action {
-	return Action{name, func(ctx context.Context, env awsenv.Env, payload json.RawMessage) ([]byte, error) {
+func NewAction[P, R any](
+	name string,
+	decode func(*props.Object) P,
+	run func(context.Context, awsenv.Env, P) (R, error),
+) Action {
+	serve := func(ctx context.Context, env awsenv.Env, payload json.RawMessage) ([]byte, error) {
 		p, faults := props.Decode(payload, func(o *props.Object) P {
 			o.Get("Action")
 			return decode(o)
@@ -39,7 +43,8 @@ func NewAction[P, R any](name string, decode func(*props.Object) P, run func(con
 			return nil, err
 		}
 		return json.Marshal(result)
-	}}
+	}
+	return Action{name: name, run: serve}
 }
 
 // Serves implements Part.
@@ -50,19 +55,21 @@ func (a Action) join(p *Provider) { p.actions[a.name] = a }
 func (p *Provider) act(ctx context.Context, name string, payload []byte) (result []byte, err error) {
 	action, known := p.actions[name]
 	if !known {
-		return nil, fmt.Errorf("this function has no action %s; it has %q", props.Quote(name), slices.Sorted(maps.Keys(p.actions)))
+		served := slices.Sorted(maps.Keys(p.actions))
+		return nil, fmt.Errorf("this function has no action %s; it has %q", props.Quote(name), served)
 	}
 	if end, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, ahead(time.Now(), end))
+		ctx, cancel = context.WithDeadline(ctx, stopAhead(time.Now(), end))
 		defer cancel()
 	}
-	if err = p.env.Broken; err == nil {
-		err = together.Guard(ctx, func() (err error) {
-			result, err = action.run(ctx, p.env, payload)
-			return err
-		})
-	}
+	err = together.Guard(ctx, func() (err error) {
+		if p.env.Broken != nil {
+			return p.env.Broken
+		}
+		result, err = action.run(ctx, p.env, payload)
+		return err
+	})
 	if err != nil {
 		err = errors.New(logs.Scrub(ctx, awserr.Explain(err)))
 		logs.From(ctx).Error("action failed", "error", err)

@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 const (
@@ -26,31 +25,43 @@ const (
 
 var errHandedOver = errors.New("the request goes on in another invocation")
 
-// ahead is when work must stop to leave time for replying before end.
-func ahead(start, end time.Time) time.Time {
+// stopAhead is when work must stop to leave time for replying before end.
+func stopAhead(start, end time.Time) time.Time {
 	return end.Add(-min(longestMargin, end.Sub(start)/5))
+}
+
+// deadline is the nearer of the stack's deadline and the invocation's.
+type deadline struct {
+	stop    time.Time     // of the work
+	margin  time.Duration // that is left after that
+	ofStack bool
+}
+
+func nearerDeadline(ctx context.Context, issued time.Time, timeout time.Duration) deadline {
+	stackEnd := issued.Add(timeout)
+	stackStop := stopAhead(issued, stackEnd)
+	invocationEnd, limited := ctx.Deadline()
+	invocationStop := stopAhead(time.Now(), invocationEnd)
+	if limited && invocationStop.Before(stackStop) {
+		return deadline{stop: invocationStop, margin: invocationEnd.Sub(invocationStop)}
+	}
+	return deadline{stop: stackStop, margin: stackEnd.Sub(stackStop), ofStack: true}
 }
 
 // run serves the request within two deadlines. At the invocation's it hands
 // the request to a new invocation, and at the stack's it fails.
 func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout time.Duration) (plan.Result, error) {
-	now := time.Now()
-	issued := e.issued(now)
+	issued := e.issued(time.Now())
 	past := cmp.Or(e.Continued, &Continuation{})
-
-	end := issued.Add(timeout)
-	stop, final := ahead(issued, end), true
-	if !now.Before(stop) {
+	limit := nearerDeadline(ctx, issued, timeout)
+	if limit.ofStack && !time.Now().Before(limit.stop) {
 		step := cmp.Or(past.Step, "the request arrived too late, and nothing was changed")
 		return plan.Result{}, outOfTime(step, timeout)
 	}
-	if invocationEnd, ok := ctx.Deadline(); ok && ahead(now, invocationEnd).Before(stop) {
-		end, stop, final = invocationEnd, ahead(now, invocationEnd), false
-	}
 
-	work, cancel := context.WithDeadline(ctx, stop)
+	work, cancel := context.WithDeadline(ctx, limit.stop)
 	defer cancel()
-	result, err := watch(work, end.Sub(stop)/4, func() (plan.Result, error) {
+	result, err := watch(work, limit.margin/4, func() (plan.Result, error) {
 		return p.dispatch(work, call{env: p.env, event: e, req: req, run: runJob})
 	})
 	if err == nil || work.Err() == nil {
@@ -58,20 +69,28 @@ func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout 
 	}
 
 	step := logs.Scrub(ctx, strings.TrimSuffix(awserr.Condense(err), ": "+work.Err().Error()))
-	switch {
-	case final:
+	if limit.ofStack {
 		return plan.Result{}, outOfTime(step, timeout)
-	case e.ResponseURL == "" || past.Hops >= mostHops:
-		return plan.Result{}, fmt.Errorf("the function ran out of time at this step: %s. Give it a longer timeout and try again", step)
+	}
+	if e.ResponseURL == "" || past.Hops >= mostHops {
+		return plan.Result{}, fmt.Errorf("the function ran out of time at this step: %s. "+
+			"Give it a longer timeout and try again", step)
 	}
 	progress := req.Progress()
-	e.Continued = &Continuation{Format: 1, Received: issued, Hops: past.Hops + 1, Step: step, Claimed: progress.Claimed, Memo: progress.Memo}
-	return plan.Result{}, p.handOver(ctx, e, end.Sub(stop)/3)
+	e.Continued = &Continuation{
+		Format:   1,
+		Received: issued,
+		Hops:     past.Hops + 1,
+		Step:     step,
+		Claimed:  progress.Claimed,
+		Memo:     progress.Memo,
+	}
+	return plan.Result{}, p.handOver(ctx, e, limit.margin/3)
 }
 
 func outOfTime(step string, timeout time.Duration) error {
-	return fmt.Errorf("gave up ahead of the ServiceTimeout of %.0f s: %s. Deploy again to go on from there, with a longer ServiceTimeout if need be",
-		timeout.Seconds(), step)
+	return fmt.Errorf("gave up ahead of the ServiceTimeout of %.0f s: %s. "+
+		"Deploy again to go on from there, with a longer ServiceTimeout if need be", timeout.Seconds(), step)
 }
 
 // watch returns work's outcome, or gives up on work that has ignored the end
@@ -101,11 +120,8 @@ func watch(ctx context.Context, grace time.Duration, work func() (plan.Result, e
 func (p *Provider) handOver(ctx context.Context, e Event, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	payload, err := json.Marshal(e)
-	if err == nil {
-		err = p.env.InvokeSelf(ctx, payload)
-	}
-	if err != nil {
+	payload, _ := json.Marshal(e) // it came from JSON
+	if err := p.env.InvokeSelf(ctx, payload); err != nil {
 		return fmt.Errorf("%s, and the wait could not go on in a new invocation: %w", e.Continued.Step, err)
 	}
 	logs.From(ctx).Info("going on in a new invocation", "step", e.Continued.Step)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
@@ -61,7 +62,8 @@ func put(ctx context.Context, env awsenv.Env, address string, body []byte) error
 	}
 	err = fmt.Errorf("PUT to %s: HTTP %d", request.URL.Host, status)
 	// S3 reports a slow upload as a 400, so that may pass as well.
-	if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status == http.StatusBadRequest {
+	passing := []int{http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusBadRequest}
+	if status >= 500 || slices.Contains(passing, status) {
 		return retry.Again(err)
 	}
 	return err

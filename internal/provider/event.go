@@ -56,7 +56,8 @@ func ParseEvent(payload []byte) (Event, error) {
 	}
 	switch {
 	case e.RequestType != plan.Create && e.RequestType != plan.Update && e.RequestType != plan.Delete:
-		return e, fmt.Errorf("the event's RequestType is %s, not Create, Update or Delete", props.Quote(string(e.RequestType)))
+		given := props.Quote(string(e.RequestType))
+		return e, fmt.Errorf("the event's RequestType is %s, not Create, Update or Delete", given)
 	case e.StackID == "" || e.RequestID == "" || e.LogicalResourceID == "":
 		return e, errors.New("the event needs a StackId, a RequestId and a LogicalResourceId")
 	case e.RequestType != plan.Create && e.PhysicalResourceID == "":

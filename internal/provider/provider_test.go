@@ -8,11 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/plan"
 
 	"github.com/stretchr/testify/assert"
@@ -20,83 +18,11 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/together"
-	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
-
-// thing is the properties of a type that does what each test tells it to.
-type thing struct {
-	Name   string
-	DryRun bool
-	Keep   int
-}
-
-type world struct {
-	*scenario.World
-	r      *scenario.Resource
-	put    func(context.Context, *plan.Request, thing) error
-	data   map[string]string
-	broken error
-
-	mu        sync.Mutex
-	deleted   []string
-	deleteErr error
-}
-
-func (w *world) definition() provider.Definition[thing] {
-	return provider.Definition[thing]{
-		Name: "Custom::Thing",
-		Decode: func(o *props.Object) (t thing) {
-			t.Name = o.Require("Name").Trimmed()
-			o.Get("Options").Object(func(o *props.Object) { t.DryRun, t.Keep = o.Get("DryRun").Bool(), o.Get("Keep").Int(1, 9) })
-			return t
-		},
-		ID: func(_ *plan.Request, t thing) string { return "thing/" + t.Name },
-		Target: func(id string) string {
-			if name, ok := strings.CutPrefix(id, "thing/"); ok {
-				return strings.ToLower(name)
-			}
-			return ""
-		},
-		Put: func(ctx context.Context, _ awsenv.Env, req *plan.Request, want, _ thing) (plan.Result, error) {
-			return plan.Result{ID: "thing/" + want.Name, Attributes: w.data}, w.put(ctx, req, want)
-		},
-		Delete: func(_ context.Context, _ awsenv.Env, _ *plan.Request, id string, _ thing) error {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.deleted = append(w.deleted, id)
-			return w.deleteErr
-		},
-	}
-}
-
-func run(t *testing.T, test func(*world)) {
-	t.Helper()
-	scenario.Run(t, sandbox.Options{RetryPause: time.Minute}, func(sw *scenario.World) {
-		w := &world{World: sw, r: sw.Resource("Custom::Thing", "app")}
-		w.fail(nil)
-		w.Deploy(scenario.Region, rehearse.FunctionName(""), sandbox.Function{
-			Timeout: 15 * time.Minute, OnFailure: rehearse.FunctionName("responder"),
-			Handler: func(ctx context.Context, payload []byte) ([]byte, error) {
-				env := w.Env("", scenario.Region)
-				env.Broken = w.broken
-				return provider.New(env, w.definition()).Invoke(ctx, payload)
-			},
-		})
-		test(w)
-	})
-}
-
-func (w *world) fail(err error) {
-	w.put = func(context.Context, *plan.Request, thing) error { return err }
-}
-
-func (w *world) invoke(v any) []byte {
-	return scenario.Must(w.Invoke(w.T.Context(), scenario.Region, rehearse.FunctionName(""), scenario.Must(json.Marshal(v))))
-}
 
 func TestEveryFailureHasAnIdAndItsRealReason(t *testing.T) {
 	for reason, arrange := range map[string]func(*world) string{
@@ -121,7 +47,8 @@ func TestEveryFailureHasAnIdAndItsRealReason(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			run(t, func(w *world) {
-				assert.Equal(w.T, provider.UntouchedID, w.r.Create(arrange(w)).Fails(reason, "(log stream sandbox)").PhysicalResourceID)
+				reply := w.r.Create(arrange(w)).Fails(reason, "(log stream sandbox)")
+				assert.Equal(w.T, provider.UntouchedID, reply.PhysicalResourceID)
 				w.r.Delete().Succeeds()
 				assert.Empty(w.T, w.deleted)
 			})
@@ -155,7 +82,9 @@ func TestDeleteThatCannotBeSureNeverFails(t *testing.T) {
 		{"thing/b", "Nmae: a", []string{"thing/b"}},
 	} {
 		run(t, func(w *world) {
-			w.r.PhysicalID, w.r.Properties, w.deleteErr = c.id, scenario.JSON(c.properties), errors.New("403")
+			w.r.PhysicalID = c.id
+			w.r.Properties = scenario.JSON(c.properties)
+			w.deleteErr = errors.New("403")
 			w.r.Delete().Succeeds()
 			assert.Equal(w.T, c.released, w.deleted, c.id)
 		})
@@ -260,7 +189,8 @@ func TestPutIsRetriedAndItsQueryStaysSecret(t *testing.T) {
 			w.On(sandbox.ReplyAction, func(int, sandbox.Call) sandbox.Fault { return fault })
 			_, err := w.Invoke(w.T.Context(), scenario.Region, rehearse.FunctionName(""), scenario.Must(json.Marshal(e)))
 			require.ErrorContains(w.T, err, "route to S3")
-			assert.NotContains(w.T, err.Error()+w.Logged(), scenario.Must(url.Parse(e.ResponseURL)).Query().Get("X-Amz-Signature"))
+			signature := scenario.Must(url.Parse(e.ResponseURL)).Query().Get("X-Amz-Signature")
+			assert.NotContains(w.T, err.Error()+w.Logged(), signature)
 		}
 	})
 }
@@ -273,7 +203,8 @@ func TestResponderAnswersWhenTheFunctionCannot(t *testing.T) {
 			}
 			return sandbox.Fault{}
 		})
-		assert.Equal(w.T, provider.UnknownID, w.r.Create("Name: a").Fails("no answer in 3 attempts", "killed").PhysicalResourceID)
+		reply := w.r.Create("Name: a").Fails("no answer in 3 attempts", "killed")
+		assert.Equal(w.T, provider.UnknownID, reply.PhysicalResourceID)
 		w.r.Delete().Succeeds()
 		assert.Equal(w.T, []string{"thing/a"}, w.deleted)
 	})
@@ -287,11 +218,13 @@ func TestScalarsArriveAsStringsOrAsThemselves(t *testing.T) {
 		}
 		for _, options := range []string{`{"DryRun":true,"Keep":5}`, `{"DryRun":"True","Keep":" 5"}`} {
 			e := w.r.Event(plan.Create, "")
-			e.ResourceProperties = json.RawMessage(`{"Name":" a ","LogLevel":"warning","RandomStr":1,"ServiceTimeout":"","Options":` + options + `}`)
+			e.ResourceProperties = json.RawMessage(
+				`{"Name":" a ","LogLevel":"warning","RandomStr":1,"ServiceTimeout":"","Options":` + options + `}`)
 			w.r.Deliver(e).Succeeds()
 		}
 		w.r.Create("{Name: a, Options: {DryRun: maybe, Keep: 10, Kepe: 1}}").
-			Fails(`Options.DryRun: "maybe" is not one of false, true`, `Options.Keep: "10"`, "Options.Kepe: is not a known property; did you mean Keep?")
+			Fails(`Options.DryRun: "maybe" is not one of false, true`, `Options.Keep: "10"`,
+				"Options.Kepe: is not a known property; did you mean Keep?")
 		assert.NotContains(w.T, w.Logged(), `"msg":"succeeded"`, "LogLevel warning")
 	})
 }
@@ -311,7 +244,8 @@ func TestRequestArrivesThroughSNS(t *testing.T) {
 func TestEmptyResponseURLOnlyReturnsTheReply(t *testing.T) {
 	run(t, func(w *world) {
 		e := w.r.Event(plan.Create, "Name: a")
-		e.ResponseURL, e.StackID = "", "arn:aws-cn:cloudformation:cn-north-1:999999999999:stack/typed-by-hand/1"
+		e.ResponseURL = ""
+		e.StackID = "arn:aws-cn:cloudformation:cn-north-1:999999999999:stack/typed-by-hand/1"
 		w.put = func(_ context.Context, req *plan.Request, _ thing) error {
 			assert.Equal(w.T, []string{"aws", sandbox.AccountID}, []string{req.Partition, req.Account})
 			return nil

@@ -42,31 +42,42 @@ type Reply struct {
 // compose turns an outcome into a reply that fits. claimed is the id for a
 // Create that failed, if it may have left something behind.
 func compose(ctx context.Context, env awsenv.Env, e Event, result plan.Result, claimed string, err error) Reply {
-	r := Reply{StackID: e.StackID, RequestID: e.RequestID, LogicalResourceID: e.LogicalResourceID}
-	if err == nil {
-		r.Status, r.PhysicalResourceID, r.Data = Success, result.ID, result.Attributes
-		size := len(r.encode())
-		switch {
-		case result.ID == "" || len(result.ID) > maxIDSize:
-			err = fmt.Errorf("the physical id is %d bytes long; CloudFormation takes 1 to %d", len(result.ID), maxIDSize)
-		case size > MaxReplySize:
-			claimed = result.ID
-			err = fmt.Errorf("with its attributes the reply is %d bytes, and CloudFormation takes %d. Ask for fewer or shorter ones", size, MaxReplySize)
-		default:
-			logs.From(ctx).Info("succeeded", "physicalId", result.ID)
-			return r
-		}
+	if err != nil {
+		return failure(ctx, env, e, claimed, err)
 	}
+	if result.ID == "" || len(result.ID) > maxIDSize {
+		err := fmt.Errorf("the physical id is %d bytes long; CloudFormation takes 1 to %d", len(result.ID), maxIDSize)
+		return failure(ctx, env, e, claimed, err)
+	}
+	r := replyTo(e, Success, result.ID)
+	r.Data = result.Attributes
+	if size := len(r.encode()); size > MaxReplySize {
+		err := fmt.Errorf("with its attributes the reply is %d bytes, and CloudFormation takes %d. "+
+			"Ask for fewer or shorter ones", size, MaxReplySize)
+		return failure(ctx, env, e, result.ID, err)
+	}
+	logs.From(ctx).Info("succeeded", "physicalId", result.ID)
+	return r
+}
 
+func replyTo(e Event, status, physicalID string) Reply {
+	return Reply{
+		Status:             status,
+		PhysicalResourceID: physicalID,
+		StackID:            e.StackID,
+		RequestID:          e.RequestID,
+		LogicalResourceID:  e.LogicalResourceID,
+	}
+}
+
+func failure(ctx context.Context, env awsenv.Env, e Event, claimed string, err error) Reply {
 	reason := logs.Scrub(ctx, awserr.Explain(err))
 	logs.From(ctx).Error("failed", "reason", reason)
-	r.Status, r.Data = Failed, nil
-	r.PhysicalResourceID = cmp.Or(e.PhysicalResourceID, claimed, UntouchedID)
 	where := ""
 	if stream := env.Getenv("AWS_LAMBDA_LOG_STREAM_NAME"); stream != "" {
 		where = " (log stream " + stream + ")"
 	}
-	return r.withReason(reason, where)
+	return replyTo(e, Failed, cmp.Or(e.PhysicalResourceID, claimed, UntouchedID)).withReason(reason, where)
 }
 
 // withReason sets as much of reason as fits, followed by suffix. The cut is made

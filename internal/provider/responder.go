@@ -8,7 +8,6 @@ import (
 	"log/slog"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/plan"
 
 	"github.com/stackhand/stackhand/internal/base/logs"
 )
@@ -38,12 +37,13 @@ func (r Responder) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	ctx = startLog(ctx, r.Env, e, slog.LevelInfo)
 
 	failed := record.RequestContext
-	cause := fmt.Errorf("the function %s gave no answer in %d attempts (%s): %s. See that function's log, then deploy again",
+	cause := fmt.Errorf("the function %s gave no answer in %d attempts (%s): %s. "+
+		"See that function's log, then deploy again",
 		failed.FunctionARN, failed.ApproximateInvokeCount, failed.Condition,
 		cmp.Or(record.ResponsePayload.ErrorMessage, "Lambda gave no reason"))
 	if e.RequestType == "" && e.ResponseURL == "" {
 		logs.From(ctx).Error("an event failed that no stack is waiting for", "error", cause)
 		return []byte(`{"Status":"IGNORED"}`), nil
 	}
-	return deliver(ctx, r.Env, e, compose(ctx, r.Env, e, plan.Result{}, UnknownID, cause))
+	return deliver(ctx, r.Env, e, failure(ctx, r.Env, e, UnknownID, cause))
 }
