@@ -12,46 +12,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 )
-
-// Extra holds the members of a JSON object that its struct has no field for.
-type Extra map[string]json.RawMessage
-
-// Unmarshal decodes raw into known, a pointer to a struct whose fields all have
-// json tags, and puts the other members into extra.
-func Unmarshal(raw []byte, known any, extra *Extra) error {
-	if err := json.Unmarshal(raw, known); err != nil {
-		return err
-	}
-	*extra = nil
-	if err := json.Unmarshal(raw, extra); err != nil {
-		return err
-	}
-	for field := range reflect.TypeOf(known).Elem().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		delete(*extra, name)
-	}
-	if len(*extra) == 0 {
-		*extra = nil
-	}
-	return nil
-}
-
-// Marshal is the reverse of Unmarshal.
-func Marshal(known any, extra Extra) ([]byte, error) {
-	raw, err := json.Marshal(known)
-	if err != nil || len(extra) == 0 {
-		return raw, err
-	}
-	members := maps.Clone(extra)
-	if err := json.Unmarshal(raw, &members); err != nil {
-		return nil, err
-	}
-	return json.Marshal(members)
-}
 
 // Zip compresses data.
 func Zip(data []byte) []byte {
@@ -79,10 +42,11 @@ func Pack(v any) string {
 
 // Unpack is the reverse of Pack.
 func Unpack(text string, v any) error {
-	raw, err := base64.StdEncoding.DecodeString(text)
-	if err == nil {
-		raw, err = Unzip(raw)
+	zipped, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return err
 	}
+	raw, err := Unzip(zipped)
 	if err != nil {
 		return err
 	}

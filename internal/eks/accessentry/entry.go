@@ -79,14 +79,15 @@ func ServiceLinked(arn string) bool {
 
 // NodeType is the kind of node that a row is for, if it is for one.
 func NodeType(m awsauth.Mapping) string {
-	kinds := []string{cluster.Linux, cluster.Hybrid}
+	ec2 := cluster.Linux
 	if m.InGroup("eks:kube-proxy-windows") {
-		kinds[0] = cluster.Windows
+		ec2 = cluster.Windows
 	}
+	other := cluster.Hybrid
 	if m.InGroup("system:node-proxier") {
-		kinds[1] = cluster.Fargate
+		other = cluster.Fargate
 	}
-	for _, kind := range kinds {
+	for _, kind := range []string{ec2, other} {
 		if m.InGroup(awsauth.Nodes) && m.Username == awsauth.NodeMapping("", kind).Username {
 			return kind
 		}
@@ -97,44 +98,60 @@ func NodeType(m awsauth.Mapping) string {
 // FromMapping returns the entry for a mapping whose ARN has its path, in a cluster of
 // the given account. The error says why there can be none.
 func FromMapping(m awsauth.Mapping, account string) (*Entry, error) {
-	e := &Entry{ARN: m.ARN, Type: cmp.Or(NodeType(m), cluster.Standard)}
-	foreign := awsauth.AccountOf(m.ARN) != account
+	otherAccount := awsauth.AccountOf(m.ARN) != account
 	switch {
 	case m.IsAccount():
 		return nil, errors.New("no access entry admits a whole account; map its roles one by one")
 	case ServiceLinked(m.ARN):
 		return nil, errors.New("only its service can make an entry for a service-linked role")
-	case foreign && strings.Contains(m.ARN, ":role/AWSReservedSSO_"):
-		return nil, errors.New("an entry needs this SSO role's ARN with its path, which cannot be looked up in another account")
-	case e.Type == cluster.Standard:
-		e.Username, e.Admin = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN)), m.InGroup(awsauth.Masters)
-		e.Groups = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(m.Groups))), func(g string) bool { return g == awsauth.Masters })
-		if err := e.checkIdentity(); err != nil {
-			return nil, err
-		}
-	case foreign || !strings.Contains(m.ARN, ":role/"):
+	case otherAccount && strings.Contains(m.ARN, ":role/AWSReservedSSO_"):
+		return nil, errors.New("an entry needs this SSO role's ARN with its path, " +
+			"which cannot be looked up in another account")
+	case NodeType(m) == "":
+		return standardEntry(m)
+	case otherAccount || !strings.Contains(m.ARN, ":role/"):
 		return nil, errors.New("a node's entry needs a role of the cluster's own account")
-	case len(e.Mapping().MissingGroups(m)) > 0:
-		return nil, fmt.Errorf("an entry of type %s cannot carry the groups %q", e.Type, e.Mapping().MissingGroups(m))
+	}
+	e := &Entry{ARN: m.ARN, Type: NodeType(m)}
+	if missing := e.Mapping().MissingGroups(m); len(missing) > 0 {
+		return nil, fmt.Errorf("an entry of type %s cannot carry the groups %q", e.Type, missing)
 	}
 	return e, nil
 }
 
-func (e *Entry) checkIdentity() error {
-	prefix, _, prefixed := strings.Cut(e.Username, ":")
-	if prefixed && slices.Contains([]string{"system", "eks", "aws", "amazon", "iam"}, prefix) {
-		return fmt.Errorf("entries refuse a username that begins with %s:", prefix) //nolint:revive,staticcheck // the colon is part of it
+func standardEntry(m awsauth.Mapping) (*Entry, error) {
+	groups := slices.Compact(slices.Sorted(slices.Values(m.Groups)))
+	e := &Entry{
+		ARN:      m.ARN,
+		Type:     cluster.Standard,
+		Username: cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN)),
+		Groups:   slices.DeleteFunc(groups, func(group string) bool { return group == awsauth.Masters }),
+		Admin:    m.InGroup(awsauth.Masters),
 	}
-	if strings.Contains(strings.NewReplacer("{{SessionName}}", "", "{{SessionNameRaw}}", "").Replace(e.Username), "{{") {
-		return errors.New("entries take no template in a username but {{SessionName}} and {{SessionNameRaw}}")
-	}
-	if strings.Contains(prefix, "{{") {
-		return errors.New("entries need a colon before the template in a username")
+	if err := checkUsername(e.Username); err != nil {
+		return nil, err
 	}
 	for _, group := range e.Groups {
 		if strings.HasPrefix(group, "system:") || strings.Contains(group, "{{") {
-			return fmt.Errorf("entries refuse the group %s", props.Quote(group))
+			return nil, fmt.Errorf("entries refuse the group %s", props.Quote(group))
 		}
+	}
+	return e, nil
+}
+
+func checkUsername(username string) error {
+	for _, reserved := range []string{"system:", "eks:", "aws:", "amazon:", "iam:"} {
+		if strings.HasPrefix(username, reserved) {
+			return fmt.Errorf("entries refuse a username that begins with %s", reserved)
+		}
+	}
+	withoutTemplates := strings.NewReplacer("{{SessionName}}", "", "{{SessionNameRaw}}", "").Replace(username)
+	if strings.Contains(withoutTemplates, "{{") {
+		return errors.New("entries take no template in a username but {{SessionName}} and {{SessionNameRaw}}")
+	}
+	beforeColon, _, _ := strings.Cut(username, ":")
+	if strings.Contains(beforeColon, "{{") {
+		return errors.New("entries need a colon before the template in a username")
 	}
 	return nil
 }

@@ -25,16 +25,19 @@ type Principals map[string]Principal
 // Principals lists the cluster's account. That takes a call for each thousand,
 // where asking for them by name would take one each.
 func (c Client) Principals(ctx context.Context) (Principals, error) {
-	client, most := iam.NewFromConfig(c.AWS), new(int32(1000))
+	client := iam.NewFromConfig(c.AWS)
+	pageSize := new(int32(1000))
 	var roles []types.Role
 	var users []types.User
 	err := together.Do(ctx,
 		func() (err error) {
-			roles, err = pages.All(ctx, iam.NewListRolesPaginator(client, &iam.ListRolesInput{MaxItems: most}), func(page *iam.ListRolesOutput) []types.Role { return page.Roles })
+			paginator := iam.NewListRolesPaginator(client, &iam.ListRolesInput{MaxItems: pageSize})
+			roles, err = pages.All(ctx, paginator, func(page *iam.ListRolesOutput) []types.Role { return page.Roles })
 			return err
 		},
 		func() (err error) {
-			users, err = pages.All(ctx, iam.NewListUsersPaginator(client, &iam.ListUsersInput{MaxItems: most}), func(page *iam.ListUsersOutput) []types.User { return page.Users })
+			paginator := iam.NewListUsersPaginator(client, &iam.ListUsersInput{MaxItems: pageSize})
+			users, err = pages.All(ctx, paginator, func(page *iam.ListUsersOutput) []types.User { return page.Users })
 			return err
 		},
 	)
@@ -44,10 +47,10 @@ func (c Client) Principals(ctx context.Context) (Principals, error) {
 	root := "arn:" + c.Partition + ":iam::" + c.Account + ":root"
 	principals := Principals{root: {ARN: root}}
 	for _, r := range roles {
-		principals[awsauth.KeyOf(*r.Arn)] = Principal{*r.Arn, *r.CreateDate}
+		principals[awsauth.KeyOf(*r.Arn)] = Principal{ARN: *r.Arn, Created: *r.CreateDate}
 	}
 	for _, u := range users {
-		principals[awsauth.KeyOf(*u.Arn)] = Principal{*u.Arn, *u.CreateDate}
+		principals[awsauth.KeyOf(*u.Arn)] = Principal{ARN: *u.Arn, Created: *u.CreateDate}
 	}
 	return principals, nil
 }

@@ -13,11 +13,13 @@ import (
 func (c Client) TrackProgress(ctx context.Context, step string, total int) func() {
 	const interval = 5 * time.Second
 	var mu sync.Mutex
-	done, logged := 0, time.Now()
+	done := 0
+	logged := time.Now()
 	return func() {
 		mu.Lock()
 		defer mu.Unlock()
-		if done++; c.Progress != nil {
+		done++
+		if c.Progress != nil {
 			c.Progress(step, done, total)
 		}
 		if time.Since(logged) >= interval {

@@ -56,49 +56,90 @@ func (e *Entry) leaving(owner string) bool {
 	return e != nil && stored.ParseFields(e.Tags[ownerTag+owner])["leaving"] != ""
 }
 
-func order(tag string) int {
+// othersLeaving returns the claims of the other owners that are about to let go.
+func (e *Entry) othersLeaving(h awsauth.Holding, owner string) []awsauth.Claim {
+	var claims []awsauth.Claim
+	for _, claim := range h.Claims {
+		if claim.Owner != owner && e.leaving(claim.Owner) {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+// withNoticeOfLeaving returns a copy of the entry on which an owner says that it is about to let go.
+func (e *Entry) withNoticeOfLeaving(owner string) *Entry {
+	announced := *e
+	announced.Tags = maps.Clone(e.Tags)
+	announced.Tags[ownerTag+owner] = stored.Set(e.Tags[ownerTag+owner], "leaving", "yes")
+	return &announced
+}
+
+// rankOf is the place of a claim's tag among the claims. The highest is in force.
+func rankOf(tag string) int {
 	n, _ := strconv.Atoi(stored.ParseFields(tag)["order"])
 	return n
 }
 
 // Holding says who owns the entry, which may be nil.
-func (e *Entry) Holding() (h awsauth.Holding) {
+func (e *Entry) Holding() awsauth.Holding {
 	if e == nil {
-		return h
+		return awsauth.Holding{}
 	}
-	h.Earlier, h.Released = e.readAccess(e.Tags[earlierTag]), map[string]awsauth.Release{}
+	h := awsauth.Holding{Earlier: e.readAccess(e.Tags[earlierTag]), Released: map[string]awsauth.Release{}}
 	for key, value := range e.Tags {
-		f := stored.ParseFields(value)
+		fields := stored.ParseFields(value)
 		if owner, isRelease := strings.CutPrefix(key, releasedTag); isRelease {
-			h.Released[owner] = awsauth.Release{Previous: f["previous"], Outranked: f["outranked"] == "true"}
-		} else if owner, isClaim := strings.CutPrefix(key, ownerTag); isClaim {
-			mapping := cmp.Or(e.readAccess(value), e.Mapping())
-			h.Claims = append(h.Claims, awsauth.Claim{Owner: owner, Stack: f["stack"], LogicalID: f["id"], Previous: f["previous"], Mapping: *mapping})
+			h.Released[owner] = awsauth.Release{Previous: fields["previous"], Outranked: fields["outranked"] == "true"}
+		}
+		if owner, isClaim := strings.CutPrefix(key, ownerTag); isClaim {
+			h.Claims = append(h.Claims, awsauth.Claim{
+				Owner:     owner,
+				Stack:     fields["stack"],
+				LogicalID: fields["id"],
+				Previous:  fields["previous"],
+				Mapping:   *cmp.Or(e.readAccess(value), e.Mapping()),
+			})
 		}
 	}
 	slices.SortFunc(h.Claims, func(a, b awsauth.Claim) int {
-		return cmp.Or(cmp.Compare(order(e.Tags[ownerTag+a.Owner]), order(e.Tags[ownerTag+b.Owner])), cmp.Compare(a.Owner, b.Owner))
+		byRank := cmp.Compare(rankOf(e.Tags[ownerTag+a.Owner]), rankOf(e.Tags[ownerTag+b.Owner]))
+		return cmp.Or(byRank, cmp.Compare(a.Owner, b.Owner))
 	})
 	return h
 }
 
 func pieceTag(digest string, n int) string { return fmt.Sprint(accessTag, digest, ":", n) }
 
+// readAccess returns the mapping that a tag's value names, or nil.
 func (e *Entry) readAccess(tag string) *awsauth.Mapping {
-	digest, encoded := stored.ParseFields(tag)["gives"], ""
+	digest := stored.ParseFields(tag)["gives"]
+	var encoded strings.Builder
 	for n := 0; e.Tags[pieceTag(digest, n)] != ""; n++ {
-		encoded += e.Tags[pieceTag(digest, n)]
+		encoded.WriteString(e.Tags[pieceTag(digest, n)])
 	}
+	raw, _ := base64.StdEncoding.DecodeString(encoded.String())
 	var m awsauth.Mapping
-	if raw, _ := base64.StdEncoding.DecodeString(encoded); json.Unmarshal(raw, &m) != nil {
+	if json.Unmarshal(raw, &m) != nil {
 		return nil
 	}
 	m.ARN = e.ARN
 	return &m
 }
 
+// writeAccess adds the pieces of a mapping to tags, and returns the digest that names them.
+func writeAccess(tags map[string]string, m awsauth.Mapping) string {
+	raw, digest := encodeAccess(m)
+	encoded := base64.StdEncoding.AppendEncode(nil, raw)
+	for n, piece := range slices.Collect(slices.Chunk(encoded, longestTag)) {
+		tags[pieceTag(digest, n)] = string(piece)
+	}
+	return digest
+}
+
 func encodeAccess(m awsauth.Mapping) (raw []byte, digest string) {
-	raw, _ = json.Marshal(awsauth.Mapping{Username: m.Username, Groups: slices.Sorted(slices.Values(m.Groups))}) // strings always encode
+	access := awsauth.Mapping{Username: m.Username, Groups: slices.Sorted(slices.Values(m.Groups))}
+	raw, _ = json.Marshal(access) // strings always encode
 	return raw, stored.HexDigest(string(raw), 6)
 }
 
@@ -108,52 +149,46 @@ func (e *Entry) RecordOverride(m awsauth.Mapping) {
 	e.Tags[overrideTag] = stored.Set(e.Tags[overrideTag], "for", digest, "gives", writeAccess(e.Tags, *e.Mapping()))
 }
 
-// settled is a mapping, or what stands in for it on this entry. Either may be nil.
-func (e *Entry) settled(m *awsauth.Mapping) *awsauth.Mapping {
+// overridden is what a migration's override gives in place of a mapping, or else
+// that mapping. Either it or the entry may be nil.
+func (e *Entry) overridden(m *awsauth.Mapping) *awsauth.Mapping {
 	if e == nil || m == nil {
 		return m
 	}
-	if _, digest := encodeAccess(*m); digest == stored.ParseFields(e.Tags[overrideTag])["for"] {
-		return cmp.Or(e.readAccess(e.Tags[overrideTag]), m)
+	_, digest := encodeAccess(*m)
+	if digest != stored.ParseFields(e.Tags[overrideTag])["for"] {
+		return m
 	}
-	return m
-}
-
-func writeAccess(tags map[string]string, m awsauth.Mapping) string {
-	raw, digest := encodeAccess(m)
-	for n, piece := range slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, raw), longestTag)) {
-		tags[pieceTag(digest, n)] = string(piece)
-	}
-	return digest
+	return cmp.Or(e.readAccess(e.Tags[overrideTag]), m)
 }
 
 // TagsWithHolding returns tags that hold h. A claim that has not changed keeps its
 // tag as it is, so that no owner writes another's.
 func TagsWithHolding(current map[string]string, h awsauth.Holding) map[string]string {
-	tags, last, standIn := map[string]string{}, 0, accessTag+stored.ParseFields(current[overrideTag])["gives"]+":"
-	for key, value := range current {
-		if strings.HasPrefix(key, ownerTag) {
-			last = max(last, order(value))
-		} else if strings.HasPrefix(key, standIn) || key != earlierTag && !strings.HasPrefix(key, accessTag) && !strings.HasPrefix(key, releasedTag) {
-			tags[key] = value
-		}
-	}
-	for owner, r := range h.Released {
-		tags[releasedTag+owner] = stored.Set(current[releasedTag+owner], "previous", r.Previous, "outranked", strconv.FormatBool(r.Outranked))
+	tags := withoutHolding(current)
+	for owner, release := range h.Released {
+		key := releasedTag + owner
+		tags[key] = stored.Set(current[key],
+			"previous", release.Previous, "outranked", strconv.FormatBool(release.Outranked))
 	}
 	if !h.Ours() {
 		return tags
 	}
+	highest := highestRank(current)
 	for i, claim := range h.Claims {
-		key, digest := ownerTag+claim.Owner, writeAccess(tags, claim.Mapping)
-		if tags[key] = current[key]; stored.ParseFields(tags[key])["gives"] != digest {
-			last++
-			place := last
-			if i == 0 && len(h.Claims) > 1 && current[key] == "" { // it comes back outranked
-				place = 0
-			}
-			tags[key] = stored.Set(tags[key], "stack", claim.Stack, "id", claim.LogicalID, "gives", digest, "previous", claim.Previous, "order", strconv.Itoa(place))
+		key := ownerTag + claim.Owner
+		digest := writeAccess(tags, claim.Mapping)
+		tags[key] = current[key]
+		if stored.ParseFields(current[key])["gives"] == digest {
+			continue
 		}
+		highest++
+		rank := highest
+		if i == 0 && len(h.Claims) > 1 && current[key] == "" { // it comes back outranked
+			rank = 0
+		}
+		tags[key] = stored.Set(current[key], "stack", claim.Stack, "id", claim.LogicalID,
+			"gives", digest, "previous", claim.Previous, "order", strconv.Itoa(rank))
 	}
 	if h.Earlier != nil {
 		tags[earlierTag] = stored.Set(current[earlierTag], "gives", writeAccess(tags, *h.Earlier))
@@ -161,10 +196,37 @@ func TagsWithHolding(current map[string]string, h awsauth.Holding) map[string]st
 	return tags
 }
 
+// withoutHolding returns the tags that say nothing of owners.
+func withoutHolding(current map[string]string) map[string]string {
+	overridePieces := accessTag + stored.ParseFields(current[overrideTag])["gives"] + ":"
+	tags := map[string]string{}
+	for key, value := range current {
+		ofOwners := key == earlierTag || strings.HasPrefix(key, ownerTag) || strings.HasPrefix(key, releasedTag)
+		ownersPiece := strings.HasPrefix(key, accessTag) && !strings.HasPrefix(key, overridePieces)
+		if !ofOwners && !ownersPiece {
+			tags[key] = value
+		}
+	}
+	return tags
+}
+
+func highestRank(tags map[string]string) int {
+	highest := 0
+	for key, value := range tags {
+		if strings.HasPrefix(key, ownerTag) {
+			highest = max(highest, rankOf(value))
+		}
+	}
+	return highest
+}
+
 // tagChanges is what to set and what to remove, to get from one set of tags to another.
 func tagChanges(from, to map[string]string) (set map[string]string, remove []string) {
 	set = maps.Clone(to)
-	maps.DeleteFunc(set, func(key, value string) bool { was, there := from[key]; return there && was == value })
+	maps.DeleteFunc(set, func(key, value string) bool {
+		was, there := from[key]
+		return there && was == value
+	})
 	for _, key := range slices.Sorted(maps.Keys(from)) {
 		if _, kept := to[key]; !kept {
 			remove = append(remove, key)

@@ -19,30 +19,46 @@ type Difference struct {
 	Ours bool
 }
 
-// Differ describes the step from one mapping to another; either may be nil.
-func Differ(where string, before, after *Mapping, ours bool) Difference {
-	d := Difference{Where: where, Principal: cmp.Or(after, before).ARN, Change: "changed", Before: Access(before), After: Access(after), Ours: ours}
-	if before == nil {
-		d.Change, d.Before = "added", ""
-	} else if after == nil {
-		d.Change, d.After = "removed", ""
+// differenceOf describes the step from one mapping to another; either may be nil.
+func differenceOf(section string, before, after *Mapping) Difference {
+	d := Difference{Where: section, Principal: cmp.Or(after, before).ARN}
+	switch {
+	case before == nil:
+		d.Change = "added"
+		d.After = Access(after)
+	case after == nil:
+		d.Change = "removed"
+		d.Before = Access(before)
+	default:
+		d.Change = "changed"
+		d.Before = Access(before)
+		d.After = Access(after)
 	}
 	return d
 }
 
-// Drift lists how our rows depart from the ledger and, if last is given, how all
-// else differs from that. The edits put our rows right, where others' allow it.
-func Drift(doc Document, ledger Ledger, last *Document) (differences []Difference, repairs []Edit) {
-	for _, broken := range doc.Broken {
+// Differences lists the sections that do not parse, how our rows depart from the
+// ledger, and what others have changed since our last write.
+func (s *Snapshot) Differences() []Difference {
+	var differences []Difference
+	for _, broken := range s.Document.Broken {
 		differences = append(differences, Difference{Where: broken.Section, Change: "broken", After: broken.Error()})
 	}
+	ours, _ := Drift(s.Document, s.Ledger)
+	return slices.Concat(differences, ours, s.othersChanges())
+}
+
+// Drift lists how our rows depart from the ledger. The edits put them right, but for
+// those that a duplicate hides.
+func Drift(doc Document, ledger Ledger) (differences []Difference, repairs []Edit) {
 	for _, key := range slices.Sorted(maps.Keys(ledger.Holdings)) {
 		h := ledger.Holdings[key]
 		if !h.Ours() || SameAccess(doc.InForce(key), h.InForce()) {
 			continue
 		}
 		repair := Edit{Row: doc.ownRow(key, h), To: h.InForce()}
-		difference := Differ(repair.section(), h.InForce(), doc.InForce(key), true)
+		difference := differenceOf(repair.section(), h.InForce(), doc.InForce(key))
+		difference.Ours = true
 		if repair.Row != nil && SameAccess(&repair.Row.Mapping, repair.To) {
 			difference.Change = "hidden"
 		} else {
@@ -50,24 +66,28 @@ func Drift(doc Document, ledger Ledger, last *Document) (differences []Differenc
 		}
 		differences = append(differences, difference)
 	}
-	if last == nil {
-		return differences, repairs
-	}
-
-	was, is := last.byName(), doc.byName()
-	for _, name := range slices.Sorted(maps.Keys(mergeRows(was, is))) {
-		var before, after *Mapping
-		if row, there := was[name]; there {
-			before = &row.Mapping
-		}
-		if row, there := is[name]; there {
-			after = &row.Mapping
-		}
-		if !ledger.Holdings[name].Ours() && !SameAccess(before, after) {
-			differences = append(differences, Differ(cmp.Or(is[name].Section, was[name].Section), before, after, false))
-		}
-	}
 	return differences, repairs
+}
+
+// othersChanges compares the rows that are not ours with the last-handled copy.
+func (s *Snapshot) othersChanges() []Difference {
+	// The serials differ while another request is between its two writes.
+	sameWrite := s.copy.after != nil && s.copy.ledger.Serial == s.Ledger.Serial
+	if !sameWrite || maps.Equal(s.copy.after, s.Object.Data) {
+		return nil
+	}
+	was, is := Parse(s.copy.after).byName(), s.Document.byName()
+	either := maps.Clone(was)
+	maps.Copy(either, is)
+
+	var differences []Difference
+	for _, name := range slices.Sorted(maps.Keys(either)) {
+		before, after := mappingIn(was, name), mappingIn(is, name)
+		if !s.Ledger.Holdings[name].Ours() && !SameAccess(before, after) {
+			differences = append(differences, differenceOf(either[name].Section, before, after))
+		}
+	}
+	return differences
 }
 
 // byName has the row in force for each principal, and also the rows that match nobody.
@@ -82,8 +102,9 @@ func (d Document) byName() map[string]Row {
 	return rows
 }
 
-func mergeRows(a, b map[string]Row) map[string]Row {
-	both := maps.Clone(a)
-	maps.Copy(both, b)
-	return both
+func mappingIn(rows map[string]Row, name string) *Mapping {
+	if row, found := rows[name]; found {
+		return &row.Mapping
+	}
+	return nil
 }

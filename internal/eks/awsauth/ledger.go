@@ -12,7 +12,8 @@ type Ledger struct {
 	// Serial counts our writes, to tell the later of two copies.
 	Serial   int                `json:"serial"`
 	Holdings map[string]Holding `json:"holdings,omitempty"` // by KeyOf
-	Extra    stored.Extra       `json:"-"`
+
+	original stored.Original
 }
 
 // Holding is what is known of one principal's row, or of its access entry.
@@ -29,11 +30,10 @@ type Holding struct {
 	// Released has, by owner, the claims that an Update gave up to other access.
 	// Its rollback takes them back without Adopt.
 	Released map[string]Release `json:"released,omitempty"`
-	// Overridden means that someone else's access entry gave the same access before our row did.
+	// Overridden means that a foreign access entry already gave this access when our row was written.
 	Overridden bool `json:"overridden,omitempty"`
 	// Duplicates counts the other rows that the principal had when ours was written.
-	Duplicates int          `json:"duplicates,omitempty"`
-	Extra      stored.Extra `json:"-"`
+	Duplicates int `json:"duplicates,omitempty"`
 }
 
 // Release is a claim that an Update gave up.
@@ -50,38 +50,34 @@ type Claim struct {
 	Mapping   Mapping `json:"mapping"`
 	// Previous identifies the owner's declaration before the Update that made
 	// this claim. An Update back to that one is taken for a rollback.
-	Previous string       `json:"previous,omitempty"`
-	Extra    stored.Extra `json:"-"`
+	Previous string `json:"previous,omitempty"`
 }
 
-type (
-	plainLedger  Ledger
-	plainHolding Holding
-	plainClaim   Claim
-)
+// plainLedger lacks the two methods below, which would otherwise call themselves.
+type plainLedger Ledger
 
 // MarshalJSON implements json.Marshaler.
-func (l Ledger) MarshalJSON() ([]byte, error) { return stored.Marshal(plainLedger(l), l.Extra) }
+func (l Ledger) MarshalJSON() ([]byte, error) { return l.original.Encode(plainLedger(l)) }
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (l *Ledger) UnmarshalJSON(raw []byte) error {
-	return stored.Unmarshal(raw, (*plainLedger)(l), &l.Extra)
-}
+func (l *Ledger) UnmarshalJSON(raw []byte) error { return l.original.Decode(raw, (*plainLedger)(l)) }
 
-// MarshalJSON implements json.Marshaler.
-func (h Holding) MarshalJSON() ([]byte, error) { return stored.Marshal(plainHolding(h), h.Extra) }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (h *Holding) UnmarshalJSON(raw []byte) error {
-	return stored.Unmarshal(raw, (*plainHolding)(h), &h.Extra)
-}
-
-// MarshalJSON implements json.Marshaler.
-func (c Claim) MarshalJSON() ([]byte, error) { return stored.Marshal(plainClaim(c), c.Extra) }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (c *Claim) UnmarshalJSON(raw []byte) error {
-	return stored.Unmarshal(raw, (*plainClaim)(c), &c.Extra)
+// Agrees reports whether the owner's claims are exactly the declaration's mappings.
+func (l Ledger) Agrees(d Declaration) bool {
+	owner := d.Owner.ID()
+	claims := 0
+	for key, h := range l.Holdings {
+		claim, claimed := h.ClaimOf(owner)
+		if !claimed {
+			continue
+		}
+		want, wanted := d.Mappings[key]
+		if !wanted || !SameAccess(&claim.Mapping, &want) {
+			return false
+		}
+		claims++
+	}
+	return claims == len(d.Mappings)
 }
 
 // Ours reports whether the row is one that an owner wrote.

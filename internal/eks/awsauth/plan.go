@@ -13,6 +13,129 @@ type Plan struct {
 	Ledger   Ledger
 	Changes  []Change
 	Warnings []string
+
+	edits []Edit
+}
+
+// Declare plans one owner's declaration.
+func Declare(doc Document, ledger Ledger, d Declaration) (Plan, error) {
+	p, err := draft(doc, ledger, d)
+	if err != nil {
+		return Plan{}, err
+	}
+	p.Document, err = doc.Apply(p.edits)
+	if err != nil {
+		return Plan{}, err
+	}
+	for i, change := range p.Changes {
+		p.Changes[i].To = p.Document.InForce(change.Key)
+		if change.To == nil {
+			p.warnOfRemainingAccess(change)
+		}
+	}
+	return p, nil
+}
+
+// Forecast lists the changes that Declare would, without the cost of editing the
+// text. For a principal that has a row besides ours, it assumes the worst: To is nil.
+func Forecast(doc Document, ledger Ledger, d Declaration) []Change {
+	p, err := draft(doc, ledger, d)
+	if err != nil {
+		return nil
+	}
+	for i, change := range p.Changes {
+		otherRows := len(doc.Matching(change.Key))
+		if change.From != nil {
+			otherRows--
+		}
+		if otherRows > 0 {
+			p.Changes[i].To = nil
+		}
+	}
+	return p.Changes
+}
+
+// draft is a plan whose edits are not made yet.
+func draft(doc Document, ledger Ledger, d Declaration) (Plan, error) {
+	if err := doc.Err(); err != nil {
+		return Plan{}, err
+	}
+	p := Plan{Ledger: ledger}
+	p.Ledger.Holdings = make(map[string]Holding, len(ledger.Holdings))
+	maps.Copy(p.Ledger.Holdings, ledger.Holdings)
+
+	var faults []error
+	for _, key := range ledger.keysConcerned(d) {
+		faults = append(faults, p.declare(doc, d, key))
+	}
+	return p, errors.Join(faults...)
+}
+
+// keysConcerned lists, in order, the principals that an owner wants, holds or has just released.
+func (l Ledger) keysConcerned(d Declaration) []string {
+	owner := d.Owner.ID()
+	keys := slices.Collect(maps.Keys(d.Mappings))
+	for key, h := range l.Holdings {
+		_, claimed := h.ClaimOf(owner)
+		if claimed || h.Released[owner].Previous != "" {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// declare plans one principal.
+func (p *Plan) declare(doc Document, d Declaration, key string) error {
+	before := p.Ledger.Holdings[key]
+	want, wanted := d.Mappings[key]
+	row := doc.rowConcerned(key, before, wanted)
+	var present *Mapping
+	if row != nil {
+		present = &row.Mapping
+	}
+	after, change, err := before.Revise(d, key, present)
+	if err != nil {
+		return err
+	}
+	if wanted && row != nil {
+		if err := p.checkHidden(*row, doc.Matching(key)[0], want, change.RollsBack); err != nil {
+			return err
+		}
+	}
+	if change.Adopts {
+		after.EarlierText = doc.Source(*row)
+		after.Duplicates = len(doc.Matching(key)) - 1
+	}
+	p.Ledger.Holdings[key] = after
+	if len(after.Claims) == 0 && len(after.Released) == 0 {
+		delete(p.Ledger.Holdings, key)
+	}
+	if before.Found && !wanted && present != nil {
+		p.warnf("%s keeps its row, which was there before", present.ARN)
+	}
+
+	edit := Edit{Row: row, To: change.To}
+	if change.Restores {
+		edit.Text = before.EarlierText
+	}
+	if change.Restores || !SameAccess(change.From, change.To) {
+		p.edits = append(p.edits, edit)
+		p.Changes = append(p.Changes, change)
+	}
+	return nil
+}
+
+// rowConcerned is the row that a declaration is compared with: ours, or else the foreign one in force.
+func (d Document) rowConcerned(key string, h Holding, wanted bool) *Row {
+	if h.Ours() {
+		return d.ownRow(key, h)
+	}
+	rows := d.Matching(key)
+	if len(rows) > 0 && (wanted || h.Found) {
+		return &rows[0]
+	}
+	return nil
 }
 
 // ownRow finds the row that we wrote for a key: the one that is as declared or,
@@ -28,96 +151,32 @@ func (d Document) ownRow(key string, h Holding) *Row {
 	return nil
 }
 
-// Declare plans one owner's declaration.
-func Declare(doc Document, ledger Ledger, d Declaration) (Plan, error) {
-	if err := doc.Err(); err != nil {
-		return Plan{}, err
+// checkHidden refuses a change to our row that a duplicate would keep from working.
+// It only warns of a row that stays as it is, and in a rollback.
+func (p *Plan) checkHidden(ours, inForce Row, want Mapping, rollback bool) error {
+	if ours.Position() == inForce.Position() || SameAccess(&inForce.Mapping, &want) {
+		return nil
 	}
-	p := Plan{Ledger: ledger}
-	p.Ledger.Holdings = map[string]Holding{}
-	maps.Copy(p.Ledger.Holdings, ledger.Holdings)
-	keys, owner := slices.Collect(maps.Keys(d.Mappings)), d.Owner.ID()
-	for key, h := range ledger.Holdings {
-		if _, claimed := h.ClaimOf(owner); claimed || h.Released[owner].Previous != "" {
-			keys = append(keys, key)
-		}
+	hidden := fmt.Errorf("%s is declared as %s, but %s, which Stackhand did not write, hides our row and gives %s. "+
+		"Remove that duplicate", want.ARN, Access(&want), inForce.Position(), Access(&inForce.Mapping))
+	if !SameAccess(&ours.Mapping, &want) && !rollback {
+		return hidden
 	}
-	slices.Sort(keys)
-
-	var edits []Edit
-	var faults []error
-	for _, key := range slices.Compact(keys) {
-		edit, err := p.declare(doc, d, key)
-		if faults = append(faults, err); edit != nil {
-			edits = append(edits, *edit)
-		}
-	}
-	if err := errors.Join(faults...); err != nil {
-		return Plan{}, err
-	}
-	var err error
-	if p.Document, err = doc.Apply(edits); err != nil {
-		return Plan{}, err
-	}
-	for i, change := range p.Changes {
-		if p.Changes[i].To = p.Document.InForce(change.Key); change.To != nil {
-			continue
-		}
-		if rows := p.Document.Matching(change.Key); len(rows) > 0 {
-			p.warn("%s keeps access through another row, %s: %s", change.From.ARN, rows[0].Position(), Access(&rows[0].Mapping))
-		} else if p.Document.InForce(AccountOf(change.Key)) != nil {
-			p.warn("%s can still sign in, since its account is in mapAccounts", change.From.ARN)
-		}
-	}
-	return p, nil
+	p.warnf("%v", hidden)
+	return nil
 }
 
-func (p *Plan) warn(format string, args ...any) {
+func (p *Plan) warnOfRemainingAccess(removal Change) {
+	rows := p.Document.Matching(removal.Key)
+	switch {
+	case len(rows) > 0:
+		p.warnf("%s keeps access through another row, %s: %s",
+			removal.From.ARN, rows[0].Position(), Access(&rows[0].Mapping))
+	case p.Document.InForce(AccountOf(removal.Key)) != nil:
+		p.warnf("%s can still sign in, since its account is in mapAccounts", removal.From.ARN)
+	}
+}
+
+func (p *Plan) warnf(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
-}
-
-func (p *Plan) declare(doc Document, d Declaration, key string) (*Edit, error) {
-	before, rows := p.Ledger.Holdings[key], doc.Matching(key)
-	var row *Row
-	var present *Mapping
-	if before.Ours() {
-		row = doc.ownRow(key, before)
-	}
-	want, wanted := d.Mappings[key]
-	if row == nil && len(rows) > 0 && (wanted && !before.Ours() || before.Found) {
-		row = &rows[0]
-	}
-	if row != nil {
-		present = &row.Mapping
-	}
-	after, change, err := before.Revise(d, key, present)
-	if err != nil {
-		return nil, err
-	}
-	if wanted && row != nil && row.Position() != rows[0].Position() && !SameAccess(&rows[0].Mapping, &want) {
-		hidden := fmt.Errorf("%s is declared as %s, but %s, which Stackhand did not write, hides our row and gives %s. Remove that duplicate",
-			want.ARN, Access(&want), rows[0].Position(), Access(&rows[0].Mapping))
-		if !SameAccess(present, &want) && !change.RollsBack {
-			return nil, hidden
-		}
-		p.warn("%v", hidden)
-	}
-	if change.Adopts {
-		after.EarlierText, after.Duplicates = doc.Source(*row), len(rows)-1
-	}
-	if p.Ledger.Holdings[key] = after; len(after.Claims)+len(after.Released) == 0 {
-		delete(p.Ledger.Holdings, key)
-	}
-	if before.Found && !wanted && present != nil {
-		p.warn("%s keeps its row, which was there before", present.ARN)
-	}
-
-	edit := &Edit{Row: row, To: change.To}
-	if change.Restores {
-		edit.Text = before.EarlierText
-	} else if SameAccess(change.From, change.To) {
-		return nil, nil
-	}
-	p.Changes = append(p.Changes, change)
-	return edit, nil
 }

@@ -6,9 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/ownership"
-
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/ownership"
 )
 
 // Declaration is all that one owner wants. It has no mappings for a Delete.
@@ -20,20 +19,6 @@ type Declaration struct {
 	ID, Previous string
 	// Leave names the keys whose access must stay as it is, though the owner lets go of it.
 	Leave map[string]bool
-}
-
-// Agrees reports whether the owner's claims are exactly the declaration's mappings.
-func (l Ledger) Agrees(d Declaration) bool {
-	claims, owner := 0, d.Owner.ID()
-	for key, h := range l.Holdings {
-		if claim, claimed := h.ClaimOf(owner); claimed {
-			if want, wanted := d.Mappings[key]; !wanted || !SameAccess(&claim.Mapping, &want) {
-				return false
-			}
-			claims++
-		}
-	}
-	return claims == len(d.Mappings)
 }
 
 // Change is a difference that a declaration makes to a principal's access.
@@ -48,91 +33,182 @@ type Change struct {
 	Restores bool
 	// RollsBack says that it reverses the owner's last Update.
 	RollsBack bool
-	// Overridden is that of the Holding.
+	// Overridden says that a foreign access entry already gave this access when our row was written.
 	Overridden bool
 }
 
 // Principal is the ARN or account that a change is to.
 func (c Change) Principal() string { return cmp.Or(c.To, c.From, &Mapping{ARN: c.Key}).ARN }
 
-// Revise works out what a declaration means for one principal that has the
-// access present. It serves rows and access entries alike.
+// Revise works out what a declaration means for one principal, whose access is now
+// present. It serves rows and access entries alike.
 func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, Change, error) {
 	owner := d.Owner.ID()
 	mine, claimed := h.ClaimOf(owner)
-	release, released := h.Released[owner]
-	change := Change{Key: key, From: present, To: present, Overridden: h.Overridden}
-	change.RollsBack = d.ID != "" && (claimed && mine.Previous == d.ID || released && release.Previous == d.ID)
-	rest := h
-	rest.Claims = slices.DeleteFunc(slices.Clone(h.Claims), func(c Claim) bool { return c.Owner == owner })
-	rest.Released = maps.Clone(h.Released)
-	delete(rest.Released, owner)
-
 	want, wanted := d.Mappings[key]
-	change.Repairs = claimed && wanted && SameAccess(&mine.Mapping, &want)
+	change := Change{
+		Key:        key,
+		From:       present,
+		To:         present,
+		Repairs:    claimed && wanted && SameAccess(&mine.Mapping, &want),
+		RollsBack:  h.isRollback(d),
+		Overridden: h.Overridden,
+	}
 	switch {
-	case !wanted && claimed:
-		rest, change = h.release(d, mine, rest, change)
-		return rest, change, nil
-	case !wanted && release.Previous == d.Previous: // the same Update again
+	case change.Repairs && !h.mayRepair(d, key, present):
 		return h, change, nil
-	case !wanted:
-		return rest, change, nil
-	case change.Repairs && (!SameAccess(&want, h.InForce()) || h.Found && present != nil || d.Leave[key]):
-		return h, change, nil // outranked, or changed by whoever owns the row; either way not ours to put right
+	case wanted:
+		return h.claim(d, change)
+	case claimed:
+		after, change := h.release(d, change)
+		return after, change, nil
+	case h.Released[owner].Previous == d.Previous: // the same Update again
+		return h, change, nil
 	}
-
-	mine.Owner, mine.Stack, mine.LogicalID = owner, stored.Clip(d.Owner.StackName()), stored.Clip(d.Owner.LogicalID)
-	mine.Mapping, mine.Previous = want, d.Previous
-	if change.RollsBack && release.Outranked && h.Ours() {
-		rest.Claims = append([]Claim{mine}, rest.Claims...)
-		return rest, change, nil
-	}
-	if !d.Adopt && (!released || !change.RollsBack) {
-		if err := h.object(owner, want, present); err != nil {
-			return h, change, err
-		}
-	}
-	if !h.Ours() {
-		if rest.Found, rest.Earlier = SameAccess(present, &want), nil; present != nil && !rest.Found {
-			rest.Earlier, change.Adopts = present, true
-		}
-	}
-	if change.To, rest.Claims = &want, append(rest.Claims, mine); change.Repairs {
-		rest.Claims = h.Claims
-	}
-	return rest, change, nil
+	return h.without(owner), change, nil
 }
 
-// object says why an owner may not have what it wants without adopting.
-func (h Holding) object(owner string, want Mapping, present *Mapping) error {
-	for _, other := range h.Claims {
-		if !ownership.SameStack(other.Owner, owner) && SameAccess(&other.Mapping, h.InForce()) && !SameAccess(&other.Mapping, &want) {
-			return fmt.Errorf("%s is declared as %s, but %s of the stack %s declares %s. Make the two the same, or set Adopt: true to overrule it",
-				want.ARN, Access(&want), other.LogicalID, other.Stack, Access(&other.Mapping))
-		}
+// isRollback reports whether a declaration is the one that the owner's last Update replaced.
+func (h Holding) isRollback(d Declaration) bool {
+	owner := d.Owner.ID()
+	mine, _ := h.ClaimOf(owner)
+	return d.ID != "" && (mine.Previous == d.ID || h.Released[owner].Previous == d.ID)
+}
+
+// mayRepair reports whether an owner's unchanged claim decides what the principal has.
+func (h Holding) mayRepair(d Declaration, key string, present *Mapping) bool {
+	want := d.Mappings[key]
+	outranked := !SameAccess(&want, h.InForce())
+	foreign := h.Found && present != nil
+	return !outranked && !foreign && !d.Leave[key]
+}
+
+// without returns a copy of the holding with no trace of an owner.
+func (h Holding) without(owner string) Holding {
+	h.Claims = slices.DeleteFunc(slices.Clone(h.Claims), func(c Claim) bool { return c.Owner == owner })
+	h.Released = maps.Clone(h.Released)
+	delete(h.Released, owner)
+	return h
+}
+
+// claim puts the owner's mapping in force, if the rules of ownership allow it.
+func (h Holding) claim(d Declaration, change Change) (Holding, Change, error) {
+	want := d.Mappings[change.Key]
+	mine := Claim{
+		Owner:     d.Owner.ID(),
+		Stack:     stored.Clip(d.Owner.StackName()),
+		LogicalID: stored.Clip(d.Owner.LogicalID),
+		Mapping:   want,
+		Previous:  d.Previous,
 	}
-	if !h.Ours() && present != nil && !SameAccess(present, &want) {
-		return fmt.Errorf("%s is declared as %s, but already has %s, which Stackhand did not write. Declare that, or set Adopt: true to replace it until this resource is deleted",
+	after := h.without(mine.Owner)
+	release, released := h.Released[mine.Owner]
+	takesBack := released && change.RollsBack
+	if takesBack && release.Outranked && h.Ours() {
+		after.Claims = append([]Claim{mine}, after.Claims...)
+		return after, change, nil
+	}
+
+	application := h.application(mine, change.From)
+	application.Adopt = d.Adopt || takesBack
+	if err := h.admit(application, want, change.From); err != nil {
+		return h, change, err
+	}
+	if !h.Ours() {
+		after.Found = application.Matches
+		after.Earlier = nil
+	}
+	if application.Foreign && !application.Matches {
+		after.Earlier = change.From
+		change.Adopts = true
+	}
+	change.To = &want
+	after.Claims = append(after.Claims, mine)
+	if change.Repairs { // the claim keeps its rank
+		after.Claims = h.Claims
+	}
+	return after, change, nil
+}
+
+// application translates the holding for the rules of ownership.
+func (h Holding) application(mine Claim, present *Mapping) ownership.Application {
+	a := ownership.Application{
+		Owner:   mine.Owner,
+		Foreign: present != nil && !h.Ours(),
+		Matches: SameAccess(present, &mine.Mapping),
+	}
+	for _, other := range h.Claims {
+		if other.Owner == mine.Owner {
+			a.Holds = true
+			continue
+		}
+		outranked := !SameAccess(&other.Mapping, h.InForce())
+		agrees := outranked || SameAccess(&other.Mapping, &mine.Mapping)
+		a.Others = append(a.Others, ownership.Claim{Owner: other.Owner, Agrees: agrees})
+	}
+	return a
+}
+
+// admit words the refusal of an application, if it is refused.
+func (h Holding) admit(a ownership.Application, want Mapping, present *Mapping) error {
+	switch ownership.ClusterAccess.Admit(a) {
+	case ownership.RefuseRival:
+		rival, _ := h.ClaimOf(a.Rivals()[0])
+		return fmt.Errorf("%s is declared as %s, but %s of the stack %s declares %s. "+
+			"Make the two the same, or set Adopt: true to overrule it",
+			want.ARN, Access(&want), rival.LogicalID, rival.Stack, Access(&rival.Mapping))
+	case ownership.RefuseForeign:
+		return fmt.Errorf("%s is declared as %s, but already has %s, which Stackhand did not write. "+
+			"Declare that, or set Adopt: true to replace it until this resource is deleted",
 			want.ARN, Access(&want), Access(present))
 	}
 	return nil
 }
 
-// release lets go of a claim, where rest is the holding without it. What the claim
-// had displaced comes back, unless someone has revoked the principal meanwhile.
-func (h Holding) release(d Declaration, mine Claim, rest Holding, change Change) (Holding, Change) {
-	if change.From != nil && !h.Found && !d.Leave[change.Key] && !SameAccess(rest.InForce(), h.InForce()) {
-		change.To, change.Restores = cmp.Or(rest.InForce(), h.Earlier), rest.InForce() == nil && h.Earlier != nil
-	}
-	if len(rest.Claims) == 0 {
-		rest = Holding{Released: rest.Released, Extra: rest.Extra}
-	}
-	if d.Previous != "" && !h.Found && change.To != nil && !SameAccess(change.To, &mine.Mapping) {
-		if rest.Released == nil {
-			rest.Released = map[string]Release{}
+// release lets go of the owner's claim. What the claim had displaced comes back,
+// unless someone has revoked the principal meanwhile.
+func (h Holding) release(d Declaration, change Change) (Holding, Change) {
+	mine, _ := h.ClaimOf(d.Owner.ID())
+	after := h.without(mine.Owner)
+	if change.From != nil && !d.Leave[change.Key] {
+		switch ownership.Release(h.departure(after)) {
+		case ownership.Revert:
+			change.To = after.InForce()
+		case ownership.HandBack:
+			change.To = h.Earlier
+			change.Restores = true
+		case ownership.Remove:
+			change.To = nil
 		}
-		rest.Released[mine.Owner] = Release{Previous: d.Previous, Outranked: !SameAccess(&mine.Mapping, h.InForce())}
 	}
-	return rest, change
+	if len(after.Claims) == 0 {
+		after = Holding{Released: after.Released}
+	}
+
+	// The rollback of this Update will meet other access, and must not need Adopt to replace it.
+	givesWay := change.To != nil && !SameAccess(change.To, &mine.Mapping)
+	if d.Previous != "" && !h.Found && givesWay {
+		if after.Released == nil {
+			after.Released = map[string]Release{}
+		}
+		after.Released[mine.Owner] = Release{Previous: d.Previous, Outranked: !SameAccess(&mine.Mapping, h.InForce())}
+	}
+	return after, change
+}
+
+// departure translates the holding for the rules of ownership. after lacks the owner that leaves.
+func (h Holding) departure(after Holding) ownership.Departure {
+	d := ownership.Departure{
+		Holds:      true,
+		Origin:     ownership.Made,
+		OthersStay: len(after.Claims) > 0,
+		Overruled:  !SameAccess(after.InForce(), h.InForce()),
+	}
+	switch {
+	case h.Found:
+		d.Origin = ownership.Found
+	case h.Earlier != nil:
+		d.Origin = ownership.Adopted
+	}
+	return d
 }

@@ -2,15 +2,17 @@ package awsauth
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // The three ConfigMaps.
@@ -39,172 +41,151 @@ type Snapshot struct {
 // Read reads the copy and then aws-auth. In that order the copy is ahead only
 // if something other than Stackhand has put aws-auth back.
 func Read(ctx context.Context, c *cluster.Cluster) (*Snapshot, error) {
-	s := &Snapshot{cluster: c}
-	var err error
-	if s.copy, err = readLastHandled(ctx, c); err != nil {
+	last, err := readLastHandled(ctx, c)
+	if err != nil {
 		return nil, err
 	}
-	if s.Object, err = c.Get(ctx, Name); err != nil {
+	object, err := c.Get(ctx, Name)
+	if err != nil {
 		return nil, err
 	}
-	s.Document = Parse(s.Object.Data)
-	packed := s.Object.Metadata.Annotations[LedgerAnnotation]
-	if s.Ledger = s.copy.ledger; packed == s.copy.object.Data[ownersKey] {
+	s := &Snapshot{Object: object, Document: Parse(object.Data), Ledger: last.ledger, cluster: c, copy: last}
+	if object.Metadata.Annotations[LedgerAnnotation] == last.object.Data[ownersKey] {
 		return s, nil
 	}
-	ledger, err := LedgerOf(s.Object)
-	if s.Recovered = ledger.Serial < s.copy.ledger.Serial; !s.Recovered {
-		s.Ledger = ledger
-		return s, err
+	ledger, err := LedgerOf(object)
+	if ledger.Serial < last.ledger.Serial { // as is that of a missing or damaged one
+		s.Recovered = true
+		return s, nil
 	}
-	return s, nil
+	s.Ledger = ledger
+	return s, err
 }
 
 // LedgerOf reads the ledger on a ConfigMap, which need not have one.
-func LedgerOf(m cluster.ConfigMap) (ledger Ledger, err error) {
-	if packed := m.Metadata.Annotations[LedgerAnnotation]; packed != "" && stored.Unpack(packed, &ledger) != nil {
-		return Ledger{}, fmt.Errorf("the annotation %s of %s is damaged. Remove it; the rows that it covered then count as not written by Stackhand", LedgerAnnotation, m.Metadata.Name)
+func LedgerOf(m cluster.ConfigMap) (Ledger, error) {
+	var ledger Ledger
+	packed := m.Metadata.Annotations[LedgerAnnotation]
+	if packed != "" && stored.Unpack(packed, &ledger) != nil {
+		return Ledger{}, fmt.Errorf("the annotation %s of %s is damaged. "+
+			"Remove it; the rows that it covered then count as not written by Stackhand",
+			LedgerAnnotation, m.Metadata.Name)
 	}
 	return ledger, nil
 }
 
-// Last is the content after our last write. It is nil if that is not known,
-// as while another request is between its two writes.
-func (s *Snapshot) Last() *Document {
-	switch {
-	case s.copy.after == nil || s.copy.ledger.Serial != s.Ledger.Serial:
-		return nil
-	case maps.Equal(s.copy.after, s.Object.Data):
-		return &s.Document
-	}
-	return new(Parse(s.copy.after))
+// Update is a write of aws-auth and its last-handled copy, ready to be made.
+type Update struct {
+	// Object is aws-auth as it is to be. It is nil if only the copy is behind.
+	Object *cluster.ConfigMap
+	// Serial is that of the ledger afterwards.
+	Serial int
+	// Notes say what it does to Stackhand's bookkeeping. There is at least one.
+	Notes []plan.Change
 }
 
-// Write makes aws-auth hold the document and the ledger, and then brings the copy
-// up to date. If aws-auth has changed since it was read, the error is marked by
-// retry.Again. If there is nothing to change, it writes nothing.
-func (s *Snapshot) Write(ctx context.Context, doc Document, ledger Ledger) error {
-	sameHoldings := len(ledger.Holdings)+len(s.Ledger.Holdings) == 0 || reflect.DeepEqual(ledger.Holdings, s.Ledger.Holdings)
-	if sameHoldings && !s.Recovered && maps.Equal(doc.Data, s.Object.Data) {
-		if s.copy.ledger.Serial < s.Ledger.Serial { // a request was cut off between its writes
-			return s.keep(ctx, s.copy.after, s.Object.Data, s.Ledger.Serial, stored.Pack(s.Ledger))
-		}
-		return nil
-	}
+// UpdateWrites are the API actions that Snapshot.Write may call.
+var UpdateWrites = []string{
+	"kubernetes:Patch " + Name, "kubernetes:Update " + Name,
+	"kubernetes:Patch " + LastHandledName, "kubernetes:Update " + LastHandledName,
+}
 
-	ledger.Format, ledger.Serial = max(ledger.Format, 1), s.Ledger.Serial+1
-	packed := stored.Pack(ledger)
-	next := s.annotated(LedgerAnnotation, packed)
-	next.Data = doc.Data
-	if err := next.CheckSize(); err != nil {
-		return err
+// PrepareUpdate returns the write that makes aws-auth hold a document and a ledger,
+// or nil if none is needed. It does no I/O.
+func (s *Snapshot) PrepareUpdate(clusterName string, doc Document, ledger Ledger) (*Update, error) {
+	thing := Name + " of " + clusterName
+	update := &Update{Serial: s.Ledger.Serial, Notes: ownerNotes(thing, s.Ledger, ledger)}
+	if len(update.Notes) > 0 || s.Recovered || !maps.Equal(doc.Data, s.Object.Data) {
+		update.Serial++
+		ledger.Serial = update.Serial
+		ledger.Format = max(ledger.Format, 1)
+		object := s.annotated(LedgerAnnotation, stored.Pack(ledger))
+		object.Data = doc.Data
+		if err := object.CheckSize(); err != nil {
+			return nil, err
+		}
+		update.Object = &object
 	}
-	// What is about to be replaced goes into the copy first, if it is not there yet.
-	if s.copy.ledger.Serial == s.Ledger.Serial && (s.copy.after == nil || !maps.Equal(s.copy.after, s.Object.Data)) {
-		if err := s.keep(ctx, s.copy.after, s.Object.Data, s.Ledger.Serial, stored.Pack(s.Ledger)); err != nil {
-			return err
+	// With no Object, the copy is behind if a request was cut off between its writes.
+	if update.Serial <= s.copy.ledger.Serial {
+		return nil, nil
+	}
+	before, after := strconv.Itoa(s.copy.ledger.Serial), strconv.Itoa(update.Serial)
+	update.Notes = append(update.Notes, plan.Note(thing, "serial of the last-handled copy", before, after))
+	return update, nil
+}
+
+// ownerNotes has a note for each holding that differs between two ledgers.
+func ownerNotes(thing string, before, after Ledger) []plan.Change {
+	var keys []string
+	for key, h := range before.Holdings {
+		if !reflect.DeepEqual(h, after.Holdings[key]) {
+			keys = append(keys, key)
 		}
 	}
-	if _, err := s.cluster.Save(ctx, next); err != nil {
-		return err
+	for key := range after.Holdings {
+		if _, known := before.Holdings[key]; !known {
+			keys = append(keys, key)
+		}
 	}
-	if err := s.keep(ctx, s.Object.Data, doc.Data, ledger.Serial, packed); err != nil {
-		return fmt.Errorf("%w: %w", ErrCopyBehind, err)
+	slices.Sort(keys)
+
+	var notes []plan.Change
+	for _, key := range keys {
+		was, is := before.Holdings[key], after.Holdings[key]
+		notes = append(notes, plan.Note(thing, "claims on "+key, was.describeClaims(), is.describeClaims()))
 	}
-	return nil
+	return notes
+}
+
+func (h Holding) describeClaims() string {
+	var claims []string
+	for _, claim := range h.Claims {
+		claims = append(claims, claim.Stack+"/"+claim.LogicalID+" declares "+Access(&claim.Mapping))
+	}
+	return strings.Join(claims, "; ")
 }
 
 // ErrCopyBehind marks a Write that failed only in its last step.
 var ErrCopyBehind = errors.New("aws-auth was written, but its last-handled copy was not")
 
+// Write saves aws-auth, and then brings the copy up to date. If aws-auth has changed
+// since it was read, the error is marked by retry.Again.
+func (s *Snapshot) Write(ctx context.Context, update Update) error {
+	if update.Object == nil {
+		return s.copyAsRead(ctx)
+	}
+	// What is about to be replaced goes into the copy first, if it is not there yet.
+	inCopy := s.copy.after != nil && maps.Equal(s.copy.after, s.Object.Data)
+	if s.copy.ledger.Serial == s.Ledger.Serial && !inCopy {
+		if err := s.copyAsRead(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := s.cluster.Save(ctx, *update.Object); err != nil {
+		return err
+	}
+	err := s.writeCopy(ctx, copyContent{
+		before: s.Object.Data,
+		after:  update.Object.Data,
+		owners: update.Object.Metadata.Annotations[LedgerAnnotation],
+		serial: update.Serial,
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrCopyBehind, err)
+	}
+	return nil
+}
+
 // annotated is aws-auth with an annotation set, or removed if value is empty.
 func (s *Snapshot) annotated(name, value string) cluster.ConfigMap {
+	annotations := map[string]string{}
+	maps.Copy(annotations, s.Object.Metadata.Annotations)
+	annotations[name] = value
+	if value == "" {
+		delete(annotations, name)
+	}
 	m := s.Object
-	m.Metadata.Annotations = map[string]string{}
-	maps.Copy(m.Metadata.Annotations, s.Object.Metadata.Annotations)
-	if m.Metadata.Annotations[name] = value; value == "" {
-		delete(m.Metadata.Annotations, name)
-	}
-	return m
-}
-
-// keep writes the copy, unless it already tells of a later write.
-func (s *Snapshot) keep(ctx context.Context, before, after map[string]string, serial int, packed string) error {
-	return retry.Until(ctx, func() (err error) {
-		if s.copy.ledger.Serial > serial {
-			return nil
-		}
-		saved, err := s.cluster.Save(ctx, s.copy.holding(before, after, packed))
-		if err == nil {
-			s.copy = lastHandled{object: saved, after: after, ledger: Ledger{Serial: serial}}
-		} else if errors.Is(err, cluster.ErrChanged) {
-			known := s.copy.ledger.Serial
-			if s.copy, err = readLastHandled(ctx, s.cluster); err == nil && (s.copy.ledger.Serial < serial || known == serial && s.copy.after == nil) {
-				return retry.Again(cluster.ErrChanged)
-			}
-		}
-		return err
-	})
-}
-
-// The keys of the last-handled copy. The first two are merge patches, so that one
-// kubectl command restores either. Where they would not fit, they are in
-// binaryData, compressed, with .gz after the key.
-const (
-	beforeKey = "before.json"
-	afterKey  = "after.json"
-	ownersKey = "owners"
-)
-
-type lastHandled struct {
-	object cluster.ConfigMap
-	after  map[string]string
-	ledger Ledger
-}
-
-type patch struct {
-	Data map[string]*string `json:"data"`
-}
-
-func readLastHandled(ctx context.Context, c *cluster.Cluster) (l lastHandled, err error) {
-	if l.object, err = c.Get(ctx, LastHandledName); err != nil {
-		return l, err
-	}
-	raw := []byte(l.object.Data[afterKey])
-	if len(raw) == 0 {
-		raw, _ = stored.Unzip(l.object.BinaryData[afterKey+".gz"])
-	}
-	// A copy that cannot be read counts as none, and the next write replaces it.
-	var after patch
-	if json.Unmarshal(raw, &after) != nil || stored.Unpack(l.object.Data[ownersKey], &l.ledger) != nil {
-		return lastHandled{object: l.object}, nil //nolint:nilerr // see above
-	}
-	l.after = map[string]string{}
-	for key, value := range after.Data {
-		if value != nil {
-			l.after[key] = *value
-		}
-	}
-	return l, nil
-}
-
-func (l lastHandled) holding(before, after map[string]string, owners string) cluster.ConfigMap {
-	m := l.object
-	m.Data, m.BinaryData = map[string]string{}, map[string][]byte{}
-	maps.Copy(m.Data, l.object.Data)
-	maps.Copy(m.BinaryData, l.object.BinaryData)
-	m.Data[ownersKey] = owners
-	for key, content := range map[string]map[string]string{beforeKey: before, afterKey: after} {
-		p := patch{Data: map[string]*string{MapRoles: nil, MapUsers: nil, MapAccounts: nil}}
-		for name, text := range content {
-			p.Data[name] = &text
-		}
-		raw, _ := json.Marshal(p) // strings always encode
-		delete(m.BinaryData, key+".gz")
-		if m.Data[key] = string(raw); len(raw) > cluster.MaxData/4 {
-			delete(m.Data, key)
-			m.BinaryData[key+".gz"] = stored.Zip(raw)
-		}
-	}
+	m.Metadata.Annotations = annotations
 	return m
 }

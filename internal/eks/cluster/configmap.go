@@ -26,7 +26,8 @@ type ConfigMap struct {
 	Metadata   Metadata          `json:"metadata"`
 	Data       map[string]string `json:"data,omitempty"`
 	BinaryData map[string][]byte `json:"binaryData,omitempty"`
-	Extra      stored.Extra      `json:"-"`
+
+	original stored.Original
 }
 
 // Metadata is an object's metadata.
@@ -35,28 +36,17 @@ type Metadata struct {
 	Namespace       string            `json:"namespace,omitempty"`
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
-	Extra           stored.Extra      `json:"-"`
 }
 
-type (
-	plainConfigMap ConfigMap
-	plainMetadata  Metadata
-)
+// plainConfigMap lacks the two methods below, which would otherwise call themselves.
+type plainConfigMap ConfigMap
 
 // MarshalJSON implements json.Marshaler.
-func (m ConfigMap) MarshalJSON() ([]byte, error) { return stored.Marshal(plainConfigMap(m), m.Extra) }
+func (m ConfigMap) MarshalJSON() ([]byte, error) { return m.original.Encode(plainConfigMap(m)) }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (m *ConfigMap) UnmarshalJSON(raw []byte) error {
-	return stored.Unmarshal(raw, (*plainConfigMap)(m), &m.Extra)
-}
-
-// MarshalJSON implements json.Marshaler.
-func (m Metadata) MarshalJSON() ([]byte, error) { return stored.Marshal(plainMetadata(m), m.Extra) }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (m *Metadata) UnmarshalJSON(raw []byte) error {
-	return stored.Unmarshal(raw, (*plainMetadata)(m), &m.Extra)
+	return m.original.Decode(raw, (*plainConfigMap)(m))
 }
 
 func newConfigMap(name string) ConfigMap {
@@ -81,10 +71,12 @@ func Size[V ~string | ~[]byte](entries map[string]V) (size int) {
 // CheckSize fails if Kubernetes would refuse the ConfigMap for its size.
 func (m ConfigMap) CheckSize() error {
 	if size := Size(m.Data) + Size(m.BinaryData); size > MaxData {
-		return fmt.Errorf("%s would be %d bytes, and Kubernetes allows 1 MiB. Remove rows, or move to access entries", m.Metadata.Name, size)
+		return fmt.Errorf("%s would be %d bytes, and Kubernetes allows 1 MiB. Remove rows, or move to access entries",
+			m.Metadata.Name, size)
 	}
 	if size := Size(m.Metadata.Annotations); size > maxAnnotations {
-		return fmt.Errorf("the annotations of %s would be %d bytes, and Kubernetes allows 256 KiB. Remove rows, or a large annotation such as kubectl's last-applied-configuration", m.Metadata.Name, size)
+		return fmt.Errorf("the annotations of %s would be %d bytes, and Kubernetes allows 256 KiB. "+
+			"Remove rows, or a large annotation such as kubectl's last-applied-configuration", m.Metadata.Name, size)
 	}
 	return nil
 }
@@ -105,19 +97,31 @@ var ErrChanged = errors.New("others keep changing it")
 //
 // RBAC cannot limit a POST to certain names, but it can an apply. So a missing
 // ConfigMap is first applied empty, and then updated like any other.
-func (c *Cluster) Save(ctx context.Context, m ConfigMap) (saved ConfigMap, err error) {
+func (c *Cluster) Save(ctx context.Context, m ConfigMap) (ConfigMap, error) {
 	if !m.Exists() {
-		var made ConfigMap
-		err = c.Apply(ctx, m.path(), newConfigMap(m.Metadata.Name), &made)
-		if len(made.Data)+len(made.BinaryData)+len(made.Metadata.Annotations) > 0 {
-			err = &StatusError{Code: http.StatusConflict}
+		empty, err := c.createEmpty(ctx, m.Metadata.Name)
+		if err != nil {
+			return ConfigMap{}, conditional(err, "write", m.Metadata.Name)
 		}
-		m.Metadata.ResourceVersion, m.Metadata.Extra = made.Metadata.ResourceVersion, made.Metadata.Extra
+		m.Metadata.ResourceVersion = empty.Metadata.ResourceVersion
+		m.original = empty.original
 	}
-	if err == nil {
-		err = c.request(ctx, http.MethodPut, m.path(), m, &saved)
-	}
+	var saved ConfigMap
+	err := c.request(ctx, http.MethodPut, m.path(), m, &saved)
 	return saved, conditional(err, "write", m.Metadata.Name)
+}
+
+// createEmpty reports a conflict if someone else has made and filled the ConfigMap first.
+func (c *Cluster) createEmpty(ctx context.Context, name string) (ConfigMap, error) {
+	empty := newConfigMap(name)
+	var made ConfigMap
+	if err := c.Apply(ctx, empty.path(), empty, &made); err != nil {
+		return ConfigMap{}, err
+	}
+	if len(made.Data)+len(made.BinaryData)+len(made.Metadata.Annotations) > 0 {
+		return ConfigMap{}, &StatusError{Code: http.StatusConflict}
+	}
+	return made, nil
 }
 
 // Delete deletes a ConfigMap unless it has changed since it was read.

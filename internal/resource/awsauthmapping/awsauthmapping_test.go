@@ -11,8 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stackhand/stackhand/internal/base/stored"
-	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/eks/grant"
 	"github.com/stackhand/stackhand/internal/provider"
@@ -164,21 +162,5 @@ func TestOneUnreachableClusterDoesNotEndTheDriftCheck(t *testing.T) {
 		_, err := scenario.Act[awsauthmapping.Report](c.World, "eks", "{Action: CheckDrift, ClusterName: [missing, prod], Repair: true}")
 		assert.ErrorContains(t, err, "cluster missing")
 		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
-	})
-}
-
-func TestWhatALaterReleaseStoredIsKept(t *testing.T) {
-	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
-		c.Resource(kind, "a").Create(dev(c, "view")).Succeeds()
-		object := c.ConfigMap(awsauth.Name)
-		ledger := scenario.Must(awsauth.LedgerOf(object))
-		ledger.Format, ledger.Serial, ledger.Extra = 2, ledger.Serial+1, stored.Extra{"later": []byte(`1`)}
-		object.Metadata.Annotations[awsauth.LedgerAnnotation] = stored.Pack(ledger)
-		scenario.Must(c.API.Save(c.T.Context(), object))
-
-		c.Resource(kind, "b").Create(dev(c, "view")).Succeeds()
-		after := scenario.Must(awsauth.LedgerOf(c.ConfigMap(awsauth.Name)))
-		assert.Equal(t, ledger.Extra, after.Extra)
-		assert.Equal(t, 2, after.Format)
 	})
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
@@ -77,8 +76,8 @@ func TestOnACluster(t *testing.T) {
 func onlyOurRowsChange(c *scenario.Cluster) {
 	c.AddRole("A:role/node", nodeName, "system:bootstrappers", "system:nodes")
 	c.Edit(func(data map[string]string) { data["mapRoles"] += "# the end\n"; data["notes"] = "kept" })
-	object := c.ConfigMap(awsauth.Name)
-	object.Metadata.Annotations, object.Metadata.Extra = map[string]string{"team": "a"}, stored.Extra{"labels": []byte(`{"app":"eks"}`)}
+	object := withLabels(c.ConfigMap(awsauth.Name), map[string]string{"app": "eks"})
+	object.Metadata.Annotations = map[string]string{"team": "a"}
 	scenario.Must(c.API.Save(c.T.Context(), object))
 
 	r := c.Resource(kind, "team")
@@ -94,7 +93,7 @@ func onlyOurRowsChange(c *scenario.Cluster) {
 	after := c.ConfigMap(awsauth.Name)
 	assert.Equal(c.T, object.Data, after.Data)
 	assert.Equal(c.T, "a", after.Metadata.Annotations["team"])
-	assert.JSONEq(c.T, `{"app":"eks"}`, string(after.Metadata.Extra["labels"]))
+	assert.Equal(c.T, map[string]any{"app": "eks"}, member(asJSON(after), "metadata", "labels"))
 }
 
 func everyShapeIsLeft(c *scenario.Cluster) {

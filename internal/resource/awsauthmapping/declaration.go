@@ -2,109 +2,153 @@ package awsauthmapping
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 )
 
-// declare turns the properties into a declaration. IAM is asked only for what
-// they cannot say: the role of a permission set, or the path that an entry needs.
-func (r *reconciler) declare(ctx context.Context, holdings map[string]awsauth.Holding, needPaths bool) error {
-	for key, h := range holdings {
-		if claim, claimed := h.ClaimOf(r.req.Owner.ID()); claimed {
-			r.held[key] = accessentry.Principal{ARN: claim.Mapping.ARN}
-		}
-	}
-	ask := needPaths && len(r.want.Mappings) > 0 || slices.ContainsFunc(r.want.Mappings, func(m Mapping) bool { return m.PermissionSet != "" })
-	start, again := time.Now(), false
-	return retry.For(ctx, r.Lag(), func() (err error) {
-		if ask && (again || r.principals == nil) {
-			if r.principals, err = r.Principals(ctx); err != nil {
-				return err
-			}
-		}
-		again = true
-		if r.declared, err = r.declaration(); err != nil {
-			return err
-		}
-		for key, m := range r.declared.Mappings {
-			// One that stays missing is left for EKS to refuse.
-			if _, exists := r.declared.Principals[key]; needPaths && !exists && !m.IsAccount() && time.Since(start) < r.Lag()/2 {
-				return retry.Againf("waiting for IAM to show %s", m.ARN)
-			}
-		}
-		return nil
-	})
+// needsPrincipals reports whether IAM must be asked for what the properties cannot
+// say: the role of a permission set, or the path that an entry needs.
+func needsPrincipals(f facts, r request) bool {
+	needsPaths := f.writesEntries() && len(r.want.Mappings) > 0
+	return needsPaths || slices.ContainsFunc(r.want.Mappings, func(m Mapping) bool { return m.PermissionSet != "" })
 }
 
-// roleOf is a permission set's one role. If IAM no longer has exactly one, an
-// owner keeps the role that it has, or it could not be rolled back.
-func (r *reconciler) roleOf(permissionSet string) (string, error) {
-	among := func(principals accessentry.Principals) (arns []string) {
-		for key, p := range principals {
-			if isRoleOf(permissionSet, key) {
-				arns = append(arns, p.ARN)
-			}
+// awaitedFromIAM says what IAM may only be slow to show, if it is still worth waiting for.
+func awaitedFromIAM(f facts, r request) string {
+	d, err := declare(f, r)
+	if _, unresolved := errors.AsType[permissionSetError](err); unresolved && f.waitedForIAM < f.lag {
+		return err.Error()
+	}
+	// A principal that stays missing is left for EKS to refuse, which has a wait of its own.
+	if err != nil || !f.writesEntries() || f.waitedForIAM >= f.lag/2 {
+		return ""
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Mappings)) {
+		m := d.Mappings[key]
+		if _, exists := d.Principals[key]; !exists && !m.IsAccount() {
+			return "waiting for IAM to show " + m.ARN
 		}
-		return arns
 	}
-	roles := among(r.principals)
-	if held := among(r.held); len(roles) != 1 && len(held) == 1 {
-		roles = held
-	}
-	if len(roles) != 1 {
-		return "", retry.Againf("the account %s has %d roles for the permission set %s, and needs exactly one. Assign the permission set to the account, or give Arn",
-			r.Account, len(roles), permissionSet)
-	}
-	return roles[0], nil
+	return ""
 }
 
-// declaration makes no call.
-func (r *reconciler) declaration() (d accessentry.Declaration, err error) {
-	d = accessentry.Declaration{
-		Declaration: awsauth.Declaration{Owner: r.req.Owner, Mappings: map[string]awsauth.Mapping{}, Adopt: r.want.Adopt, Leave: r.leave},
-		Account:     r.Account, Principals: accessentry.Principals{}, Unchanged: map[string]bool{},
+// declare turns the properties into a declaration, for rows and entries alike.
+func declare(f facts, r request) (accessentry.Declaration, error) {
+	d := emptyDeclaration(f, r)
+	before := map[string]*awsauth.Mapping{}
+	for _, item := range r.old.Mappings {
+		before[item.principal()] = &item.Mapping
+	}
+	for _, item := range r.want.Mappings {
+		m, err := f.resolve(item)
+		if err != nil {
+			return d, err
+		}
+		key := awsauth.KeyOf(m.ARN)
+		if earlier, twice := d.Mappings[key]; twice && !awsauth.SameAccess(&earlier, &m) {
+			return d, fmt.Errorf("%s is mapped twice, differently: by its ARN and by its permission set", m.ARN)
+		}
+		if principal, exists := f.principal(m); exists {
+			d.Principals[key] = principal
+		}
+		m.ARN = awsauth.WithoutPath(m.ARN)
+		d.Mappings[key] = m
+		d.Unchanged[key] = awsauth.SameAccess(before[item.principal()], &item.Mapping)
+	}
+	return d, nil
+}
+
+func emptyDeclaration(f facts, r request) accessentry.Declaration {
+	d := accessentry.Declaration{
+		Declaration: awsauth.Declaration{
+			Owner:    r.owner,
+			Mappings: map[string]awsauth.Mapping{},
+			Adopt:    r.want.Adopt,
+			Leave:    map[string]bool{},
+		},
+		Account:    f.account,
+		Principals: accessentry.Principals{},
+		RowsApply:  f.rowsApply(),
+		Unchanged:  map[string]bool{},
 	}
 	if !r.deleting {
 		d.ID = r.want.digest()
 	}
-	if !r.deleting && r.req.InPlace {
+	if r.inPlace {
 		d.Previous = r.old.digest()
 	}
-	before := map[string]*awsauth.Mapping{}
-	for _, m := range r.old.Mappings {
-		before[m.ARN+m.PermissionSet] = &m.Mapping
+	for key := range f.kept {
+		d.Leave[key] = true
 	}
-	for _, declared := range r.want.Mappings {
-		m := declared.Mapping
-		if declared.PermissionSet != "" {
-			if m.ARN, err = r.roleOf(declared.PermissionSet); err != nil {
-				return d, err
-			}
+	return d
+}
+
+// resolve fills in an item's ARN and its default username.
+func (f facts) resolve(item Mapping) (awsauth.Mapping, error) {
+	m := item.Mapping
+	if item.PermissionSet != "" {
+		role, err := f.roleOf(item.PermissionSet)
+		if err != nil {
+			return m, err
 		}
-		key := awsauth.KeyOf(m.ARN)
-		if !m.IsAccount() {
-			if !strings.HasPrefix(key, "arn:"+r.Partition+":") {
-				return d, fmt.Errorf("%s is not in the cluster's partition, %s. Write ${AWS::Partition} in the ARN", m.ARN, r.Partition)
-			}
-			if known, exists := r.principals[key]; exists {
-				d.Principals[key] = known
-			} else if awsauth.AccountOf(key) != r.Account {
-				d.Principals[key] = accessentry.Principal{ARN: m.ARN}
-			}
-			m.Username = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN))
-		}
-		if earlier, twice := d.Mappings[key]; twice && !awsauth.SameAccess(&earlier, &m) {
-			return d, fmt.Errorf("%s is mapped twice, differently: by its ARN and by its permission set", m.ARN)
-		}
-		m.ARN = awsauth.WithoutPath(m.ARN)
-		d.Mappings[key], d.Unchanged[key] = m, awsauth.SameAccess(before[declared.ARN+declared.PermissionSet], &declared.Mapping)
+		m.ARN = role
 	}
-	return d, nil
+	if m.IsAccount() {
+		return m, nil
+	}
+	if !strings.HasPrefix(awsauth.KeyOf(m.ARN), "arn:"+f.partition+":") {
+		return m, fmt.Errorf("%s is not in the cluster's partition, %s. Write ${AWS::Partition} in the ARN",
+			m.ARN, f.partition)
+	}
+	m.Username = cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN))
+	return m, nil
+}
+
+// principal looks a mapping's principal up. One of another account is taken as it is written.
+func (f facts) principal(m awsauth.Mapping) (accessentry.Principal, bool) {
+	if !m.IsAccount() && awsauth.AccountOf(m.ARN) != f.account {
+		return accessentry.Principal{ARN: m.ARN}, true
+	}
+	principal, exists := f.principals[awsauth.KeyOf(m.ARN)]
+	return principal, exists
+}
+
+// permissionSetError says that a permission set does not lead to one role.
+type permissionSetError struct {
+	account, name string
+	roles         int
+}
+
+func (e permissionSetError) Error() string {
+	return fmt.Sprintf("the account %s has %d roles for the permission set %s, and needs exactly one. "+
+		"Assign the permission set to the account, or give Arn", e.account, e.roles, e.name)
+}
+
+// roleOf is a permission set's one role. If IAM no longer has exactly one, an
+// owner keeps the role that it has, or it could not be rolled back.
+func (f facts) roleOf(permissionSet string) (string, error) {
+	roles := rolesOf(permissionSet, f.principals)
+	if len(roles) == 1 {
+		return roles[0], nil
+	}
+	if held := rolesOf(permissionSet, f.held); len(held) == 1 {
+		return held[0], nil
+	}
+	return "", permissionSetError{account: f.account, name: permissionSet, roles: len(roles)}
+}
+
+func rolesOf(permissionSet string, among accessentry.Principals) []string {
+	var arns []string
+	for key, principal := range among {
+		if isRoleOf(permissionSet, key) {
+			arns = append(arns, principal.ARN)
+		}
+	}
+	return arns
 }

@@ -4,38 +4,62 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 const ownFunction = "Stackhand's own function"
 
-// reduces reports whether a change takes anything away.
-func reduces(c awsauth.Change) bool {
-	return c.From != nil && (c.To == nil || c.To.Username != c.From.Username || len(c.To.MissingGroups(*c.From)) > 0)
+// protected are those who must not be locked out by accident.
+type protected struct {
+	caller    string
+	nodes     []cluster.NodeRole
+	nodesRead bool
 }
 
-// locksOutCaller reports whether a change to the function's own access may cost it its rights.
-func locksOutCaller(c awsauth.Change) bool {
-	if c.From == nil { // a row would replace what it has as the cluster's creator, or through mapAccounts
-		return c.To != nil && !c.To.InGroup(awsauth.Masters) && !c.To.InGroup(awsauth.FunctionGroup)
+// readFor reads what judging the changes takes, unless it is known already.
+func (p *protected) readFor(ctx context.Context, c *cluster.Cluster, changes []awsauth.Change) error {
+	if len(changes) == 0 {
+		return nil
 	}
-	return reduces(c) && (c.To == nil || !c.To.InGroup(awsauth.Masters))
+	caller, err := c.Caller(ctx)
+	if err != nil {
+		return err
+	}
+	p.caller = caller
+	if slices.ContainsFunc(changes, reducesNodeAccess) {
+		return p.readNodes(ctx, c)
+	}
+	return nil
+}
+
+func (p *protected) readNodes(ctx context.Context, c *cluster.Cluster) error {
+	if p.nodesRead {
+		return nil
+	}
+	nodes, err := c.NodeRoles(ctx)
+	if err != nil {
+		return err
+	}
+	p.nodes = nodes
+	p.nodesRead = true
+	return nil
 }
 
 // victim names who a change would lock out, if anyone.
-func victim(c awsauth.Change, caller string, nodes []cluster.NodeRole) string {
-	if c.Key == awsauth.KeyOf(caller) && locksOutCaller(c) && !c.Restores { // the earlier row let it in to adopt
+func (p protected) victim(c awsauth.Change) string {
+	if c.Key == awsauth.KeyOf(p.caller) && locksOutCaller(c) {
 		return ownFunction
 	}
-	if !reduces(c) || !c.From.InGroup(awsauth.Nodes) {
+	if !reducesNodeAccess(c) {
 		return ""
 	}
-	if node, used := userOf(c.Key, nodes); used {
-		return node.UsedBy
+	if user := p.userOf(c.Key); user != "" {
+		return user
 	}
 	if c.Adopts || c.Repairs { // EKS knows nothing of Karpenter's nodes, or self-managed ones
 		return "the nodes that use it"
@@ -43,73 +67,89 @@ func victim(c awsauth.Change, caller string, nodes []cluster.NodeRole) string {
 	return ""
 }
 
-func userOf(key string, nodes []cluster.NodeRole) (cluster.NodeRole, bool) {
-	i := slices.IndexFunc(nodes, func(n cluster.NodeRole) bool { return awsauth.KeyOf(n.ARN) == key })
-	if i < 0 {
-		return cluster.NodeRole{}, false
-	}
-	return nodes[i], true
-}
-
-// victims names, by key, who the changes would lock out.
-func victims(ctx context.Context, c *cluster.Cluster, changes []awsauth.Change) (map[string]string, error) {
-	if len(changes) == 0 {
-		return nil, nil
-	}
-	caller, err := c.Caller(ctx)
-	var nodes []cluster.NodeRole
-	if err == nil && slices.ContainsFunc(changes, func(c awsauth.Change) bool { return reduces(c) && c.From.InGroup(awsauth.Nodes) }) {
-		nodes, err = c.NodeRoles(ctx)
-	}
-	found := map[string]string{}
-	for _, change := range changes {
-		if who := victim(change, caller, nodes); who != "" {
-			found[change.Key] = who
+// userOf names the node group or Fargate profile that uses a role, if one does.
+func (p protected) userOf(key string) string {
+	for _, node := range p.nodes {
+		if awsauth.KeyOf(node.ARN) == key {
+			return node.UsedBy
 		}
 	}
-	return found, err
+	return ""
 }
 
-// guard refuses the changes of an Update that lock the function or nodes out. A
-// Delete, a rollback or a repair must not fail, so for those it returns the keys
-// whose access is to be left as it is.
-func (r *reconciler) guard(ctx context.Context, changes []awsauth.Change) (leave []string, err error) {
-	endangered, err := victims(ctx, r.Cluster, changes)
-	faults := []error{err}
+// reduces reports whether a change takes anything away.
+func reduces(c awsauth.Change) bool {
+	if c.From == nil {
+		return false
+	}
+	return c.To == nil || c.To.Username != c.From.Username || len(c.To.MissingGroups(*c.From)) > 0
+}
+
+func reducesNodeAccess(c awsauth.Change) bool {
+	return reduces(c) && c.From.InGroup(awsauth.Nodes)
+}
+
+// locksOutCaller reports whether a change to the function's own access may cost it its rights.
+func locksOutCaller(c awsauth.Change) bool {
+	switch {
+	case c.Restores: // the earlier row let it in to adopt
+		return false
+	case c.To != nil && c.To.InGroup(awsauth.Masters):
+		return false
+	case c.From == nil: // a row would replace what it has as the cluster's creator, or through mapAccounts
+		return c.To != nil && !c.To.InGroup(awsauth.FunctionGroup)
+	}
+	return reduces(c)
+}
+
+// verdict is what the guard makes of the changes that could lock someone out.
+type verdict struct {
+	// allowed names, by key, who is locked out by a change that goes ahead.
+	allowed map[string]string
+	// kept has, by key, the warning for access that must stay as it is.
+	kept map[string]string
+}
+
+// guard refuses the changes of a Create or an Update that lock the function or nodes
+// out. A Delete, a rollback or a repair must not fail, and leaves such access as it is.
+func guard(changes []awsauth.Change, p protected, r request, declared map[string]awsauth.Mapping) (verdict, error) {
+	v := verdict{allowed: map[string]string{}, kept: map[string]string{}}
+	var faults []error
 	for _, c := range changes {
-		who := endangered[c.Key]
-		_, wanted := r.declared.Mappings[c.Key]
+		victim := p.victim(c)
+		if victim == "" {
+			continue
+		}
+		_, wanted := declared[c.Key]
+		returnsToEarlierMapping := c.RollsBack && wanted && !c.Repairs
 		switch {
-		case who == "":
-		case r.want.AllowLockout, c.RollsBack && wanted && !c.Repairs:
-			r.lockedOut = r.lockedOut || who == ownFunction
+		case r.want.AllowLockout, returnsToEarlierMapping:
+			v.allowed[c.Key] = victim
 		case c.RollsBack, c.Repairs, r.deleting:
-			leave = append(leave, c.Key)
-			r.warn(fmt.Sprintf("%s keeps its access, since changing it could lock out %s", c.Principal(), who))
+			v.kept[c.Key] = fmt.Sprintf("%s keeps its access, since changing it could lock out %s", c.Principal(), victim)
 		default:
-			faults = append(faults, fmt.Errorf("changing %s from %s to %s could lock out %s. Set AllowLockout: true if that is meant",
-				c.Principal(), awsauth.Access(c.From), awsauth.Access(c.To), who))
+			faults = append(faults, fmt.Errorf(
+				"changing %s from %s to %s could lock out %s. Set AllowLockout: true if that is meant",
+				c.Principal(), awsauth.Access(c.From), awsauth.Access(c.To), victim))
 		}
 	}
-	return leave, errors.Join(faults...)
+	return v, errors.Join(faults...)
 }
 
-// safeRepairs drops the repairs that would lock someone out. Whoever widened a
-// node's row had a reason, and no template can say AllowLockout to a schedule.
-func safeRepairs[R any](ctx context.Context, c *cluster.Cluster, repairs []R, effect func(R) (from, to *awsauth.Mapping)) ([]R, error) {
-	changes := make([]awsauth.Change, len(repairs))
-	for i, repair := range repairs {
-		from, to := effect(repair)
-		changes[i] = awsauth.Change{Key: awsauth.KeyOf(to.ARN), From: from, To: to, Repairs: true}
+// markLockout adds the risk to the changes of one principal, if the guard let a lockout through.
+func (v verdict) markLockout(key string, changes []plan.Change) []plan.Change {
+	if v.allowed[key] == "" {
+		return changes
 	}
-	endangered, err := victims(ctx, c, changes)
-	var safe []R
-	for i, change := range changes {
-		if who := endangered[change.Key]; who != "" {
-			logs.From(ctx).Warn(change.Principal()+" is not repaired, since that could lock out "+who, "cluster", c.Name)
-		} else {
-			safe = append(safe, repairs[i])
+	for i, c := range changes {
+		if !c.Bookkeeping {
+			changes[i].Risks = append(slices.Clone(c.Risks), plan.Lockout)
 		}
 	}
-	return safe, err
+	return changes
+}
+
+// locksOutCaller reports whether the guard let the function give up its own access.
+func (v verdict) locksOutCaller() bool {
+	return slices.Contains(slices.Collect(maps.Values(v.allowed)), ownFunction)
 }

@@ -17,7 +17,11 @@ func ownRow(c *scenario.Cluster) {
 	r.Delete().Succeeds()
 	assert.Equal(c.T, "stackhand:{{SessionName}} [stackhand]", c.Access(c.Own()))
 
+	// Once it is locked out the function cannot write the last-handled copy, and a second plan
+	// would still list that. An intercept turns off the check that a second plan is empty.
+	c.Intercept(func(sandbox.Call) sandbox.Fault { return sandbox.Fault{} })
 	r.Create(mapping(c, c.Own(), "viewer", "viewers", "Adopt: true", "AllowLockout: true")).Succeeds()
+	assert.Contains(c.T, c.Logged(), "Groups: stackhand -> viewers  [widens, revokes, lockout]")
 	assert.Equal(c.T, "viewer [viewers]", c.Access(c.Own()))
 }
 

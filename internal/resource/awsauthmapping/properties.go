@@ -24,36 +24,63 @@ type Mapping struct {
 	PermissionSet string // in place of the ARN
 }
 
+// principal is the ARN or the permission set, whichever was given.
+func (m Mapping) principal() string { return m.ARN + m.PermissionSet }
+
 var permissionSetName = props.NewFormat(`[\w+=,.@-]{1,32}`, "the name of a permission set")
 
 func decode(o *props.Object) Properties {
-	p := Properties{Cluster: cluster.DecodeAddress(o), Adopt: o.Get("Adopt").Bool(), AllowLockout: o.Get("AllowLockout").Bool()}
+	p := Properties{
+		Cluster:      cluster.DecodeAddress(o),
+		Adopt:        o.Get("Adopt").Bool(),
+		AllowLockout: o.Get("AllowLockout").Bool(),
+	}
 	if !o.Get("Accounts").IsSet() && !o.Get("Mappings").IsSet() {
 		o.OneOf("Mappings", "Accounts")
 	}
-	seen := map[string]Mapping{}
-	for _, item := range o.Get("Mappings").List() {
-		item.Object(func(o *props.Object) {
-			o.OneOf("Arn", "PermissionSetName")
-			m := Mapping{awsauth.DecodeAccess(o, o.Get("Arn").Match(awsauth.PrincipalARN)), o.Get("PermissionSetName").Match(permissionSetName)}
-			if m.PermissionSet != "" {
-				o.AtMostOneOf("PermissionSetName", "Type")
-			}
-			name := awsauth.KeyOf(m.ARN) + strings.ToLower(m.PermissionSet)
-			if earlier, twice := seen[name]; !twice && name != "" {
-				seen[name], p.Mappings = m, append(p.Mappings, m)
-			} else if twice && !awsauth.SameAccess(&earlier.Mapping, &m.Mapping) {
-				item.Failf("maps %s a second time, differently; a path or letter case makes no other principal", earlier.ARN+earlier.PermissionSet)
-			}
-		})
-	}
+	p.Mappings = decodeMappings(o)
 	for _, account := range o.Get("Accounts").Matches(props.AccountID) {
 		p.Mappings = append(p.Mappings, Mapping{Mapping: awsauth.Mapping{ARN: account}})
 	}
 	return p
 }
 
-// digest identifies what the properties declare.
+// decodeMappings drops an item that repeats an earlier one.
+func decodeMappings(o *props.Object) []Mapping {
+	var mappings []Mapping
+	seen := map[string]Mapping{}
+	for _, item := range o.Get("Mappings").List() {
+		item.Object(func(o *props.Object) {
+			m := decodeMapping(o)
+			name := awsauth.KeyOf(m.principal())
+			earlier, twice := seen[name]
+			switch {
+			case name == "": // the item is invalid, and has said so
+			case !twice:
+				seen[name] = m
+				mappings = append(mappings, m)
+			case !awsauth.SameAccess(&earlier.Mapping, &m.Mapping):
+				item.Failf("maps %s a second time, differently; a path or letter case makes no other principal",
+					earlier.principal())
+			}
+		})
+	}
+	return mappings
+}
+
+func decodeMapping(o *props.Object) Mapping {
+	o.OneOf("Arn", "PermissionSetName")
+	m := Mapping{
+		Mapping:       awsauth.DecodeAccess(o, o.Get("Arn").Match(awsauth.PrincipalARN)),
+		PermissionSet: o.Get("PermissionSetName").Match(permissionSetName),
+	}
+	if m.PermissionSet != "" {
+		o.AtMostOneOf("PermissionSetName", "Type")
+	}
+	return m
+}
+
+// digest identifies what the properties declare. Claims store it, so the JSON of a Mapping must not change.
 func (p Properties) digest() string {
 	raw, _ := json.Marshal(p.Mappings) // strings always encode
 	return stored.Digest(string(raw), 8)
@@ -67,9 +94,11 @@ func isRoleOf(permissionSet, key string) bool {
 
 // naming returns a test for the keys that any of the mappings may stand for.
 func naming(mappings []Mapping) func(key string) bool {
-	keys, sets := map[string]bool{}, []string{}
+	keys := map[string]bool{}
+	var sets []string
 	for _, m := range mappings {
-		if keys[awsauth.KeyOf(m.ARN)] = true; m.PermissionSet != "" {
+		keys[awsauth.KeyOf(m.ARN)] = true
+		if m.PermissionSet != "" {
 			sets = append(sets, m.PermissionSet)
 		}
 	}

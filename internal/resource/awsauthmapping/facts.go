@@ -1,0 +1,88 @@
+package awsauthmapping
+
+import (
+	"time"
+
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/ownership"
+)
+
+// request is what one owner asks for. A Delete wants no mappings.
+type request struct {
+	owner              ownership.Owner
+	creating, deleting bool
+	inPlace            bool
+	want, old          Properties
+}
+
+// place is a cluster, as far as a plan needs to know it.
+type place struct {
+	name, partition, account, region string
+	mode                             cluster.Mode
+	// lag is how long AWS is given to show a change.
+	lag time.Duration
+}
+
+func placeOf(c *cluster.Cluster) place {
+	return place{
+		name:      c.Name,
+		partition: c.Partition,
+		account:   c.Account,
+		region:    c.AWS.Region,
+		mode:      c.Mode,
+		lag:       c.Lag(),
+	}
+}
+
+// facts are what a request has read, and what it has written so far.
+type facts struct {
+	place
+	// gone says that a Delete found no cluster.
+	gone bool
+
+	// rows is nil in API mode, and once the request is done with aws-auth.
+	rows *awsauth.Snapshot
+	// switchingToAPI says that aws-auth is about to lose its force.
+	switchingToAPI bool
+	// entries are those of the principals that the owner has, had or wants.
+	entries accessentry.Entries
+	// sinceListing is how long ago the entries were listed.
+	sinceListing time.Duration
+	// wroteEntries says that entries may show this request's own work.
+	wroteEntries bool
+
+	// principals are the account's. IAM is asked only if needsPrincipals says so.
+	principals accessentry.Principals
+	// waitedForIAM is how long a principal has been missing from them.
+	waitedForIAM time.Duration
+	// held are the principals that the owner has been seen to have claims on.
+	held accessentry.Principals
+
+	// protected is read only as far as the changes can touch it.
+	protected protected
+	// kept has, by key, why an earlier step left a principal's access as it was.
+	kept map[string]string
+}
+
+// rowsApply reports whether aws-auth is in force, and will stay so.
+func (f facts) rowsApply() bool {
+	switch f.mode {
+	case cluster.APIMode:
+		return false
+	case cluster.MixedMode:
+		return !f.switchingToAPI
+	}
+	return true
+}
+
+// writesEntries reports whether the request may have to make or change an entry.
+func (f facts) writesEntries() bool {
+	for _, e := range f.entries {
+		if e.Ours() {
+			return true
+		}
+	}
+	return !f.rowsApply()
+}

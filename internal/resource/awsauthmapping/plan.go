@@ -1,0 +1,250 @@
+package awsauthmapping
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// action writes either aws-auth or entries.
+type action struct {
+	rows *awsauth.Update
+	// declared is set for a write of rows that a migration may have overtaken.
+	declared *awsauth.Declaration
+	// locksOutCaller says that the function is giving up its own access, as it was allowed to.
+	locksOutCaller bool
+
+	entries []accessentry.Edit
+
+	// kept is for the facts of later rounds.
+	kept map[string]string
+}
+
+// planner builds one plan.
+type planner struct {
+	facts
+	request  request
+	declared accessentry.Declaration
+	result   plan.Plan[action]
+}
+
+// planMapping plans the rows, and then the entries that follow them. All that can
+// be refused is, before the first write.
+func planMapping(f facts, r request) plan.Plan[action] {
+	if f.gone {
+		return plan.Plan[action]{}
+	}
+	var waiting plan.Plan[action]
+	if reason := awaitedFromIAM(f, r); reason != "" {
+		waiting.Wait(plan.NoLimit, reason) // the facts say when it has lasted long enough
+	}
+	p := planner{facts: f, request: r, result: waiting}
+	p.kept = map[string]string{}
+	maps.Copy(p.kept, f.kept)
+	if err := p.addSteps(); err != nil {
+		waiting.Refusal = f.explain(err)
+		return waiting
+	}
+	return p.result
+}
+
+// explain names the cluster in an error.
+func (p place) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cluster %s: %w", p.name, err)
+}
+
+func (p *planner) addSteps() error {
+	declared, err := declare(p.facts, p.request)
+	if err != nil {
+		return err
+	}
+	p.declared = declared
+	rows, rowsVerdict, err := p.reviseRows()
+	if err != nil {
+		return err
+	}
+	entries, entriesVerdict, err := p.reviseEntries()
+	if rows != nil {
+		err = errors.Join(err, p.checkOverridden(rows))
+	}
+	if err != nil {
+		return err
+	}
+	if rows != nil {
+		if err := p.addRowsStep(*rows, rowsVerdict); err != nil {
+			return err
+		}
+	}
+	p.addEntrySteps(entries, entriesVerdict)
+	p.result.Warnings = append(p.result.Warnings, slices.Sorted(maps.Values(p.kept))...)
+	return nil
+}
+
+// keep has the declaration leave the access that the guard said must stay.
+func (p *planner) keep(v verdict) {
+	maps.Copy(p.kept, v.kept)
+	for key := range v.kept {
+		p.declared.Leave[key] = true
+	}
+}
+
+// reviseRows returns nil if aws-auth is not to be touched.
+func (p *planner) reviseRows() (*awsauth.Plan, verdict, error) {
+	if p.rows == nil {
+		return nil, verdict{}, nil
+	}
+	doc, ledger := p.rows.Document, p.rows.Ledger
+	if doc.Err() != nil && !p.request.creating && ledger.Agrees(p.declared.Declaration) {
+		p.result.Warnf("%v", doc.Err()) // a rollback has nothing to undo, and must not fail
+		return nil, verdict{}, nil
+	}
+	rows, err := awsauth.Declare(doc, ledger, p.declared.Declaration)
+	if err != nil {
+		return nil, verdict{}, err
+	}
+	v, err := guard(rows.Changes, p.protected, p.request, p.declared.Mappings)
+	if err != nil || len(v.kept) == 0 {
+		return &rows, v, err
+	}
+	p.keep(v)
+	rows, err = awsauth.Declare(doc, ledger, p.declared.Declaration)
+	return &rows, v, err
+}
+
+func (p *planner) reviseEntries() (accessentry.Revision, verdict, error) {
+	revision, err := declareEntries(p.facts, p.declared)
+	if err != nil {
+		return revision, verdict{}, err
+	}
+	v, err := guard(revision.Changes, p.protected, p.request, p.declared.Mappings)
+	if err != nil || len(v.kept) == 0 {
+		return revision, v, err
+	}
+	p.keep(v)
+	revision, err = declareEntries(p.facts, p.declared)
+	return revision, v, err
+}
+
+// declareEntries plans the entries. While aws-auth is in force, only our own are touched.
+func declareEntries(f facts, d accessentry.Declaration) (accessentry.Revision, error) {
+	if f.mode != cluster.MixedMode {
+		return accessentry.Declare(f.entries, d)
+	}
+	ours := accessentry.Entries{}
+	d.Mappings = maps.Clone(d.Mappings)
+	for key, e := range f.entries {
+		if e.Ours() {
+			ours[key] = e
+		} else {
+			delete(d.Mappings, key)
+		}
+	}
+	return accessentry.Declare(ours, d)
+}
+
+// foreignEntry is someone else's entry for a principal, or nil. It overrides the row.
+func (f facts) foreignEntry(key string) *accessentry.Entry {
+	if e := f.entries[key]; !e.Ours() {
+		return e
+	}
+	return nil
+}
+
+// checkOverridden refuses the changes of rows that a foreign entry would keep from working.
+func (p *planner) checkOverridden(rows *awsauth.Plan) error {
+	var faults []error
+	for _, c := range rows.Changes {
+		e := p.foreignEntry(c.Key)
+		if e == nil {
+			continue
+		}
+		if !e.Gives(c.To) {
+			faults = append(faults, p.judgeOverridden(c, e))
+			continue
+		}
+		// Removing this row later takes away nothing that it gave, and so must not be refused.
+		if h, held := rows.Ledger.Holdings[c.Key]; held && c.From == nil {
+			h.Overridden = true
+			rows.Ledger.Holdings[c.Key] = h
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (p *planner) judgeOverridden(c awsauth.Change, e *accessentry.Entry) error {
+	madeByAWS := accessentry.ServiceLinked(e.ARN)
+	if e.Type != cluster.Standard {
+		madeByAWS = p.protected.userOf(c.Key) != ""
+	}
+	entryCameFirst := c.Overridden && c.To == nil
+	problem := fmt.Sprintf(
+		"%s is to have %s, but an access entry that Stackhand did not make overrides aws-auth and gives %s",
+		c.Principal(), awsauth.Access(c.To), e.Access())
+	if madeByAWS || c.RollsBack || entryCameFirst {
+		p.result.Warnf("%s", problem)
+		return nil
+	}
+	return fmt.Errorf("%s. Remove it, and deploy again: %s", problem, accessentry.RemoveCommand(p.region, p.name, e))
+}
+
+func (p *planner) addRowsStep(rows awsauth.Plan, v verdict) error {
+	update, err := p.rows.PrepareUpdate(p.name, rows.Document, rows.Ledger)
+	if err != nil {
+		return err
+	}
+	p.result.Warnings = append(p.result.Warnings, rows.Warnings...)
+	if p.rows.Recovered {
+		p.result.Warnf("aws-auth was replaced by another tool; its owners were recovered from the last-handled copy")
+	}
+	if update == nil {
+		return nil
+	}
+	step := plan.Step[action]{
+		Action: action{rows: update, kept: p.kept, locksOutCaller: v.locksOutCaller()},
+		Writes: awsauth.UpdateWrites,
+	}
+	for _, c := range rows.Changes {
+		step.Changes = append(step.Changes, v.markLockout(c.Key, awsauth.RowChanges(p.name, c.From, c.To))...)
+	}
+	step.Changes = append(step.Changes, update.Notes...)
+	if len(rows.Changes) > 0 || !p.rows.Ledger.Agrees(p.declared.Declaration) {
+		step.Action.declared = &p.declared.Declaration
+		step.ReadAgain = "checking that no migration of " + p.name + " has overtaken the change to aws-auth"
+	}
+	p.result.Add(step)
+	return nil
+}
+
+func (p *planner) addEntrySteps(revision accessentry.Revision, v verdict) {
+	if !p.wroteEntries { // or an entry that we have just let go of would look like someone else's
+		p.result.Warnings = append(p.result.Warnings, revision.Warnings...)
+	}
+	patience := 3 * p.lag // an owner that takes longer to leave has died
+	if revision.Contested != "" && p.sinceListing < patience {
+		p.result.Wait(patience, "waiting for another owner to let go of the access entry of "+revision.Contested)
+	}
+	for _, edits := range [][]accessentry.Edit{revision.Edits, revision.Later} {
+		if len(edits) == 0 {
+			continue
+		}
+		step := plan.Step[action]{
+			Action:    action{entries: edits, kept: p.kept},
+			Writes:    accessentry.EditWrites,
+			ReadAgain: "waiting for the access entries of " + p.name + " to be as declared",
+		}
+		for _, edit := range edits {
+			key := awsauth.KeyOf(edit.Principal())
+			step.Changes = append(step.Changes, v.markLockout(key, edit.Changes(p.name))...)
+		}
+		p.result.Add(step)
+	}
+}
