@@ -42,7 +42,8 @@ func reading(d awsauth.Document) []string {
 		if rows := d.Matching(row.Key()); len(rows) > 0 && rows[0].Position() == row.Position() {
 			mark = "+"
 		}
-		line := fmt.Sprintf("%s %s: %s <%s> [%s]", mark, row.Position(), row.ARN, row.Username, strings.Join(row.Groups, ","))
+		groups := strings.Join(row.Groups, ",")
+		line := fmt.Sprintf("%s %s: %s <%s> [%s]", mark, row.Position(), row.ARN, row.Username, groups)
 		if row.Misplaced != "" {
 			line += " misplaced " + row.Misplaced
 		}
@@ -54,52 +55,64 @@ func reading(d awsauth.Document) []string {
 	return lines
 }
 
+// readings has what reading gives for each file of testdata/shapes.
+var readings = map[string][]string{
+	"mixed-quoting":  {"+ mapRoles item 1: role/ops <ops> [ops]", "+ mapRoles item 2: role/dev <dev> []"},
+	"empty-sections": nil,
+	"windows-node": {
+		"+ mapRoles item 1: role/win <system:node:{{EC2PrivateDNSName}}> " +
+			"[eks:kube-proxy-windows,system:bootstrappers,system:nodes]",
+	},
+	"karpenter-node": {
+		"+ mapRoles item 1: role/KarpenterNode <system:node:{{EC2PrivateDNSName}}> " +
+			"[system:bootstrappers,system:nodes,system:node-proxier]",
+	},
+	"fargate": {
+		"+ mapRoles item 1: role/pods <system:node:{{SessionName}}> " +
+			"[system:bootstrappers,system:nodes,system:node-proxier]",
+	},
+	"sso-paths": {
+		"+ mapRoles item 1: role/AWSReservedSSO_Dev_0123456789abcdef <dev:{{SessionName}}> [devs]",
+		"- mapRoles item 2: role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Dev_0123456789abcdef " +
+			"<admin> [system:masters]",
+	},
+	"service-linked": {
+		"+ mapRoles item 1: role/AWSServiceRoleForAmazonEMRContainers <emr-containers> []",
+		"+ mapRoles item 2: role/AWSServiceRoleForBatch <aws-batch> []",
+	},
+	"mixed-case-keys": {"+ mapRoles item 1: role/dev <dev> []"},
+	"account-ids": {
+		"+ mapAccounts item 1: 111122223333 <> []",
+		"+ mapAccounts item 2: 444455556666 <> []",
+		"+ mapAccounts item 3: 012345670123 <> []",
+		"- mapAccounts item 4:  <> []",
+	},
+	"refused-usernames": {
+		"+ mapRoles item 1: role/a <{{SessionName}}> [team-{{SessionName}}]",
+		"+ mapRoles item 2: role/b <system:admin> []",
+		"+ mapRoles item 3: role/c <> [ops]",
+	},
+	// An ARN that no caller has is in force only for itself.
+	"wrong-section": {
+		"+ mapRoles item 1: arn:aws:sts::111122223333:assumed-role/ops/session <ops> []",
+		"- mapRoles item 2:  <dev> [] misplaced role/dev",
+		"+ mapUsers item 1: arn:aws:iam:eu-west-1:111122223333:user/pat <pat> []",
+		"+ mapUsers item 2: root <root> []",
+	},
+	"wrong-meaning": {
+		"+ mapRoles item 1: role/node <system:node:{{EC2PrivateDNSName}}> [system:bootstrappers - system:nodes]",
+		"+ mapUsers item 1: user/pat <pat - system:masters> []",
+	},
+	"broken": {"mapRoles does not parse, at its line 2: did not find expected '-' indicator"},
+}
+
 func TestParseReadsEachShape(t *testing.T) {
-	want := map[string][]string{
-		"mixed-quoting":  {"+ mapRoles item 1: role/ops <ops> [ops]", "+ mapRoles item 2: role/dev <dev> []"},
-		"empty-sections": nil,
-		"windows-node":   {"+ mapRoles item 1: role/win <system:node:{{EC2PrivateDNSName}}> [eks:kube-proxy-windows,system:bootstrappers,system:nodes]"},
-		"karpenter-node": {"+ mapRoles item 1: role/KarpenterNode <system:node:{{EC2PrivateDNSName}}> [system:bootstrappers,system:nodes,system:node-proxier]"},
-		"fargate":        {"+ mapRoles item 1: role/pods <system:node:{{SessionName}}> [system:bootstrappers,system:nodes,system:node-proxier]"},
-		"sso-paths": {
-			"+ mapRoles item 1: role/AWSReservedSSO_Dev_0123456789abcdef <dev:{{SessionName}}> [devs]",
-			"- mapRoles item 2: role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Dev_0123456789abcdef <admin> [system:masters]",
-		},
-		"service-linked": {
-			"+ mapRoles item 1: role/AWSServiceRoleForAmazonEMRContainers <emr-containers> []",
-			"+ mapRoles item 2: role/AWSServiceRoleForBatch <aws-batch> []",
-		},
-		"mixed-case-keys": {"+ mapRoles item 1: role/dev <dev> []"},
-		"account-ids": {
-			"+ mapAccounts item 1: 111122223333 <> []",
-			"+ mapAccounts item 2: 444455556666 <> []",
-			"+ mapAccounts item 3: 012345670123 <> []",
-			"- mapAccounts item 4:  <> []",
-		},
-		"refused-usernames": {
-			"+ mapRoles item 1: role/a <{{SessionName}}> [team-{{SessionName}}]",
-			"+ mapRoles item 2: role/b <system:admin> []",
-			"+ mapRoles item 3: role/c <> [ops]",
-		},
-		// An ARN that no caller has is in force only for itself.
-		"wrong-section": {
-			"+ mapRoles item 1: arn:aws:sts::111122223333:assumed-role/ops/session <ops> []",
-			"- mapRoles item 2:  <dev> [] misplaced role/dev",
-			"+ mapUsers item 1: arn:aws:iam:eu-west-1:111122223333:user/pat <pat> []",
-			"+ mapUsers item 2: root <root> []",
-		},
-		"wrong-meaning": {
-			"+ mapRoles item 1: role/node <system:node:{{EC2PrivateDNSName}}> [system:bootstrappers - system:nodes]",
-			"+ mapUsers item 1: user/pat <pat - system:masters> []",
-		},
-		"broken": {"mapRoles does not parse, at its line 2: did not find expected '-' indicator"},
-	}
 	shapes := shapeData(t)
-	require.ElementsMatch(t, slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(shapes)))
+	require.ElementsMatch(t, slices.Collect(maps.Keys(readings)), slices.Collect(maps.Keys(shapes)))
 	for name, data := range shapes {
 		t.Run(name, func(t *testing.T) {
 			d := awsauth.Parse(data)
-			assert.Equal(t, want[name], reading(d))
+			assert.Equal(t, readings[name], reading(d))
 			assert.Equal(t, name == "broken", d.Err() != nil)
 		})
 	}
@@ -140,20 +153,25 @@ func TestParseLocatesSyntaxErrors(t *testing.T) {
 		line          int
 		message       string
 	}{
-		"template":            {awsauth.MapRoles, "- rolearn: a\n  username: {{SessionName}}\n", 2, "must be in quotes"},
-		"template in comment": {awsauth.MapRoles, "# use: {{SessionName}}\n- username: a {{b}}\n- username: {{SessionName}}\n", 3, "must be in quotes"},
-		"template in a list":  {awsauth.MapRoles, "- rolearn: a\n  groups: [{{SessionName}}]\n", 2, "must be in quotes"},
-		"null key":            {awsauth.MapRoles, "- ~: a\n", 1, "map key"},
-		"tab":                 {awsauth.MapUsers, "- userarn: a\n\tusername: b\n", 2, "tab"},
-		"star":                {awsauth.MapUsers, "- groups:\n  - *\n  - b\n", 2, "alphabetic"},
-		"unknown anchor":      {awsauth.MapUsers, "- userarn: a\n  groups: *admins\n", 2, "unknown anchor"},
-		"open bracket":        {awsauth.MapUsers, "- userarn: a\n  groups: [b\n", 2, "']'"},
-		"no list":             {awsauth.MapUsers, "userarn: a\n", 1, "not a list"},
-		"one account":         {awsauth.MapAccounts, "111122223333", 1, "not a list"},
-		"accounts":            {awsauth.MapAccounts, "# ours\n- '1'\n- '2'\nprod: '3'\n", 4, "'-' indicator"},
+		"template": {awsauth.MapRoles, "- rolearn: a\n  username: {{SessionName}}\n", 2, "must be in quotes"},
+		"template in comment": {
+			awsauth.MapRoles, "# use: {{SessionName}}\n- username: a {{b}}\n- username: {{SessionName}}\n",
+			3, "must be in quotes",
+		},
+		"template in a list": {awsauth.MapRoles, "- rolearn: a\n  groups: [{{SessionName}}]\n", 2, "must be in quotes"},
+		"null key":           {awsauth.MapRoles, "- ~: a\n", 1, "map key"},
+		"tab":                {awsauth.MapUsers, "- userarn: a\n\tusername: b\n", 2, "tab"},
+		"star":               {awsauth.MapUsers, "- groups:\n  - *\n  - b\n", 2, "alphabetic"},
+		"unknown anchor":     {awsauth.MapUsers, "- userarn: a\n  groups: *admins\n", 2, "unknown anchor"},
+		"open bracket":       {awsauth.MapUsers, "- userarn: a\n  groups: [b\n", 2, "']'"},
+		"no list":            {awsauth.MapUsers, "userarn: a\n", 1, "not a list"},
+		"one account":        {awsauth.MapAccounts, "111122223333", 1, "not a list"},
+		"accounts":           {awsauth.MapAccounts, "# ours\n- '1'\n- '2'\nprod: '3'\n", 4, "'-' indicator"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			data := map[string]string{awsauth.MapRoles: "- rolearn: a", awsauth.MapUsers: "- userarn: a", awsauth.MapAccounts: "- a"}
+			data := map[string]string{
+				awsauth.MapRoles: "- rolearn: a", awsauth.MapUsers: "- userarn: a", awsauth.MapAccounts: "- a",
+			}
 			data[c.section] = c.text
 			d := awsauth.Parse(data)
 			require.Len(t, d.Broken, 1)

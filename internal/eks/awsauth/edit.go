@@ -1,17 +1,11 @@
 package awsauth
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/stackhand/stackhand/internal/props"
 )
@@ -56,32 +50,41 @@ func (d Document) Apply(edits []Edit) (Document, error) {
 		}
 		text, ok := d.applyTo(section, own)
 		if !ok {
-			for i := range own {
-				own[i].Text = ""
-			}
-			text, ok = d.applyTo(section, own)
+			text, ok = d.applyTo(section, withoutText(own))
 		}
 		if !ok {
-			return d, fmt.Errorf("its layout cannot be edited without changing other rows. Rewrite %s as a plain, evenly indented list, without anchors or a second document", section)
+			return d, fmt.Errorf("its layout cannot be edited without changing other rows. "+
+				"Rewrite %s as a plain, evenly indented list, without anchors or a second document", section)
 		}
-		if data[section] = text; text == "" {
+		data[section] = text
+		if text == "" {
 			delete(data, section)
 		}
 	}
 	return Parse(data), nil
 }
 
+func withoutText(edits []Edit) []Edit {
+	var plain []Edit
+	for _, e := range edits {
+		plain = append(plain, Edit{Row: e.Row, To: e.To})
+	}
+	return plain
+}
+
 func (d Document) rowsOf(section string) []Row {
 	return slices.DeleteFunc(slices.Clone(d.Rows), func(r Row) bool { return r.Section != section })
 }
 
+// applyTo returns a section's new text, and whether that means what was intended.
 func (d Document) applyTo(section string, edits []Edit) (text string, ok bool) {
 	rows := d.rowsOf(section)
 	l, ok := layOut(d.Data[section], len(rows))
 	if !ok {
 		return "", false
 	}
-	byIndex, added := map[int]Edit{}, []Edit{}
+	byIndex := map[int]Edit{}
+	var added []Edit
 	for _, e := range edits {
 		if e.Row == nil {
 			added = append(added, e)
@@ -91,44 +94,41 @@ func (d Document) applyTo(section string, edits []Edit) (text string, ok bool) {
 	}
 
 	var intended []Row
-	var out strings.Builder
+	var list strings.Builder
 	write := func(e Edit) {
-		if e.To == nil {
-			return
-		}
-		intended = append(intended, Row{Mapping: *e.To, Section: section})
-		if e.Text == "" {
-			e.Text = strings.ReplaceAll(render(section, *e.To), "\n", l.newline)
-		}
-		for line := range strings.Lines(e.Text) {
-			if strings.TrimSpace(line) != "" {
-				out.WriteString(l.indent)
-			}
-			out.WriteString(line)
+		if e.To != nil {
+			intended = append(intended, Row{Mapping: *e.To, Section: section})
+			list.WriteString(l.indented(e.source(l.newline)))
 		}
 	}
-	out.WriteString(l.head)
 	for i, item := range l.items {
 		if e, edited := byIndex[i]; edited {
 			write(e)
 		} else {
 			intended = append(intended, rows[i])
-			out.WriteString(item.text)
+			list.WriteString(item.text)
 		}
-		out.WriteString(item.after)
+		list.WriteString(item.after)
 	}
 	for _, e := range added {
 		write(e)
 	}
-	out.WriteString(l.tail)
-	if text = out.String(); l.unterminated {
-		text = strings.TrimSuffix(text, l.newline)
-	}
-	text = l.mark + text
+
+	text = l.around(list.String())
 	read, broken := parseSection(section, text)
-	return text, broken == nil && slices.EqualFunc(intended, read, func(a, b Row) bool {
-		return a.ARN == b.ARN && a.Matcher == b.Matcher && SameAccess(&a.Mapping, &b.Mapping)
-	})
+	return text, broken == nil && slices.EqualFunc(intended, read, sameMeaning)
+}
+
+func sameMeaning(a, b Row) bool {
+	return a.ARN == b.ARN && a.Matcher == b.Matcher && SameAccess(&a.Mapping, &b.Mapping)
+}
+
+// source is the text of the row that an edit writes.
+func (e Edit) source(newline string) string {
+	if e.Text != "" {
+		return e.Text
+	}
+	return strings.ReplaceAll(render(e.section(), *e.To), "\n", newline)
 }
 
 // Source is the text of a row, without the list's indentation.
@@ -137,140 +137,18 @@ func (d Document) Source(row Row) string {
 	if !ok || row.Index >= len(l.items) {
 		return ""
 	}
-	var text strings.Builder
-	for line := range strings.Lines(l.items[row.Index].text) {
-		if strings.TrimSpace(line) != "" {
-			line = strings.TrimPrefix(line, l.indent)
-		}
-		text.WriteString(line)
-	}
-	return text.String()
-}
-
-// layout is a section's text, cut at its items. Every line of it has an ending.
-type layout struct {
-	head, indent, tail string
-	items              []item
-	mark, newline      string // the byte order mark, if any, and the line ending
-	unterminated       bool   // the last line had no ending
-}
-
-// item is a row's lines, and the comments and blank lines between it and the next.
-type item struct{ text, after string }
-
-// layOut fails if it cannot find each row, or would have to drop what follows the list.
-func layOut(original string, rows int) (l layout, ok bool) {
-	text, newline := strings.TrimPrefix(original, "\ufeff"), "\n"
-	mark := strings.TrimSuffix(original, text)
-	if strings.Contains(text, "\r\n") {
-		newline = "\r\n"
-	}
-	unterminated := text != "" && !strings.HasSuffix(text, "\n")
-	if unterminated {
-		text += newline
-	}
-	switch list, err := parseList(text); {
-	case blank(text):
-		unterminated = false
-	case rows > 0 && (err != nil || list.Style&yaml.FlowStyle == 0):
-		l = cut(text)
-	case !oneDocument(text):
-		return l, false
-	case rows > 0:
-		l, unterminated = cut(strings.ReplaceAll(asBlock(text), "\n", newline)), false
-	default: // of [] and its like, only comments are worth keeping
-		for line := range strings.Lines(text) {
-			if before, comment, found := strings.Cut(line, "#"); strings.TrimSpace(before) == "" {
-				l.head += line
-			} else if found {
-				l.head += "#" + comment
-			}
-		}
-		unterminated = unterminated && l.head == text
-	}
-	l.mark, l.newline, l.unterminated = mark, newline, unterminated
-	return l, len(l.items) == rows
-}
-
-// oneDocument looks past the end of the list, where the authenticator stops reading.
-func oneDocument(text string) bool {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	err := decoder.Decode(new(yaml.Node))
-	if err == nil {
-		err = decoder.Decode(new(yaml.Node))
-	}
-	return errors.Is(err, io.EOF)
-}
-
-func asBlock(text string) string {
-	var root yaml.Node
-	var block bytes.Buffer
-	_ = yaml.Unmarshal([]byte(text), &root) // it has parsed before
-	list := root.Content[0]
-	list.Style, list.HeadComment, list.LineComment = 0, strings.TrimSpace(list.HeadComment+"\n"+list.LineComment), ""
-	encoder := yaml.NewEncoder(&block)
-	encoder.SetIndent(2)
-	_ = encoder.Encode(&root) // a failure shows in the reading back
-
-	// The library drops comments from some places, such as just after the bracket.
-	var dropped string
-	for _, match := range regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|(?:^|\s)(#[^\r\n]*)`).FindAllStringSubmatch(text, -1) {
-		if comment := strings.TrimSpace(match[1]); !strings.Contains(block.String(), comment) {
-			dropped += comment + "\n"
-		}
-	}
-	return dropped + block.String()
-}
-
-func cut(text string) (l layout) {
-	var current, between strings.Builder
-	flush := func() {
-		if current.Len() == 0 {
-			l.head = between.String()
-		} else {
-			l.items = append(l.items, item{current.String(), between.String()})
-		}
-		current.Reset()
-		between.Reset()
-	}
-	rest := text
-	for line := range strings.Lines(text) {
-		content := strings.TrimSpace(line)
-		indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
-		started := current.Len() > 0
-		filler := content == "" || content[0] == '#'
-		switch {
-		case started && (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...") || !filler && len(indent) < len(l.indent) && endsAt(text, len(text)-len(rest))):
-			l.tail = rest
-			flush()
-			return l
-		case (content == "-" || strings.HasPrefix(content, "- ")) && (!started || indent == l.indent):
-			flush()
-			l.indent = indent
-			current.WriteString(line)
-		case !started, filler:
-			between.WriteString(line)
-		default:
-			current.WriteString(between.String() + line)
-			between.Reset()
-		}
-		rest = rest[len(line):]
-	}
-	flush()
-	return l
-}
-
-// endsAt tells a line that ends an indented list from one that continues a bracket or a quotation.
-func endsAt(text string, offset int) bool {
-	_, err := parseList(text[:offset])
-	return err == nil
+	return l.unindented(l.items[row.Index].text)
 }
 
 func render(section string, m Mapping) string {
 	if section == MapAccounts {
 		return "- " + strconv.Quote(m.ARN) + "\n"
 	}
-	text := "- " + map[string]string{MapRoles: "rolearn", MapUsers: "userarn"}[section] + ": " + scalar(m.ARN) + "\n"
+	field := "rolearn"
+	if section == MapUsers {
+		field = "userarn"
+	}
+	text := "- " + field + ": " + scalar(m.ARN) + "\n"
 	if m.Username != "" {
 		text += "  username: " + scalar(m.Username) + "\n"
 	}

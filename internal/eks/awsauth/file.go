@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/ownership"
-
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/base/yamlfile"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/ownership"
 )
 
 // manifest is a Kubernetes object, or a list of them, as kubectl prints it.
@@ -38,9 +37,13 @@ func (s File) WithoutStack(stackName string) (File, error) {
 	owners := map[ownership.Owner]bool{}
 	for _, h := range s.Ledger.Holdings {
 		for i, claim := range h.Claims {
-			if owner := (ownership.Owner{StackID: stackName, LogicalID: claim.LogicalID}); claim.Stack == stored.Clip(stackName) {
-				h.Claims[i].Owner, owners[owner] = owner.ID(), true // the stack's own id is not known
+			if claim.Stack != stored.Clip(stackName) {
+				continue
 			}
+			// The stack's id is not known, so its name stands in for it.
+			owner := ownership.Owner{StackID: stackName, LogicalID: claim.LogicalID}
+			h.Claims[i].Owner = owner.ID()
+			owners[owner] = true
 		}
 	}
 	for owner := range owners {
@@ -48,43 +51,69 @@ func (s File) WithoutStack(stackName string) (File, error) {
 		if err != nil {
 			return s, err
 		}
-		s = File{plan.Document, plan.Ledger}
+		s = File{Document: plan.Document, Ledger: plan.Ledger}
 	}
 	return s, nil
 }
 
 // ParseFile reads aws-auth from YAML or JSON, in which it may stand among other objects.
 func ParseFile(source []byte) (File, error) {
-	var found []manifest
-	roots, err := yamlfile.Documents(source)
+	found, err := findManifest(source)
 	if err != nil {
 		return File{}, err
 	}
+	data, err := found.stringData()
+	if err != nil {
+		return File{}, err
+	}
+	metadata := cluster.Metadata{Name: Name, Annotations: found.Metadata.Annotations}
+	ledger, err := LedgerOf(cluster.ConfigMap{Metadata: metadata})
+	return File{Document: Parse(data), Ledger: ledger}, err
+}
+
+// findManifest returns the one object of a file that is aws-auth.
+func findManifest(source []byte) (manifest, error) {
+	roots, err := yamlfile.Documents(source)
+	if err != nil {
+		return manifest{}, err
+	}
+	var found []manifest
 	for _, root := range roots {
 		var m manifest
 		if err := root.Decode(&m); err != nil {
-			return File{}, fmt.Errorf("this is not a Kubernetes manifest: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+			oneLine := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+			return manifest{}, fmt.Errorf("this is not a Kubernetes manifest: %s", oneLine)
 		}
-		found = append(found, slices.DeleteFunc(append(m.Items, m), func(m manifest) bool { return m.Kind != "ConfigMap" || m.Metadata.Name != Name })...)
+		for _, object := range append(m.Items, m) {
+			if object.Kind == "ConfigMap" && object.Metadata.Name == Name {
+				found = append(found, object)
+			}
+		}
 	}
 	if len(found) != 1 {
-		return File{}, fmt.Errorf("the file has %d ConfigMaps named %s. Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
+		return manifest{}, fmt.Errorf("the file has %d ConfigMaps named %s. "+
+			"Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
 	}
-	for key, node := range found[0].Rest {
+	return found[0], nil
+}
+
+// stringData returns a ConfigMap's data, and names the slips that are usual in one written by hand.
+func (m manifest) stringData() (map[string]string, error) {
+	for key, node := range m.Rest {
 		if strings.EqualFold(key, "data") || slices.Contains(Sections, key) {
-			return File{}, fmt.Errorf("line %d: %s is out of place; the sections belong under data", node.Line, key)
+			return nil, fmt.Errorf("line %d: %s is out of place; the sections belong under data", node.Line, key)
 		}
 	}
 	data := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(found[0].Data)) {
+	for _, key := range slices.Sorted(maps.Keys(m.Data)) {
+		node := m.Data[key]
 		var text string
-		if node := found[0].Data[key]; node.Decode(&text) != nil {
-			return File{}, fmt.Errorf("line %d: data.%s must be a string; write | after its colon", node.Line, key)
+		if node.Decode(&text) != nil {
+			return nil, fmt.Errorf("line %d: data.%s must be a string; write | after its colon", node.Line, key)
 		}
 		data[key] = text
 	}
-	ledger, err := LedgerOf(cluster.ConfigMap{Metadata: cluster.Metadata{Name: Name, Annotations: found[0].Metadata.Annotations}})
-	return File{Parse(data), ledger}, err
+	return data, nil
 }
 
 // LikelyAccount guesses the cluster's account and partition: that of its nodes, or else of most rows.
@@ -95,11 +124,13 @@ func (d Document) LikelyAccount() (partition, account string) {
 			continue
 		}
 		id := AccountOf(row.ARN)
-		if weights[id]++; row.InGroup(Nodes) {
-			weights[id] += len(d.Rows)
+		weights[id]++
+		if row.InGroup(Nodes) {
+			weights[id] += len(d.Rows) // more than all other rows together
 		}
 		if weights[id] > weights[account] || account == "" {
-			partition, account = strings.Split(row.ARN, ":")[1], id
+			partition = strings.Split(row.ARN, ":")[1]
+			account = id
 		}
 	}
 	return partition, account

@@ -14,7 +14,8 @@ func TestParseFile(t *testing.T) {
 	for _, source := range []string{
 		head + "data: {mapAccounts: '- 012345670123'}",
 		"kind: Secret\n---\n" + head + "data:\r\n  mapAccounts: |\r\n    - 012345670123\r\n---\n",
-		`{"kind": "List", "items": [{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": {"mapAccounts": "- 012345670123\n"}}]}`,
+		`{"kind": "List", "items": [{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, ` +
+			`"data": {"mapAccounts": "- 012345670123\n"}}]}`,
 	} {
 		doc, err := awsauth.ParseFile([]byte(source))
 		require.NoError(t, err, source)

@@ -19,7 +19,8 @@ const (
 )
 
 // PrincipalARN is the format of an ARN that can be mapped.
-var PrincipalARN = props.NewFormat(`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
+var PrincipalARN = props.NewFormat(
+	`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
 
 // Mapping is what a row grants. For an item of mapAccounts, ARN is the account's id.
 type Mapping struct {
@@ -35,7 +36,8 @@ func NodeMapping(arn, entryType string) Mapping {
 	case cluster.Windows:
 		m.Groups = append(m.Groups, "eks:kube-proxy-windows")
 	case cluster.Fargate:
-		m.Username, m.Groups = "system:node:{{SessionName}}", append(m.Groups, "system:node-proxier")
+		m.Username = "system:node:{{SessionName}}"
+		m.Groups = append(m.Groups, "system:node-proxier")
 	case cluster.Hybrid:
 		m.Username = "system:node:{{SessionName}}"
 	}
@@ -63,8 +65,15 @@ func WithoutPath(arn string) string {
 // KeyOf is the same for every spelling of a principal.
 func KeyOf(arn string) string { return WithoutPath(strings.ToLower(arn)) }
 
-// AccountOf is the account in an ARN.
-func AccountOf(arn string) string { return append(strings.Split(arn, ":"), "", "", "", "")[4] }
+// AccountOf is the account in an ARN. It is empty for anything else.
+func AccountOf(arn string) string {
+	const accountField = 4
+	fields := strings.Split(arn, ":")
+	if len(fields) <= accountField {
+		return ""
+	}
+	return fields[accountField]
+}
 
 // IsAccount reports whether the mapping is an item of mapAccounts.
 func (m Mapping) IsAccount() bool { return !strings.Contains(m.ARN, ":") }
@@ -82,7 +91,7 @@ func SameAccess(a, b *Mapping) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Username == b.Username && len(a.MissingGroups(*b))+len(b.MissingGroups(*a)) == 0
+	return a.Username == b.Username && len(a.MissingGroups(*b)) == 0 && len(b.MissingGroups(*a)) == 0
 }
 
 // Access describes what a mapping, which may be nil, grants.

@@ -1,4 +1,9 @@
 // Package cluster reaches an EKS cluster: EKS's account of it, and its Kubernetes API.
+//
+// The Kubernetes client is our own, so that Stackhand does not depend on client-go.
+// It needs only to get, put and delete three ConfigMaps, and to apply those and two
+// RBAC objects. That is plain JSON over HTTPS, with no watch, discovery or kubeconfig,
+// and the token comes from the AWS SDK, which the function links anyway.
 package cluster
 
 import (
@@ -11,9 +16,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -22,18 +24,24 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
 // Name is the format of a cluster's name.
-var Name = props.NewFormat(`[0-9A-Za-z][\w-]{0,99}`, "a cluster name: up to 100 letters, digits, hyphens and underscores")
+var Name = props.NewFormat(
+	`[0-9A-Za-z][\w-]{0,99}`, "a cluster name: up to 100 letters, digits, hyphens and underscores")
 
 // Address is a cluster, and the role to reach it with if that is not the caller's own.
 type Address struct{ Name, RoleARN string }
 
 // DecodeAddress reads the properties that name a cluster.
 func DecodeAddress(o *props.Object) Address {
-	return Address{o.Require("ClusterName").Match(Name), o.Get("AssumeRoleArn").Match(props.RoleARN)}
+	return Address{
+		Name:    o.Require("ClusterName").Match(Name),
+		RoleARN: o.Get("AssumeRoleArn").Match(props.RoleARN),
+	}
 }
 
 // Mode is a cluster's authentication mode.
@@ -85,30 +93,46 @@ type Cluster struct {
 // Open describes a cluster.
 func Open(ctx context.Context, env awsenv.Env, at Address) (*Cluster, error) {
 	c := &Cluster{Name: at.Name, Mode: ConfigMapMode, AWS: env.AWS, env: env, caller: at.RoleARN}
-	if roleARN := at.RoleARN; roleARN != "" {
-		// They last an hour, which outlasts an invocation.
-		keys, err := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(env.AWS), roleARN,
-			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName, o.Duration = "stackhand", time.Hour }).Retrieve(ctx)
-		if c.AWS.Credentials = (credentials.StaticCredentialsProvider{Value: keys}); err != nil {
-			return nil, fmt.Errorf("assume %s, which must be among the provider's AssumableRoleArns and trust the function's role: %w", roleARN, err)
+	if at.RoleARN != "" {
+		keys, err := assumeRole(ctx, env.AWS, at.RoleARN)
+		if err != nil {
+			return nil, err
 		}
+		c.AWS.Credentials = credentials.StaticCredentialsProvider{Value: keys}
 	}
 	c.EKS = eks.NewFromConfig(c.AWS)
 	return c, c.Refresh(ctx)
 }
 
+func assumeRole(ctx context.Context, config aws.Config, roleARN string) (aws.Credentials, error) {
+	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(config), roleARN, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = "stackhand"
+		o.Duration = time.Hour // which outlasts an invocation
+	})
+	keys, err := role.Retrieve(ctx)
+	if err != nil {
+		return keys, fmt.Errorf(
+			"assume %s, which must be among the provider's AssumableRoleArns and trust the function's role: %w", roleARN, err)
+	}
+	return keys, nil
+}
+
 // Refresh describes the cluster again.
 func (c *Cluster) Refresh(ctx context.Context) error {
 	out, err := c.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &c.Name})
-	if awserr.HasCode(err, NotFound) || err == nil && out.Cluster.Status == types.ClusterStatusDeleting {
+	deleting := err == nil && out.Cluster.Status == types.ClusterStatusDeleting
+	if deleting || awserr.HasCode(err, NotFound) {
 		err = ErrGone
 	}
 	if err != nil {
 		return fmt.Errorf("describe the cluster %s: %w", c.Name, err)
 	}
 	where, _ := arn.Parse(aws.ToString(out.Cluster.Arn))
-	c.description, c.Partition, c.Account = out.Cluster, where.Partition, where.AccountID
-	if access := out.Cluster.AccessConfig; access != nil && !c.Reached(access.AuthenticationMode) { // an earlier mode is a stale read
+	c.description = out.Cluster
+	c.Partition = where.Partition
+	c.Account = where.AccountID
+	access := out.Cluster.AccessConfig
+	if access != nil && !c.Reached(access.AuthenticationMode) { // an earlier mode is a stale read
 		c.Mode = access.AuthenticationMode
 	}
 	return nil
@@ -135,9 +159,16 @@ func (c *Cluster) Caller(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("find out the function's own role: %w", err)
 	}
-	c.caller = *out.Arn
-	if session, err := arn.Parse(c.caller); err == nil && strings.HasPrefix(session.Resource, "assumed-role/") {
-		c.caller = fmt.Sprintf("arn:%s:iam::%s:role/%s", session.Partition, session.AccountID, strings.Split(session.Resource, "/")[1])
-	}
+	c.caller = principalOf(*out.Arn)
 	return c.caller, nil
+}
+
+// principalOf is the role behind a session's ARN. Any other ARN is its own principal.
+func principalOf(callerARN string) string {
+	session, err := arn.Parse(callerARN)
+	if err != nil || !strings.HasPrefix(session.Resource, "assumed-role/") {
+		return callerARN
+	}
+	roleName := strings.Split(session.Resource, "/")[1]
+	return fmt.Sprintf("arn:%s:iam::%s:role/%s", session.Partition, session.AccountID, roleName)
 }

@@ -14,13 +14,19 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/retry"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	// maxUnanswered bounds the attempts against an endpoint that does not answer.
+	maxUnanswered = 3
+	maxResponse   = 16 << 20
 )
 
 // StatusError is a refusal by the Kubernetes API.
@@ -44,7 +50,10 @@ func Forbidden(err error) bool { return hasStatus(err, http.StatusForbidden) }
 func (c *Cluster) token(ctx context.Context) (string, error) {
 	presigner := sts.NewPresignClient(sts.NewFromConfig(c.AWS, func(o *sts.Options) {
 		o.BaseEndpoint = nil // the cluster accepts only STS's own host names
-		o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue("x-k8s-aws-id", c.Name), smithyhttp.SetHeaderValue("X-Amz-Expires", "60"))
+		o.APIOptions = append(o.APIOptions,
+			smithyhttp.SetHeaderValue("x-k8s-aws-id", c.Name),
+			smithyhttp.SetHeaderValue("X-Amz-Expires", "60"),
+		)
 	}))
 	request, err := presigner.PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
@@ -58,10 +67,12 @@ func (c *Cluster) client() (*http.Client, error) {
 		return c.http, nil
 	}
 	if c.description.Endpoint == nil || c.description.CertificateAuthority == nil {
-		return nil, fmt.Errorf("it is %s and has no endpoint yet. Make this resource depend on the cluster", c.description.Status)
+		return nil, fmt.Errorf("it is %s and has no endpoint yet. Make this resource depend on the cluster",
+			c.description.Status)
 	}
 	client := awsenv.NewHTTPClient()
-	if client.Timeout = 30 * time.Second; c.env.Transport != nil {
+	client.Timeout = requestTimeout
+	if c.env.Transport != nil {
 		client.Transport = c.env.Transport
 	} else {
 		pem, _ := base64.StdEncoding.DecodeString(aws.ToString(c.description.CertificateAuthority.Data))
@@ -75,46 +86,55 @@ func (c *Cluster) client() (*http.Client, error) {
 	return client, nil
 }
 
-// request makes one call to the Kubernetes API. in and out may be nil.
+// request makes one call to the Kubernetes API, and retries what may pass. in and out may be nil.
 func (c *Cluster) request(ctx context.Context, method, path string, in, out any) error {
-	const attempts = 3 // against an endpoint that does not answer
 	client, err := c.client()
 	if err != nil {
 		return err
 	}
-	start, unanswered := time.Now(), 0
+	start := time.Now()
+	unanswered := 0
 	return retry.For(ctx, time.Minute, func() error {
 		err := c.attempt(ctx, client, method, path, in, out)
-		status, answered := errors.AsType[*StatusError](err)
-		switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
-		case err == nil, ctx.Err() != nil:
+		if err == nil || ctx.Err() != nil {
 			return err
-		case untrusted:
-			return fmt.Errorf("its endpoint's certificate is not signed by the cluster's authority, so no token was sent. Look for a proxy in between: %w", err)
-		case !answered:
-			if unanswered++; unanswered < attempts && time.Since(start) < client.Timeout {
-				return retry.Again(err)
-			}
-			return fmt.Errorf("its endpoint cannot be reached: %w. %s", err, c.networkAdvice())
-		case status.Code == http.StatusUnauthorized, status.Code == http.StatusForbidden:
-			if c.CallerIsPerson {
-				return fmt.Errorf("%w. Use the AWS credentials of an administrator of the cluster", err)
-			}
-			if time.Since(start) < c.env.Lag() { // a new access entry takes some seconds
-				return retry.Again(err)
-			}
-			caller, _ := c.Caller(ctx)
-			return fmt.Errorf("%w. Have an administrator of the cluster run: stackhand grant --cluster %s --region %s --role-arn %s",
-				err, c.Name, c.AWS.Region, cmp.Or(caller, "ROLE"))
-		case status.Code == http.StatusTooManyRequests, status.Code >= 500:
+		}
+		if status, answered := errors.AsType[*StatusError](err); answered {
+			return c.explainStatus(ctx, status, time.Since(start))
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			return fmt.Errorf("its endpoint's certificate is not signed by the cluster's authority, so no token was sent. "+
+				"Look for a proxy in between: %w", err)
+		}
+		unanswered++
+		if unanswered < maxUnanswered && time.Since(start) < requestTimeout {
 			return retry.Again(err)
 		}
-		return err
+		return fmt.Errorf("its endpoint cannot be reached: %w. %s", err, c.networkAdvice())
 	})
 }
 
+// explainStatus marks a refusal that may pass with retry.Again, and adds advice to one of access.
+func (c *Cluster) explainStatus(ctx context.Context, status *StatusError, elapsed time.Duration) error {
+	denied := status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden
+	switch {
+	case status.Code == http.StatusTooManyRequests, status.Code >= http.StatusInternalServerError:
+		return retry.Again(status)
+	case !denied:
+		return status
+	case c.CallerIsPerson:
+		return fmt.Errorf("%w. Use the AWS credentials of an administrator of the cluster", status)
+	case elapsed < c.Lag(): // a new access entry takes some seconds
+		return retry.Again(status)
+	}
+	caller, _ := c.Caller(ctx)
+	return fmt.Errorf("%w. Have an administrator of the cluster run: "+
+		"stackhand grant --cluster %s --region %s --role-arn %s", status, c.Name, c.AWS.Region, cmp.Or(caller, "ROLE"))
+}
+
 func (c *Cluster) networkAdvice() string {
-	const inVPC = "install Stackhand with VpcSubnetIds in the cluster's VPC, and let its VpcSecurityGroupIds reach port 443 of the cluster"
+	const inVPC = "install Stackhand with VpcSubnetIds in the cluster's VPC, " +
+		"and let its VpcSecurityGroupIds reach port 443 of the cluster"
 	if vpc := c.description.ResourcesVpcConfig; vpc != nil && !vpc.EndpointPublicAccess {
 		return "The endpoint is private: " + inVPC
 	}
@@ -122,28 +142,17 @@ func (c *Cluster) networkAdvice() string {
 }
 
 func (c *Cluster) attempt(ctx context.Context, client *http.Client, method, path string, in, out any) error {
-	token, err := c.token(ctx)
-	var body []byte
-	if err == nil && in != nil {
-		body, err = json.Marshal(in)
-	}
+	request, err := c.newRequest(ctx, method, path, in)
 	if err != nil {
 		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, method, *c.description.Endpoint+path, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {"stackhand"}}
-	if method == http.MethodPatch {
-		request.Header.Set("Content-Type", "application/apply-patch+yaml")
 	}
 	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, 16<<20)); err != nil {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponse))
+	if err != nil {
 		return err
 	}
 	if response.StatusCode/100 != 2 {
@@ -156,6 +165,35 @@ func (c *Cluster) attempt(ctx context.Context, client *http.Client, method, path
 		return nil
 	}
 	return json.Unmarshal(body, out)
+}
+
+func (c *Cluster) newRequest(ctx context.Context, method, path string, in any) (*http.Request, error) {
+	token, err := c.token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var body []byte
+	if in != nil {
+		body, err = json.Marshal(in)
+		if err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, *c.description.Endpoint+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	contentType := "application/json"
+	if method == http.MethodPatch {
+		contentType = "application/apply-patch+yaml"
+	}
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + token},
+		"Accept":        {"application/json"},
+		"Content-Type":  {contentType},
+		"User-Agent":    {"stackhand"},
+	}
+	return request, nil
 }
 
 // Apply creates or updates an object by server-side apply, and decodes the result into out.

@@ -3,13 +3,13 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/stackhand/stackhand/internal/base/awserr"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/together"
 )
@@ -30,36 +30,49 @@ type NodeRole struct {
 	UsedBy string
 }
 
-// NodeRoles lists the roles that EKS itself runs nodes with.
+// NodeRoles lists the roles that EKS itself runs nodes with. A node group or a
+// profile that is deleted meanwhile leaves a NodeRole with no ARN.
 func (c *Cluster) NodeRoles(ctx context.Context) ([]NodeRole, error) {
-	var groups, profiles []string
-	err := together.Do(ctx,
+	const (
+		maxConcurrent = 8
+		failure       = "list the node groups and Fargate profiles: %w"
+	)
+	groups, profiles, err := c.listNodeGroupsAndProfiles(ctx)
+	if err != nil {
+		return nil, fmt.Errorf(failure, err)
+	}
+	names := slices.Concat(groups, profiles)
+	roles := make([]NodeRole, len(names))
+	err = together.Each(ctx, maxConcurrent, names, func(i int, name string) (err error) {
+		if i < len(groups) {
+			roles[i], err = c.nodeGroupRole(ctx, name)
+		} else {
+			roles[i], err = c.fargateRole(ctx, name)
+		}
+		return awserr.Ignore(err, NotFound)
+	})
+	if err != nil {
+		return nil, fmt.Errorf(failure, err)
+	}
+	return roles, nil
+}
+
+func (c *Cluster) listNodeGroupsAndProfiles(ctx context.Context) (groups, profiles []string, err error) {
+	err = together.Do(ctx,
 		func() (err error) {
-			groups, err = pages.All(ctx, eks.NewListNodegroupsPaginator(c.EKS, &eks.ListNodegroupsInput{ClusterName: &c.Name}),
-				func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
+			pager := eks.NewListNodegroupsPaginator(c.EKS, &eks.ListNodegroupsInput{ClusterName: &c.Name})
+			groups, err = pages.All(ctx, pager, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
 			return err
 		},
 		func() (err error) {
-			profiles, err = pages.All(ctx, eks.NewListFargateProfilesPaginator(c.EKS, &eks.ListFargateProfilesInput{ClusterName: &c.Name}),
-				func(page *eks.ListFargateProfilesOutput) []string { return page.FargateProfileNames })
+			pager := eks.NewListFargateProfilesPaginator(c.EKS, &eks.ListFargateProfilesInput{ClusterName: &c.Name})
+			profiles, err = pages.All(ctx, pager, func(page *eks.ListFargateProfilesOutput) []string {
+				return page.FargateProfileNames
+			})
 			return err
 		},
 	)
-	roles := make([]NodeRole, len(groups)+len(profiles))
-	if err == nil {
-		err = together.Each(ctx, 8, append(groups, profiles...), func(i int, name string) (err error) {
-			if i < len(groups) {
-				roles[i], err = c.nodeGroupRole(ctx, name)
-			} else {
-				roles[i], err = c.fargateRole(ctx, name)
-			}
-			return awserr.Ignore(err, NotFound)
-		})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("list the node groups and Fargate profiles: %w", err)
-	}
-	return roles, nil
+	return groups, profiles, err
 }
 
 func (c *Cluster) nodeGroupRole(ctx context.Context, name string) (NodeRole, error) {
@@ -67,7 +80,7 @@ func (c *Cluster) nodeGroupRole(ctx context.Context, name string) (NodeRole, err
 	if err != nil {
 		return NodeRole{}, err
 	}
-	role := NodeRole{aws.ToString(out.Nodegroup.NodeRole), Linux, "the node group " + name}
+	role := NodeRole{ARN: aws.ToString(out.Nodegroup.NodeRole), Type: Linux, UsedBy: "the node group " + name}
 	if strings.HasPrefix(string(out.Nodegroup.AmiType), "WINDOWS") { // a custom Windows AMI gets a Linux entry
 		role.Type = Windows
 	}
@@ -75,9 +88,11 @@ func (c *Cluster) nodeGroupRole(ctx context.Context, name string) (NodeRole, err
 }
 
 func (c *Cluster) fargateRole(ctx context.Context, name string) (NodeRole, error) {
-	out, err := c.EKS.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &c.Name, FargateProfileName: &name})
+	in := &eks.DescribeFargateProfileInput{ClusterName: &c.Name, FargateProfileName: &name}
+	out, err := c.EKS.DescribeFargateProfile(ctx, in)
 	if err != nil {
 		return NodeRole{}, err
 	}
-	return NodeRole{aws.ToString(out.FargateProfile.PodExecutionRoleArn), Fargate, "the Fargate profile " + name}, nil
+	roleARN := aws.ToString(out.FargateProfile.PodExecutionRoleArn)
+	return NodeRole{ARN: roleARN, Type: Fargate, UsedBy: "the Fargate profile " + name}, nil
 }

@@ -7,15 +7,21 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+)
 
-	"github.com/aws/aws-sdk-go-v2/service/iam"
+// Where a role's mapping can be.
+const (
+	inRow   = "a row of aws-auth"
+	inEntry = "an access entry"
 )
 
 const rbac = "rbac.authorization.k8s.io"
@@ -46,14 +52,30 @@ type reference struct {
 // Manifests give awsauth.FunctionGroup its rights.
 func Manifests() []Manifest {
 	const name = awsauth.FunctionGroup
-	metadata, core, configMaps := cluster.Metadata{Name: name, Namespace: cluster.Namespace}, []string{""}, []string{"configmaps"}
-	return []Manifest{
-		{APIVersion: rbac + "/v1", Kind: "Role", Metadata: metadata, Rules: []rule{
-			{core, configMaps, []string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName}, []string{"get", "create", "patch", "update"}},
-			{core, configMaps, []string{awsauth.Name}, []string{"delete"}},
-		}},
-		{APIVersion: rbac + "/v1", Kind: "RoleBinding", Metadata: metadata, RoleRef: &reference{rbac, "Role", name}, Subjects: []reference{{rbac, "Group", name}}},
+	metadata := cluster.Metadata{Name: name, Namespace: cluster.Namespace}
+	role := Manifest{APIVersion: rbac + "/v1", Kind: "Role", Metadata: metadata, Rules: []rule{
+		configMapRule([]string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName},
+			"get", "create", "patch", "update"),
+		configMapRule([]string{awsauth.Name}, "delete"),
+	}}
+	binding := Manifest{
+		APIVersion: rbac + "/v1",
+		Kind:       "RoleBinding",
+		Metadata:   metadata,
+		RoleRef:    &reference{APIGroup: rbac, Kind: "Role", Name: name},
+		Subjects:   []reference{{APIGroup: rbac, Kind: "Group", Name: name}},
 	}
+	return []Manifest{role, binding}
+}
+
+func configMapRule(names []string, verbs ...string) rule {
+	const coreGroup = ""
+	return rule{APIGroups: []string{coreGroup}, Resources: []string{"configmaps"}, ResourceNames: names, Verbs: verbs}
+}
+
+func (m Manifest) path() string {
+	resource := strings.ToLower(m.Kind) + "s"
+	return path.Join("/apis", m.APIVersion, "namespaces", m.Metadata.Namespace, resource, m.Metadata.Name)
 }
 
 // Mapping puts a role in the group, on top of what it has, which may be nil.
@@ -70,12 +92,12 @@ func Mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
 
 // Grant applies the manifests and maps the role. It returns where the mapping is.
 func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
-	if roleARN, err = lookUp(ctx, c, roleARN); err != nil {
+	roleARN, err = lookUp(ctx, c, roleARN)
+	if err != nil {
 		return "", err
 	}
 	for _, m := range Manifests() {
-		resource := map[string]string{"Role": "roles", "RoleBinding": "rolebindings"}[m.Kind]
-		if err := c.Apply(ctx, "/apis/"+m.APIVersion+"/namespaces/"+cluster.Namespace+"/"+resource+"/"+m.Metadata.Name, m, nil); err != nil {
+		if err := c.Apply(ctx, m.path(), m, nil); err != nil {
 			return "", fmt.Errorf("apply the %s %s: %w", m.Kind, m.Metadata.Name, err)
 		}
 	}
@@ -95,7 +117,8 @@ func lookUp(ctx context.Context, c *cluster.Cluster, roleARN string) (string, er
 	out, err := iam.NewFromConfig(c.AWS).GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(roleARN))})
 	switch {
 	case awserr.HasCode(err, "NoSuchEntity"):
-		return "", fmt.Errorf("the role %s does not exist. Install Stackhand first, and check the prefix and the Region", roleARN)
+		return "", fmt.Errorf("the role %s does not exist. Install Stackhand first, and check the prefix and the Region",
+			roleARN)
 	case awserr.Denied(err): // a cluster's administrator need not be able to read IAM
 		return roleARN, nil
 	case err != nil:
@@ -112,45 +135,59 @@ func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where s
 	if err != nil {
 		return "", err
 	}
-	e := entries[key]
-	if e == nil && c.Mode != cluster.APIMode {
-		object, err := c.Get(ctx, awsauth.Name)
-		if doc := awsauth.Parse(object.Data); err != nil || c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
-			if err != nil {
-				return "", err
-			}
-			return mapRow(ctx, c.Cluster, object, doc, roleARN)
-		}
+	if entries[key] != nil || c.Mode == cluster.APIMode {
+		return inEntry, mapEntry(ctx, c, entries[key], roleARN)
 	}
-	want, err := accessentry.FromMapping(Mapping(roleARN, e.Mapping()), c.Account)
-	if err != nil {
-		return "", fmt.Errorf("%s cannot be put in a group: %w", roleARN, err)
-	}
-	if e != nil {
-		want.Tags = e.Tags
-	}
-	return "an access entry", c.Apply(ctx, accessentry.Edit{From: e, To: want})
-}
-
-func mapRow(ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string) (where string, err error) {
-	const row = "a row of aws-auth"
-	key := awsauth.KeyOf(roleARN)
-	edit := awsauth.Edit{To: new(Mapping(awsauth.WithoutPath(roleARN), doc.InForce(key)))}
-	if err := doc.Err(); err != nil || awsauth.SameAccess(edit.To, doc.InForce(key)) {
-		return row, err
-	}
-	caller, err := c.Caller(ctx)
+	object, err := c.Get(ctx, awsauth.Name)
 	if err != nil {
 		return "", err
 	}
+	doc := awsauth.Parse(object.Data)
+	if c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
+		return inRow, mapRow(ctx, c.Cluster, object, doc, roleARN)
+	}
+	return inEntry, mapEntry(ctx, c, nil, roleARN)
+}
+
+// mapEntry extends the role's entry, or makes one if present is nil.
+func mapEntry(ctx context.Context, c accessentry.Client, present *accessentry.Entry, roleARN string) error {
+	want, err := accessentry.FromMapping(Mapping(roleARN, present.Mapping()), c.Account)
+	if err != nil {
+		return fmt.Errorf("%s cannot be put in a group: %w", roleARN, err)
+	}
+	if present != nil {
+		want.Tags = present.Tags
+	}
+	return c.Apply(ctx, accessentry.Edit{From: present, To: want})
+}
+
+// mapRow extends the role's row, or adds one.
+func mapRow(
+	ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string,
+) error {
+	if err := doc.Err(); err != nil {
+		return err
+	}
+	key := awsauth.KeyOf(roleARN)
+	want := Mapping(awsauth.WithoutPath(roleARN), doc.InForce(key))
+	if awsauth.SameAccess(&want, doc.InForce(key)) {
+		return nil
+	}
+	caller, err := c.Caller(ctx)
+	if err != nil {
+		return err
+	}
+	edit := awsauth.Edit{To: &want}
 	if rows := doc.Matching(key); len(rows) > 0 {
 		edit.Row = &rows[0]
 	} else if awsauth.KeyOf(caller) == key { // only the creator administers without a row, and a row takes that away
-		edit.To.Groups = append(edit.To.Groups, awsauth.Masters)
+		want.Groups = append(want.Groups, awsauth.Masters)
 	}
-	doc, err = doc.Apply([]awsauth.Edit{edit})
-	if object.Data = doc.Data; err == nil {
-		_, err = c.Save(ctx, object)
+	edited, err := doc.Apply([]awsauth.Edit{edit})
+	if err != nil {
+		return err
 	}
-	return row, err
+	object.Data = edited.Data
+	_, err = c.Save(ctx, object)
+	return err
 }

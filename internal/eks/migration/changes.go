@@ -65,8 +65,9 @@ func (p *planner) entriesOfEKS(report Report) []plan.Change {
 func (p *planner) abandonedRows(report Report) []plan.Change {
 	var changes []plan.Change
 	for _, line := range report.Lines {
-		hasEntry := line.entry != nil || p.Entries[line.key] != nil && !p.correctable(p.Entries[line.key])
-		if !line.Abandoned || hasEntry {
+		existing := p.Entries[line.key]
+		keepsEntry := existing != nil && !p.correctable(existing)
+		if !line.Abandoned || line.entry != nil || keepsEntry {
 			continue
 		}
 		row := p.Document.InForce(line.key)

@@ -1,6 +1,7 @@
 package migration_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,4 +35,24 @@ func TestTheHashIsThatOfTheFirstRelease(t *testing.T) {
 	}
 	assert.Equal(t, "352493aed59c3ca0", hashOf(awsauth.Document{}, migration.Options{Target: cluster.MixedMode}))
 	assert.Equal(t, "2573fe00d2ac43a3", hashOf(everyField, everyOption))
+}
+
+func TestTheHashIsOfTheMeaning(t *testing.T) {
+	const rows = "[{rolearn: 'A:role/a', username: a, groups: [x, z]}]"
+	hashOf := func(rows string, o migration.Options) string { return report(section(awsauth.MapRoles, rows), o).Hash }
+	api := migration.Options{Target: cluster.APIMode}
+	hash := hashOf(rows, api)
+	assert.Equal(t, hash, hashOf("# note\n- groups: [z, x]\n  roleARN: A:role/A\n  username: a\n", api))
+	for _, other := range []string{
+		hashOf(strings.Replace(rows, "x", "system:masters", 1), api),
+		hashOf(rows, migration.Options{Target: cluster.MixedMode}),
+		hashOf(rows, migration.Options{Target: cluster.APIMode, Abandon: []string{account}}),
+		hashOf(rows, migration.Options{Target: cluster.APIMode, Overrides: map[string]awsauth.Mapping{"a": {Username: "b"}}}),
+	} {
+		assert.NotEqual(t, hash, other)
+	}
+	overriding := func(groups []string) string {
+		return hashOf(rows, migration.Options{Overrides: map[string]awsauth.Mapping{"a": {Username: "b", Groups: groups}}})
+	}
+	assert.NotEqual(t, overriding(nil), overriding([]string{}))
 }

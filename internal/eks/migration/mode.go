@@ -88,7 +88,8 @@ func (m *Migrator) checkUpdate(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	switch status := out.Update.Status; status {
+	status := out.Update.Status
+	switch status {
 	case types.UpdateStatusSuccessful:
 		return nil
 	case types.UpdateStatusFailed, types.UpdateStatusCancelled:

@@ -54,6 +54,9 @@ func (DeleteAWSAuth) isAction()  {}
 
 const checkingEntries = "checking the access entries against aws-auth, which keeps changing"
 
+// finishWrites give an administrator's entry its policy, or else remove the entry.
+var finishWrites = []string{"eks:AssociateAccessPolicy", "eks:UntagResource", "eks:DeleteAccessEntry"}
+
 // saveWrites are the calls that save a ConfigMap, which may be missing.
 func saveWrites(name string) []string {
 	return []string{"kubernetes:Patch " + name, "kubernetes:Update " + name}
@@ -70,7 +73,7 @@ func (p *planner) finish(entries []*accessentry.Entry, readAgain bool) {
 	}
 	step := plan.Step[Action]{
 		Action: FinishEntries{Entries: entries},
-		Writes: []string{"eks:AssociateAccessPolicy", "eks:UntagResource", "eks:DeleteAccessEntry"},
+		Writes: finishWrites,
 	}
 	for _, entry := range entries {
 		step.Changes = append(step.Changes, p.finishChanges(entry)...)
@@ -111,7 +114,7 @@ func (p *planner) create(entries []*accessentry.Entry) {
 	p.plan.Add(plan.Step[Action]{
 		Action:    action,
 		Changes:   changes,
-		Writes:    []string{"eks:CreateAccessEntry", "eks:AssociateAccessPolicy", "eks:UntagResource", "eks:DeleteAccessEntry"},
+		Writes:    append([]string{"eks:CreateAccessEntry"}, finishWrites...),
 		ReadAgain: checkingEntries,
 	})
 }

@@ -16,14 +16,17 @@ import (
 func TestEveryPartition(t *testing.T) {
 	for _, partition := range []string{"aws", "aws-cn", "aws-us-gov"} {
 		opts := sandbox.Realistic(1)
-		opts.Partition, opts.ClusterUpdate, opts.PageSize = partition, 2*time.Minute, 3
+		opts.Partition = partition
+		opts.ClusterUpdate = 2 * time.Minute
+		opts.PageSize = 3
 		run(t, opts, func(c *scenario.Cluster) {
 			c.Timeout = 90 * time.Second
 			arns := populate(c)
 			c.Replace("- stackhand\n", "- system:masters\n")
 			before := access(c, arns)
 			c.Describe(func(k *sandbox.Cluster) {
-				k.BusyUntil, k.UpdateFailure = time.Now().Add(time.Minute), "the control plane is unwell"
+				k.BusyUntil = time.Now().Add(time.Minute)
+				k.UpdateFailure = "the control plane is unwell"
 			})
 			migrate(c, toAPI).Fails("switch to API_AND_CONFIG_MAP", "the control plane is unwell")
 			assert.Equal(t, cluster.ConfigMapMode, c.Mode())
@@ -50,6 +53,15 @@ func TestABusyClusterIsPlannedAgainWhenItIsFree(t *testing.T) {
 	})
 }
 
+func TestASwitchOutwaitsALongUpdate(t *testing.T) {
+	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
+		c.Timeout = 15 * time.Minute
+		c.Describe(func(k *sandbox.Cluster) { k.BusyUntil = time.Now().Add(6 * time.Minute) })
+		migrate(c, toMixed).Succeeds()
+		assert.Equal(t, cluster.MixedMode, c.Mode())
+	})
+}
+
 func TestAFailedSwitchToAPIRollsBack(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		populate(c)
@@ -68,13 +80,21 @@ func TestAFailedSwitchToAPIRollsBack(t *testing.T) {
 
 func TestEKSMayLagBehindItsOwnSwitch(t *testing.T) {
 	lagging := map[string]*sandbox.Error{
-		"eks:DescribeUpdate":    {Status: 404, Code: "ResourceNotFoundException"},
-		"eks:ListAccessEntries": {Status: 400, Code: "InvalidRequestException", Message: "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]"},
+		"eks:DescribeUpdate": {Status: 404, Code: "ResourceNotFoundException"},
+		"eks:ListAccessEntries": {
+			Status: 400, Code: "InvalidRequestException",
+			Message: "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]",
+		},
 	}
 	lagging[create] = lagging["eks:ListAccessEntries"]
 	for action, refusal := range lagging {
 		run(t, sandbox.Options{Lag: time.Second}, func(c *scenario.Cluster) {
-			c.On(action, func(n int, _ sandbox.Call) sandbox.Fault { return map[int]sandbox.Fault{1: {Refuse: refusal}}[n] })
+			c.On(action, func(n int, _ sandbox.Call) sandbox.Fault {
+				if n == 1 {
+					return sandbox.Fault{Refuse: refusal}
+				}
+				return sandbox.Fault{}
+			})
 			assert.Equal(t, "1", migrate(c, toMixed).Succeeds().Data["MigratedCount"], action)
 		})
 	}
@@ -85,6 +105,8 @@ func TestAClusterBornInAPIModeNeedsNoGrant(t *testing.T) {
 		w.ClusterMode = cluster.APIMode
 		c := w.Cluster()
 		c.DeleteEntry(c.Own())
-		assert.Empty(t, c.Writes(func() { assert.Equal(t, "API", migrate(c, toAPI).Succeeds().Data["AuthenticationMode"]) }))
+		assert.Empty(t, c.Writes(func() {
+			assert.Equal(t, "API", migrate(c, toAPI).Succeeds().Data["AuthenticationMode"])
+		}))
 	})
 }

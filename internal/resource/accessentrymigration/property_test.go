@@ -21,14 +21,18 @@ import (
 
 // principals are all that a generated cluster may name, by their true ARNs.
 var principals = []string{
-	"A:role/plain", "A:role/teams/Pathed", "A:role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Dev_0123456789abcdef",
+	"A:role/plain", "A:role/teams/Pathed",
+	"A:role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Dev_0123456789abcdef",
 	"A:role/aws-service-role/batch.amazonaws.com/AWSServiceRoleForBatch", "A:user/pat", "A:user/ops/Sam", "A:root",
-	"arn:aws:iam::444455556666:role/plain", "arn:aws:iam::444455556666:user/pat", "A:role/nodes", "A:role/windows", "A:role/pods",
+	"arn:aws:iam::444455556666:role/plain", "arn:aws:iam::444455556666:user/pat",
+	"A:role/nodes", "A:role/windows", "A:role/pods",
 }
 
 var identities = []string{
-	"username: a", "username: b, groups: [view, edit]", "username: 'c:{{SessionName}}', groups: [system:masters]", "groups: [view]",
-	"username: d, groups: [system:masters, audit]", "username: '{{SessionName}}'", "username: e, groups: [system:monitoring]",
+	"username: a", "username: b, groups: [view, edit]",
+	"username: 'c:{{SessionName}}', groups: [system:masters]", "groups: [view]",
+	"username: d, groups: [system:masters, audit]", "username: '{{SessionName}}'",
+	"username: e, groups: [system:monitoring]",
 	"username: '" + nodeName + "', groups: [system:bootstrappers, system:nodes]",
 	"username: '" + nodeName + "', groups: [system:nodes, system:bootstrappers, eks:kube-proxy-windows]",
 	"username: '" + nodeName + "', groups: [system:bootstrappers, system:nodes, system:node-proxier]",
@@ -39,25 +43,34 @@ var identities = []string{
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
+// randomRow is mostly right, but may have a path, another case or the wrong section.
+func randomRow(c *scenario.Cluster, r *rand.Rand) (section, text string) {
+	arn := c.Expand(pick(r, append(principals, "A:role/deleted")...))
+	head, name, isRole := strings.Cut(arn, ":role/")
+	if isRole && r.IntN(5) > 0 {
+		arn = head + ":role/" + pick(r, path.Base(name), path.Base(name), strings.ToLower(path.Base(name)))
+	}
+	misplaced := r.IntN(10) == 0
+	if isRole != misplaced {
+		return "mapRoles", fmt.Sprintf("- {rolearn: '%s', %s}\n", arn, pick(r, identities...))
+	}
+	return "mapUsers", fmt.Sprintf("- {userarn: '%s', %s}\n", arn, pick(r, identities...))
+}
+
 func generate(c *scenario.Cluster, r *rand.Rand) {
 	c.Principals(principals...)
 	c.Edit(func(data map[string]string) {
 		for range r.IntN(14) {
-			arn := c.Expand(pick(r, append(principals, "A:role/deleted")...))
-			head, name, isRole := strings.Cut(arn, ":role/")
-			if isRole && r.IntN(5) > 0 {
-				arn = head + ":role/" + pick(r, path.Base(name), path.Base(name), strings.ToLower(path.Base(name)))
-			}
-			section := "mapUsers"
-			if isRole != (r.IntN(10) == 0) {
-				section = "mapRoles"
-			}
-			data[section] += fmt.Sprintf("- {%s: '%s', %s}\n", map[string]string{"mapRoles": "rolearn", "mapUsers": "userarn"}[section], arn, pick(r, identities...))
+			section, text := randomRow(c, r)
+			data[section] += text
 		}
 		data["mapAccounts"] = pick(r, "", "", "", "- 444455556666", "- '"+sandbox.AccountID+"'")
 	})
 	c.Describe(func(k *sandbox.Cluster) {
-		k.NodeGroups = pick(r, nil, map[string]sandbox.NodeGroup{"linux": {Role: c.Expand("A:role/nodes")}, "windows": {Role: c.Expand("A:role/windows"), Windows: true}})
+		k.NodeGroups = pick(r, nil, map[string]sandbox.NodeGroup{
+			"linux":   {Role: c.Expand("A:role/nodes")},
+			"windows": {Role: c.Expand("A:role/windows"), Windows: true},
+		})
 		k.FargateProfiles = pick(r, nil, map[string]string{"default": c.Expand("A:role/pods")})
 		k.Mode = pick(r, cluster.ConfigMapMode, cluster.MixedMode)
 	})
@@ -84,10 +97,13 @@ func TestAccessIsUnchangedOrThePlanSaysSo(t *testing.T) {
 			facts, _, err := migration.Survey(c.T.Context(), client, scenario.Must(client.Read(c.T.Context(), nil)))
 			assert.NoError(t, err)
 			facts.Function = c.Own()
-			plan, before, state := migration.NewReport(facts, options), access(c, append(principals, c.Own())), c.State()
+			report := migration.NewReport(facts, options)
+			before := access(c, append(principals, c.Own()))
+			state := c.State()
 
-			reply := migrate(c, fmt.Sprintf("Approve: true\nApprovedPlanHash: %s\nTargetAuthenticationMode: %s\nAbandon: [%s]", plan.Hash, options.Target, strings.Join(options.Abandon, ",")))
-			if len(plan.Obstacles) > 0 {
+			reply := migrate(c, fmt.Sprintf("Approve: true\nApprovedPlanHash: %s\nTargetAuthenticationMode: %s\nAbandon: [%s]",
+				report.Hash, options.Target, strings.Join(options.Abandon, ",")))
+			if len(report.Obstacles) > 0 {
 				assert.Equal(t, provider.Failed, reply.Status)
 				assert.Empty(t, state.Changes(c.State()))
 				return
@@ -95,17 +111,20 @@ func TestAccessIsUnchangedOrThePlanSaysSo(t *testing.T) {
 			reply.Succeeds()
 			assert.Equal(t, options.Target, c.Mode())
 			for arn, was := range before {
-				arn = c.Expand(arn)
-				named := slices.ContainsFunc(plan.Lines, func(l migration.Line) bool {
-					if l.Principal == awsauth.AccountOf(arn) { // it speaks only for those who had no row
-						return l.Differs && strings.HasPrefix(was, "arn:")
-					}
-					return l.Differs && awsauth.KeyOf(l.Principal) == awsauth.KeyOf(arn)
-				})
-				if !named {
+				if !saysItDiffers(report, c.Expand(arn), was) {
 					assert.Equal(t, was, c.Access(arn), "%s\n%v", arn, facts.Document.Data)
 				}
 			}
 		})
+	})
+}
+
+// saysItDiffers reports whether a report says that a principal will not keep the access that it had.
+func saysItDiffers(report migration.Report, arn, had string) bool {
+	return slices.ContainsFunc(report.Lines, func(l migration.Line) bool {
+		if l.Principal == awsauth.AccountOf(arn) { // it speaks only for those who had no row
+			return l.Differs && strings.HasPrefix(had, "arn:")
+		}
+		return l.Differs && awsauth.KeyOf(l.Principal) == awsauth.KeyOf(arn)
 	})
 }
