@@ -15,10 +15,12 @@ import (
 )
 
 func TestCfnLintPassesTheManual(t *testing.T) {
-	dir, paths := t.TempDir(), []string{}
-	for where, text := range templatesOfTheManual() {
-		paths = append(paths, filepath.Join(dir, strings.ReplaceAll(where, "/", "-")+".yaml"))
-		require.NoError(t, os.WriteFile(paths[len(paths)-1], []byte(text), 0o600))
+	dir := t.TempDir()
+	var paths []string
+	for where, text := range templatesOfTheManual(t) {
+		path := filepath.Join(dir, strings.ReplaceAll(where, "/", "-")+".yaml")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		paths = append(paths, path)
 	}
 	assert.NotRegexp(t, `(?m)^[EWI]\d{4} `, harness.Run(t, "cfn-lint", paths...))
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/accessentrymigration"
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
@@ -28,14 +27,17 @@ type Function struct {
 
 // Functions are those that serve resource types.
 var Functions = []Function{
-	{"registry", []provider.Part{registertype.Type}},
-	{"iam", []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
-	{"eks", []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type}},
-	{"stacksync", []provider.Part{stacksync.Type, stacksync.Sync}},
+	{Name: "registry", Parts: []provider.Part{registertype.Type}},
+	{Name: "iam", Parts: []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
+	{Name: "eks", Parts: []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type}},
+	{Name: "stacksync", Parts: []provider.Part{stacksync.Type, stacksync.Sync}},
 }
 
+// HandlerFunc is a function's code: it takes an event, and returns the result.
+type HandlerFunc = func(context.Context, []byte) ([]byte, error)
+
 // Handler is the named function's code, as its main package wires it.
-func Handler(name string, env awsenv.Env) func(context.Context, []byte) ([]byte, error) {
+func Handler(name string, env awsenv.Env) HandlerFunc {
 	for _, f := range Functions {
 		if f.Name == name {
 			return provider.New(env, f.Parts...).Invoke

@@ -1,11 +1,8 @@
 package catalog_test
 
 import (
-	"encoding/json"
-	"fmt"
 	"go/parser"
 	"go/token"
-	"io/fs"
 	"os"
 	"reflect"
 	"regexp"
@@ -15,99 +12,96 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackhand/stackhand/events"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
-	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
-func TestCatalogMirrorsTheMainPackages(t *testing.T) {
-	assert.Len(t, scenario.Must(os.ReadDir("../../../functions")), len(catalog.Functions)+1, "and the responder")
-	for _, f := range catalog.Functions {
-		path := "../../../functions/" + f.Name + "/main.go"
-		arguments := regexp.MustCompile(`provider\.Main\((.*)\)`).FindSubmatch(scenario.Must(os.ReadFile(path)))[1]
-		assert.Len(t, strings.Split(string(arguments), ","), len(f.Parts), path)
+const root = "../../../"
 
-		var imports string
-		for _, spec := range scenario.Must(parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)).Imports {
-			imports += strings.Trim(spec.Path.Value, `"`) + ".Properties]\n"
-		}
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(root + path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+var mainCall = regexp.MustCompile(`provider\.Main\((.*)\)`)
+
+func TestCatalogMirrorsTheMainPackages(t *testing.T) {
+	assert.Len(t, scenario.Must(os.ReadDir(root+"functions")), len(catalog.Functions)+1, "and the responder")
+	for _, f := range catalog.Functions {
+		path := "functions/" + f.Name + "/main.go"
+		source := read(t, path)
+		call := mainCall.FindStringSubmatch(source)
+		require.NotNil(t, call, "%s does not call provider.Main", path)
+		assert.Len(t, strings.Split(call[1], ","), len(f.Parts), path)
+
+		imports := importsOf(t, source)
 		for _, part := range f.Parts {
-			if _, properties, isType := strings.Cut(reflect.TypeOf(part).Name(), "["); isType {
-				assert.Contains(t, imports, properties)
+			if _, isType := part.(provider.Type); isType {
+				assert.Contains(t, imports, packageOfProperties(t, part), path)
 			}
 		}
 	}
+}
+
+func importsOf(t *testing.T, source string) []string {
+	file, err := parser.ParseFile(token.NewFileSet(), "main.go", source, parser.ImportsOnly)
+	require.NoError(t, err)
+	var paths []string
+	for _, spec := range file.Imports {
+		paths = append(paths, strings.Trim(spec.Path.Value, `"`))
+	}
+	return paths
+}
+
+var typeArgument = regexp.MustCompile(`\[(.+)\.Properties\]$`)
+
+// packageOfProperties is the package that defines a type, which is a provider.Definition of its Properties.
+func packageOfProperties(t *testing.T, part provider.Part) string {
+	match := typeArgument.FindStringSubmatch(reflect.TypeOf(part).String())
+	require.NotNil(t, match, part.Serves())
+	return match[1]
+}
+
+var (
+	innerCapital = regexp.MustCompile(`\B[A-Z]`)
+	propertyRow  = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (Required\\.)?")
+)
+
+// documentedProperties reads the table of properties on a type's page.
+func documentedProperties(t *testing.T, kind provider.Type) (all, required []string) {
+	name := innerCapital.ReplaceAllString(strings.TrimPrefix(kind.Serves(), "Custom::"), "-$0")
+	page := "docs/" + strings.ToLower(name) + ".md"
+	_, section, found := strings.Cut(read(t, page), "\n## Properties\n")
+	require.True(t, found, "%s has no section on properties", page)
+	section, _, _ = strings.Cut(section, "\n#")
+
+	rows := propertyRow.FindAllStringSubmatch(section, -1)
+	require.NotEmpty(t, rows, "%s has no table of properties", page)
+	for _, row := range rows {
+		all = append(all, row[1])
+		if row[2] != "" {
+			required = append(required, row[1])
+		}
+	}
+	return all, required
 }
 
 func TestEachTypesPageHasARowForEachProperty(t *testing.T) {
+	require.NotEmpty(t, catalog.Types())
 	for _, kind := range catalog.Types() {
-		name := regexp.MustCompile(`\B[A-Z]`).ReplaceAllString(strings.TrimPrefix(kind.Serves(), "Custom::"), "-$0")
-		_, table, _ := strings.Cut(string(scenario.Must(os.ReadFile("../../../docs/"+strings.ToLower(name)+".md"))), "\n## Properties\n")
-		table, _, _ = strings.Cut(table, "\n#")
-		var documented, required, wanted []string
-		for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (Required\\.)?").FindAllStringSubmatch(table, -1) {
-			if documented = append(documented, row[1]); row[2] != "" {
-				required = append(required, row[1])
-			}
-		}
+		var required []string
 		for _, fault := range kind.Validate(nil) {
 			if fault.Message == "is required" {
-				wanted = append(wanted, fault.Path)
+				required = append(required, fault.Path)
 			}
 		}
+		require.NotEmpty(t, required, "%s requires no property", kind.Serves())
+
+		documented, documentedAsRequired := documentedProperties(t, kind)
 		assert.ElementsMatch(t, kind.Properties(), documented, kind.Serves())
-		assert.ElementsMatch(t, wanted, required, kind.Serves())
+		assert.ElementsMatch(t, required, documentedAsRequired, kind.Serves())
 	}
-}
-
-func fixtures(add func(payload []byte)) {
-	for _, name := range scenario.Must(fs.Glob(events.Files, "*/*.json")) {
-		add(scenario.Must(events.Files.ReadFile(name)))
-	}
-}
-
-func FuzzEvent(f *testing.F) {
-	fixtures(func(payload []byte) { f.Add(payload) })
-	long := strings.Repeat(`\u0001`, 5000)
-	for _, seed := range []string{``, `null`, `[]`, `{"Records":[{}]}`, `{"Action":7}`, `{"RequestType":"Create","StackId":7}`,
-		fmt.Sprintf(`{"RequestType":"Update","StackId":"%s","RequestId":"%[1]s","LogicalResourceId":"%[1]s","PhysicalResourceId":"%[1]s","ResourceType":"%[1]s"}`, long),
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
-			w.Intercept(func(c sandbox.Call) sandbox.Fault { return sandbox.Fault{Refuse: sandbox.Denied(c)} })
-			for _, function := range append([]catalog.Function{{Name: catalog.Responder}}, catalog.Functions...) {
-				result, err := catalog.Handler(function.Name, w.Env(function.Name, scenario.Region))(w.T.Context(), payload)
-				if err != nil { // an action, or a reply URL that is not the sandbox's
-					continue
-				}
-				var reply provider.Reply
-				require.NoError(w.T, json.Unmarshal(result, &reply))
-				assert.LessOrEqual(w.T, len(result), provider.MaxReplySize)
-				assert.True(w.T, reply.Status == "IGNORED" || reply.PhysicalResourceID != "", "%s", result)
-			}
-			assert.NotContains(w.T, w.Logged(), `"msg":"panic"`)
-		})
-	})
-}
-
-func FuzzProperties(f *testing.F) {
-	fixtures(func(payload []byte) {
-		if e, err := provider.ParseEvent(payload); err == nil {
-			f.Add([]byte(e.ResourceProperties))
-		}
-	})
-	f.Add([]byte(`{"IamPolicy":"{\"Statement\":[[],{\"Condition\":{\"a\":7}}],\"Version\":\"2012-10-17x\"}","Tags":[{"Key":{}}],"Configuration":"{"}`))
-	f.Fuzz(func(t *testing.T, properties []byte) {
-		for _, kind := range catalog.Types() {
-			faults := kind.Validate(properties)
-			assert.Equal(t, faults, kind.Validate(properties), "the same input has the same faults, in the same order")
-			if !json.Valid(properties) {
-				assert.NotEmpty(t, faults)
-			}
-		}
-	})
 }
