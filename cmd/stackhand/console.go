@@ -1,19 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
-	"unicode"
-
-	"github.com/stackhand/stackhand/internal/base/awserr"
 
 	"golang.org/x/term"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/terminal"
 )
 
 // console is a command's input and output.
@@ -48,18 +45,11 @@ func (c *console) encode(v any) {
 
 func (c *console) fatal(err error) {
 	message := awserr.Explain(err)
-	c.result(struct{ Error string }{message})
+	c.result(struct{ Error string }{Error: message})
 	_, _ = fmt.Fprintln(c.err, "stackhand:", message)
 }
 
-// verdict is the error for a command that has shown its findings.
-func verdict(ok bool) error {
-	if ok {
-		return nil
-	}
-	return errFailed
-}
-
+// style is the parameter of a terminal's escape sequence.
 type style string
 
 const (
@@ -82,20 +72,6 @@ func (c *console) paint(s style, text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
-// plain escapes the control characters in a user's text, so that it cannot
-// pass for other lines or drive the terminal.
-func plain(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -103,27 +79,12 @@ func plural(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// largestFile is past the limit of every file that the commands read, even in UTF-16.
-const largestFile = 8 << 20
+func (c *console) showNotes(notes []string) {
+	for _, note := range notes {
+		c.printf("%s\n", c.paint(faint, "note: "+terminal.Plain(note)))
+	}
+}
 
-// read returns a file, or standard input for "-", as UTF-8 whatever its byte-order mark says.
-func (c *console) read(path string) ([]byte, error) {
-	source := c.in
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
-	}
-	content, err := io.ReadAll(io.LimitReader(source, largestFile+1))
-	if err == nil && len(content) > largestFile {
-		err = fmt.Errorf("%s is larger than %d MiB", path, largestFile>>20)
-	}
-	if err != nil {
-		return nil, err
-	}
-	content, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), content)
-	return content, err
+func orNone(value string) string {
+	return cmp.Or(value, "(none)")
 }

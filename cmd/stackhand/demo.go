@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	_ "embed"
 	"fmt"
 	"strings"
@@ -8,17 +9,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/migration"
+	"github.com/stackhand/stackhand/internal/live"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/templates/examples"
 )
 
-// act is one example, with the parameters of each of its deployments.
-type act struct {
-	file, story string
-	planFor     string // a cluster whose plan is shown first
-	regions     []string
-	steps       []map[string]string
+// demoPart is one example, with the parameters of each of its deployments.
+type demoPart struct {
+	file, title string
+	// planCluster, if set, is a cluster whose migration plan is shown first.
+	planCluster string
+	// moreRegions are deployed to as well as the default one.
+	moreRegions []string
+	deployments []map[string]string
 }
 
 // demoAWSAuth is what the demo's cluster starts with.
@@ -32,27 +39,39 @@ Resources: {Orders: {Type: AWS::SQS::Queue, Metadata: {Days: !Ref RetentionDays}
 Outputs: {QueueUrl: {Value: !Ref Orders}, RetentionDays: {Value: !Ref RetentionDays}}
 `
 
-var acts = []act{
+var demoParts = []demoPart{
 	{
-		file: "register-types.yaml", story: "Register two resource types, a hook and a module, then upgrade them.",
-		steps: []map[string]string{{"Version": "1.0.0"}, {"Version": "1.1.0", "RandomStr": "second"}},
+		file:        "register-types.yaml",
+		title:       "Register two resource types, a hook and a module, then upgrade them.",
+		deployments: []map[string]string{{"Version": "1.0.0"}, {"Version": "1.1.0", "RandomStr": "second"}},
 	},
 	{
-		file: "shared-iam.yaml", story: "Declare one role, one policy and some attachments from two Regions at once.", regions: []string{"eu-west-1"},
-		steps: []map[string]string{nil, {"DeployerAccess": "SupportUser"}},
+		file:        "shared-iam.yaml",
+		title:       "Declare one role, one policy and some attachments from two Regions at once.",
+		moreRegions: []string{"eu-west-1"},
+		deployments: []map[string]string{nil, {"DeployerAccess": "SupportUser"}},
 	},
 	{
-		file: "sync-from-s3.yaml", story: "Keep a stack in step with a template in S3, through change sets.",
-		steps: []map[string]string{nil, {"RetentionDays": "14"}},
+		file:        "sync-from-s3.yaml",
+		title:       "Keep a stack in step with a template in S3, through change sets.",
+		deployments: []map[string]string{nil, {"RetentionDays": "14"}},
 	},
 	{
-		file: "team-access.yaml", story: "Let a team into a cluster whose aws-auth others write to as well.",
-		steps: []map[string]string{nil, {"DeveloperGroups": "payments-view,payments-debug"}},
+		file:        "team-access.yaml",
+		title:       "Let a team into a cluster whose aws-auth others write to as well.",
+		deployments: []map[string]string{nil, {"DeveloperGroups": "payments-view,payments-debug"}},
 	},
 	{
-		file: "migrate-to-access-entries.yaml", story: "Plan that cluster's move to access entries, and then make it.", planFor: "prod",
-		steps: []map[string]string{{"Target": "API", "Approve": "true"}},
+		file:        "migrate-to-access-entries.yaml",
+		title:       "Plan that cluster's move to access entries, and then make it.",
+		planCluster: "prod",
+		deployments: []map[string]string{{"Target": "API", "Approve": "true"}},
 	},
+}
+
+type demoResult struct {
+	Succeeded  bool
+	Rehearsals []rehearse.Rehearsal
 }
 
 func demoCommand(c *console) *cobra.Command {
@@ -61,50 +80,73 @@ func demoCommand(c *console) *cobra.Command {
 		Short:   "Rehearse the built-in examples in the sandbox",
 		Example: "  stackhand demo\n  stackhand demo --output json",
 		Args:    takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			auth, err := awsauth.ParseFile(demoAWSAuth)
-			if err != nil {
-				return err
-			}
-			w := newWorld(rehearse.DefaultRegion, auth)
-			defer w.Close()
-			w.SyncedTemplate = []byte(demoQueues)
-			result := struct {
-				Succeeded  bool
-				Rehearsals []rehearse.Rehearsal
-			}{Succeeded: true}
-			for i, a := range acts {
-				script, err := a.script()
-				if err != nil {
-					return err
-				}
-				c.printf("%s\n%s\n\n", c.paint(bold, fmt.Sprintf("== %d. %s", i+1, a.story)), c.paint(faint, "   templates/examples/"+a.file))
-				if a.planFor != "" {
-					if err := c.planIn(cmd.Context(), w, a.planFor); err != nil {
-						return err
-					}
-					c.printf("\n")
-				}
-				rehearsal := c.play(cmd.Context(), w, script, false)
-				result.Succeeded, result.Rehearsals = result.Succeeded && rehearsal.Succeeded, append(result.Rehearsals, rehearsal)
-				c.printf("\n")
-			}
-			c.printf("All of that ran in memory. Try your own template: stackhand rehearse TEMPLATE\n")
-			c.result(result)
-			return verdict(result.Succeeded)
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), c) },
 	}
 }
 
-func (a act) script() (rehearse.Script, error) {
-	script := rehearse.Script{StackName: strings.TrimSuffix(a.file, ".yaml"), Regions: append([]string{rehearse.DefaultRegion}, a.regions...)}
-	source, err := examples.Files.ReadFile(a.file)
+func runDemo(ctx context.Context, c *console) error {
+	auth, err := awsauth.ParseFile(demoAWSAuth)
 	if err != nil {
-		return script, err
+		return err
 	}
-	t, err := template.Parse(source)
-	for _, parameters := range a.steps {
-		script.Steps = append(script.Steps, rehearse.Step{Template: t, Parameters: parameters})
+	w := rehearse.NewQuickWorld(rehearse.DefaultRegion, auth)
+	defer w.Close()
+	w.SyncedTemplate = []byte(demoQueues)
+
+	result := demoResult{Succeeded: true}
+	for i, part := range demoParts {
+		script, err := part.script()
+		if err != nil {
+			return err
+		}
+		c.printf("%s\n", c.paint(bold, fmt.Sprintf("== %d. %s", i+1, part.title)))
+		c.printf("%s\n\n", c.paint(faint, "   templates/examples/"+part.file))
+		if part.planCluster != "" && !c.json() {
+			if err := showDemoMigration(ctx, c, w, part.planCluster); err != nil {
+				return err
+			}
+		}
+		rehearsal := c.showRehearsal(ctx, w, script, false)
+		result.Rehearsals = append(result.Rehearsals, rehearsal)
+		result.Succeeded = result.Succeeded && rehearsal.Succeeded
+		c.printf("\n")
 	}
-	return script, err
+	c.printf("All of that ran in memory. Try your own template: stackhand rehearse TEMPLATE\n")
+	c.result(result)
+	return failUnless(result.Succeeded)
+}
+
+// showDemoMigration shows what stackhand plan would for a cluster of the sandbox.
+func showDemoMigration(ctx context.Context, c *console, w *rehearse.World, name string) error {
+	target, err := w.AsAdmin(ctx, rehearse.DefaultRegion, name)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	facts, err := live.MigrationFacts(ctx, accessentry.Client{Cluster: target})
+	if err != nil {
+		return err
+	}
+	c.showMigration(migration.NewReport(facts, migration.Options{Target: cluster.APIMode}), facts)
+	c.printf("\n")
+	return nil
+}
+
+func (p demoPart) script() (rehearse.Script, error) {
+	source, err := examples.Files.ReadFile(p.file)
+	if err != nil {
+		return rehearse.Script{}, err
+	}
+	parsed, err := template.Parse(source)
+	if err != nil {
+		return rehearse.Script{}, err
+	}
+	script := rehearse.Script{
+		StackName: strings.TrimSuffix(p.file, ".yaml"),
+		Regions:   append([]string{rehearse.DefaultRegion}, p.moreRegions...),
+	}
+	for _, parameters := range p.deployments {
+		script.Steps = append(script.Steps, rehearse.Step{Template: parsed, Parameters: parameters})
+	}
+	return script, nil
 }

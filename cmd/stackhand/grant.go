@@ -3,21 +3,33 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
-	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/eks/grant"
+	"github.com/stackhand/stackhand/internal/live"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
+type grantFlags struct {
+	cluster, region, prefix string
+	role                    string
+	dryRun                  bool
+}
+
+type grantResult struct {
+	Cluster  string
+	RoleArn  string
+	Group    string
+	MappedBy string
+}
+
 func grantCommand(c *console) *cobra.Command {
-	var name, region, role, prefix string
-	var dryRun bool
+	var f grantFlags
 	cmd := &cobra.Command{
 		Use:   "grant --cluster NAME",
 		Short: "Give the eks function its rights in a cluster",
@@ -29,79 +41,61 @@ A row replaces the rights that the cluster's creator has without one. So if the 
 created the cluster, run this as that role, which keeps it an administrator.`,
 		Example: "  stackhand grant --cluster prod\n  stackhand grant --cluster prod --dry-run > rbac.yaml",
 		Args:    takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if role != "" && !props.RoleARN.Matches(role) {
-				return fmt.Errorf("--role-arn: %q is not the ARN of a role", role)
-			}
-			if dryRun {
-				return c.showManifests(cmp.Or(role, "the role "+prefix+"-eks-"+cmp.Or(region, "REGION")))
-			}
-			k, err := openCluster(cmd.Context(), name, region)
-			if err != nil {
-				return err
-			}
-			defer k.Close()
-			role = cmp.Or(role, functionRole(k, prefix))
-			where, err := grant.Grant(cmd.Context(), k, role)
-			if err != nil {
-				return err
-			}
-			c.result(struct{ Cluster, RoleArn, Group, MappedBy string }{name, role, awsauth.FunctionGroup, where})
-			c.printf("In %s, %s is in the group %s through %s.\n", name, role, awsauth.FunctionGroup, where)
-			c.printf("The group has rights on the ConfigMaps %s, %s and %s.\n", awsauth.Name, awsauth.LastHandledName, awsauth.BackupName)
-			return nil
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), c) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&name, "cluster", "", "the cluster's name")
-	flags.StringVar(&region, "region", "", "the cluster's Region; by default your profile's")
-	flags.StringVar(&prefix, "prefix", "stackhand", "the Prefix that Stackhand was installed with")
-	flags.StringVar(&role, "role-arn", "", "the role to grant to, if it is not the function's: that of AssumeRoleArn")
-	flags.BoolVar(&dryRun, "dry-run", false, "print the manifests, and make no call")
+	flags.StringVar(&f.cluster, "cluster", "", "the cluster's name")
+	flags.StringVar(&f.region, "region", "", "the cluster's Region; by default your profile's")
+	flags.StringVar(&f.prefix, "prefix", defaultPrefix, "the Prefix that Stackhand was installed with")
+	flags.StringVar(&f.role, "role-arn", "", "the role to grant to, if it is not the function's: that of AssumeRoleArn")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the manifests, and make no call")
 	return cmd
 }
 
+func (f *grantFlags) run(ctx context.Context, c *console) error {
+	if f.role != "" && !props.RoleARN.Matches(f.role) {
+		return fmt.Errorf("--role-arn: %q is not the ARN of a role", f.role)
+	}
+	if f.dryRun {
+		functionRole := "the role " + f.prefix + "-eks-" + cmp.Or(f.region, "REGION")
+		return c.showManifests(cmp.Or(f.role, functionRole))
+	}
+	if err := checkClusterName(f.cluster); err != nil {
+		return err
+	}
+	install, err := live.Open(ctx, f.region, f.prefix)
+	if err != nil {
+		return err
+	}
+	target, err := install.OpenCluster(ctx, f.cluster)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+
+	role := cmp.Or(f.role, install.FunctionRole(target))
+	mappedBy, err := grant.Grant(ctx, target, role)
+	if err != nil {
+		return err
+	}
+	c.result(grantResult{Cluster: f.cluster, RoleArn: role, Group: awsauth.FunctionGroup, MappedBy: mappedBy})
+	c.printf("In %s, %s is in the group %s through %s.\n", f.cluster, role, awsauth.FunctionGroup, mappedBy)
+	c.printf("The group has rights on the ConfigMaps %s, %s and %s.\n",
+		awsauth.Name, awsauth.LastHandledName, awsauth.BackupName)
+	return nil
+}
+
 func (c *console) showManifests(role string) error {
-	c.result(struct{ Manifests []grant.Manifest }{grant.Manifests()})
-	c.printf("# Besides applying these, stackhand grant puts %s\n# in the group %s, by a row of aws-auth or an access entry.\n", plain(role), awsauth.FunctionGroup)
-	for _, m := range grant.Manifests() {
-		text, err := yaml.Marshal(m)
+	manifests := grant.Manifests()
+	c.result(struct{ Manifests []grant.Manifest }{Manifests: manifests})
+	c.printf("# Besides applying these, stackhand grant puts %s\n", terminal.Plain(role))
+	c.printf("# in the group %s, by a row of aws-auth or an access entry.\n", awsauth.FunctionGroup)
+	for _, manifest := range manifests {
+		text, err := yaml.Marshal(manifest)
 		if err != nil {
 			return err
 		}
 		c.printf("---\n%s", text)
 	}
 	return nil
-}
-
-// openCluster reaches a cluster with the user's own credentials.
-func openCluster(ctx context.Context, name, region string) (*cluster.Cluster, error) {
-	if name == "" {
-		return nil, errors.New("--cluster NAME is required")
-	}
-	if !cluster.Name.Matches(name) {
-		return nil, fmt.Errorf("--cluster: %q is not a cluster's name", name)
-	}
-	env, err := userEnv(ctx, region)
-	if err != nil {
-		return nil, err
-	}
-	k, err := cluster.Open(ctx, env, cluster.Address{Name: name})
-	if err == nil {
-		k.CallerIsPerson = true
-	}
-	return k, err
-}
-
-// readAWSAuth reads a saved aws-auth.
-func (c *console) readAWSAuth(path string) (awsauth.File, error) {
-	source, err := c.read(path)
-	if err != nil {
-		return awsauth.File{}, err
-	}
-	doc, err := awsauth.ParseFile(source)
-	if err != nil {
-		return doc, fmt.Errorf("%s: %w", path, err)
-	}
-	return doc, nil
 }

@@ -26,6 +26,17 @@ const (
 // errFailed is returned by a command that has already shown what is wrong.
 var errFailed = errors.New("failed")
 
+// failUnless is the error of a command that has shown its findings.
+func failUnless(ok bool) error {
+	if ok {
+		return nil
+	}
+	return errFailed
+}
+
+// defaultPrefix is the default of the Prefix parameter in the provider's template.
+const defaultPrefix = "stackhand"
+
 // version is set by the linker in a release.
 var version string
 
@@ -42,7 +53,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	switch err := root.ExecuteContext(ctx); {
+	err := root.ExecuteContext(ctx)
+	switch {
 	case err == nil:
 		return exitOK
 	case errors.Is(err, errFailed):
@@ -74,13 +86,24 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		},
 	}
 	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text", "text or json")
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
-	root.AddCommand(demoCommand(c), rehearseCommand(c), validateCommand(c), invokeCommand(c), grantCommand(c), planCommand(c), statusCommand(c), sandboxCommand(c))
+	completeFormat := cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)
+	_ = root.RegisterFlagCompletionFunc("output", completeFormat) // the flag exists
+	root.AddCommand(
+		demoCommand(c),
+		rehearseCommand(c),
+		validateCommand(c),
+		invokeCommand(c),
+		grantCommand(c),
+		planCommand(c),
+		statusCommand(c),
+		sandboxCommand(c),
+	)
 	return root
 }
 
 func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+	info, found := debug.ReadBuildInfo()
+	if found && version == "" {
 		return info.Main.Version
 	}
 	return version

@@ -7,81 +7,92 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
-// stage prints a rehearsal as it happens.
-type stage struct {
+// rehearsalPrinter is the rehearse.Observer that prints a rehearsal as it happens.
+type rehearsalPrinter struct {
 	*console
 	script               rehearse.Script
 	verbose              bool
 	regionWidth, idWidth int
 }
 
-func (c *console) play(ctx context.Context, w *rehearse.World, script rehearse.Script, verbose bool) rehearse.Rehearsal {
-	s := &stage{console: c, script: script, verbose: verbose, idWidth: len(script.StackName)}
-	for _, step := range script.Steps {
-		for _, r := range step.Template.Resources {
-			s.idWidth = max(s.idWidth, len(r.LogicalID))
-		}
-	}
-	for _, region := range script.Regions {
-		s.regionWidth = max(s.regionWidth, len(region))
-	}
-	result := w.Play(ctx, script, s)
-	c.notes(result.Notes)
+// showRehearsal plays a script, and prints it as it goes.
+func (c *console) showRehearsal(
+	ctx context.Context, w *rehearse.World, script rehearse.Script, verbose bool,
+) rehearse.Rehearsal {
+	result := w.Play(ctx, script, &rehearsalPrinter{
+		console:     c,
+		script:      script,
+		verbose:     verbose,
+		regionWidth: longest(script.Regions),
+		idWidth:     max(len(script.StackName), longest(script.LogicalIDs())),
+	})
+	c.showNotes(result.Notes)
 	return result
 }
 
-func (c *console) notes(notes []string) {
-	for _, note := range notes {
-		c.printf("%s\n", c.paint(faint, "note: "+plain(note)))
+func longest(names []string) int {
+	width := 0
+	for _, name := range names {
+		width = max(width, len(name))
 	}
+	return width
 }
 
-func (s *stage) Begin(operation string) {
-	s.printf("%s\n", s.paint(bold, fmt.Sprintf("%s %s in %s", strings.ToUpper(operation[:1])+operation[1:], s.script.StackName, strings.Join(s.script.Regions, ", "))))
+func (p *rehearsalPrinter) Begin(operation string) {
+	capitalised := strings.ToUpper(operation[:1]) + operation[1:]
+	title := fmt.Sprintf("%s %s in %s", capitalised, p.script.StackName, strings.Join(p.script.Regions, ", "))
+	p.printf("%s\n", p.paint(bold, title))
 }
 
-func (s *stage) Event(e rehearse.StackEvent) {
-	colour := green
-	switch {
-	case strings.HasSuffix(e.Status, "FAILED"):
-		colour = red
-	case strings.Contains(e.Status, "ROLLBACK"):
-		colour = yellow
-	case strings.HasSuffix(e.Status, "IN_PROGRESS"):
-		colour = faint
-	}
-	prefix := "  "
-	if len(s.script.Regions) > 1 {
-		prefix += fmt.Sprintf("%-*s  ", s.regionWidth, e.Region)
+func (p *rehearsalPrinter) Event(e rehearse.StackEvent) {
+	const statusWidth = 20
+	margin := "  "
+	if len(p.script.Regions) > 1 {
+		margin += fmt.Sprintf("%-*s  ", p.regionWidth, e.Region)
 	}
 	detail := e.Reason
 	if detail == "" && strings.HasSuffix(e.Status, "_COMPLETE") {
 		detail = e.PhysicalID
 	}
-	line := fmt.Sprintf("%s%-*s  %s", prefix, s.idWidth, plain(e.LogicalID), s.paint(colour, e.Status))
 	if detail != "" {
-		line += strings.Repeat(" ", max(2, 20-len(e.Status))) + plain(detail)
+		detail = strings.Repeat(" ", max(columnGap, statusWidth-len(e.Status))) + terminal.Plain(detail)
 	}
-	s.printf("%s\n", line)
-	if s.verbose {
-		for _, name := range slices.Sorted(maps.Keys(e.Attributes)) {
-			s.printf("%s    %s: %s\n", prefix, plain(name), plain(e.Attributes[name]))
-		}
+	status := p.paint(statusStyle(e.Status), e.Status)
+	p.printf("%s%-*s  %s%s\n", margin, p.idWidth, terminal.Plain(e.LogicalID), status, detail)
+
+	if !p.verbose {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Attributes)) {
+		p.printf("%s    %s: %s\n", margin, terminal.Plain(name), terminal.Plain(e.Attributes[name]))
 	}
 }
 
-func (s *stage) End(p rehearse.Phase) {
-	s.changes(p.Changes, s.verbose)
-	s.printf("\n")
+func statusStyle(status string) style {
+	switch {
+	case strings.HasSuffix(status, "FAILED"):
+		return red
+	case strings.Contains(status, "ROLLBACK"):
+		return yellow
+	case strings.HasSuffix(status, "IN_PROGRESS"):
+		return faint
+	}
+	return green
 }
 
-// changes shows what happened in the account. Unless verbose, it keeps to the
+func (p *rehearsalPrinter) End(phase rehearse.Phase) {
+	p.showAccountChanges(phase.Changes, p.verbose)
+	p.printf("\n")
+}
+
+// showAccountChanges shows what happened in the account. Unless verbose, it keeps to the
 // traits that tell most, and to the part of a long value that differs.
-func (c *console) changes(changes []sandbox.Change, verbose bool) {
+func (c *console) showAccountChanges(changes []sandbox.Change, verbose bool) {
 	if len(changes) == 0 {
 		c.printf("  Nothing changed in the account.\n")
 		return
@@ -92,7 +103,7 @@ func (c *console) changes(changes []sandbox.Change, verbose bool) {
 		if !verbose && change.Bookkeeping() {
 			continue
 		}
-		c.printf("  %s %s\n", marks[change.Kind], plain(change.Thing))
+		c.printf("  %s %s\n", marks[change.Kind], terminal.Plain(change.Thing))
 		for _, t := range change.Traits {
 			if !verbose && (change.Kind == "removed" || t.Bookkeeping() || change.Kind == "added" && !slices.Contains(telling, t.Name)) {
 				continue
@@ -107,20 +118,13 @@ func (c *console) changes(changes []sandbox.Change, verbose bool) {
 			case "removed":
 				after = before
 			}
-			c.printf("      %s %s\n", c.paint(faint, plain(t.Name)+":"), plain(after))
+			c.printf("      %s %s\n", c.paint(faint, terminal.Plain(t.Name)+":"), terminal.Plain(after))
 		}
 	}
 }
 
 // telling are the traits worth showing of a thing that is new.
 var telling = []string{"value", "default", "attached", "access", "status", "outputs"}
-
-func orNone(s string) string {
-	if s == "" {
-		return "(none)"
-	}
-	return s
-}
 
 // excerpts cuts two long values down to where they first differ.
 func excerpts(a, b string) (string, string) {

@@ -1,11 +1,10 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,27 +12,14 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
-	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
-// newWorld returns a sandbox in which AWS's slow work is asynchronous but brief.
-// Its account is the one that the clusters' aws-auth seems to be from.
-func newWorld(region string, auth awsauth.File) *rehearse.World {
-	const brief = 100 * time.Millisecond
-	_, account := auth.LikelyAccount()
-	w := rehearse.NewWorld(sandbox.Options{Partition: sandbox.PartitionOf(region), AccountID: account, Registration: brief, ClusterUpdate: brief, StackOperation: brief})
-	w.AWSAuth = auth
-	return w
-}
-
 type rehearseFlags struct {
-	script           rehearse.Script
-	parameters, next []string
-	verbose          bool
-	authPath, mode   string
-	syncedPath       string
-	synced           []byte
-	auth             awsauth.File
+	stackName, fail            string
+	regions                    []string
+	parameters, nextParameters []string
+	authPath, mode, syncedPath string
+	verbose                    bool
 }
 
 func rehearseCommand(c *console) *cobra.Command {
@@ -52,112 +38,136 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 			"  stackhand rehearse team.yaml --aws-auth aws-auth.yaml\n" +
 			"  stackhand rehearse roles.yaml --regions us-east-1,eu-west-1",
 		Args: takes(1, 2),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			if err := f.load(c, paths); err != nil {
-				return err
-			}
-			w := newWorld(f.script.Regions[0], f.auth)
-			defer w.Close()
-			if w.ClusterMode, w.SyncedTemplate = cluster.Mode(f.mode), f.synced; f.verbose {
-				w.Log = c.err
-			}
-			result := c.play(cmd.Context(), w, f.script, f.verbose)
-			c.result(result)
-			return verdict(result.Succeeded)
-		},
+		RunE: func(cmd *cobra.Command, paths []string) error { return f.run(cmd.Context(), c, paths) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.parameters, "parameter", "p", nil, "a template parameter, as NAME=VALUE; may be repeated")
-	flags.StringArrayVar(&f.next, "next-parameter", nil, "a parameter that changes in the update; NEXT may then be left out")
-	flags.StringVar(&f.script.Fail, "fail", "", "fail the resource with this logical id in the last deployment, and roll back")
-	flags.StringSliceVar(&f.script.Regions, "regions", []string{rehearse.DefaultRegion}, "deploy to these Regions at once, as a stack set does")
+	flags.StringArrayVarP(&f.parameters, "parameter", "p", nil, parameterUsage)
+	flags.StringArrayVar(&f.nextParameters, "next-parameter", nil,
+		"a parameter that changes in the update; NEXT may then be left out")
+	flags.StringVar(&f.fail, "fail", "", "fail the resource with this logical id in the last deployment, and roll back")
+	flags.StringSliceVar(&f.regions, "regions", []string{rehearse.DefaultRegion},
+		"deploy to these Regions at once, as a stack set does")
 	flags.StringVar(&f.authPath, "aws-auth", "", "a saved aws-auth ConfigMap for the clusters to start with")
 	flags.StringVar(&f.mode, "authentication-mode", string(cluster.ConfigMapMode), "the mode that the clusters start in")
 	flags.StringVar(&f.syncedPath, "synced-template", "", "a template for the source of each Custom::StackSync to hold")
-	flags.StringVar(&f.script.StackName, "stack-name", "rehearsal", "the stack's name")
+	flags.StringVar(&f.stackName, "stack-name", "rehearsal", "the stack's name")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show values in full, and the functions' logs on standard error")
 	return cmd
 }
 
-var regionName = props.NewFormat(`[a-z]{2,4}(-[a-z]+)+-\d+`, "a Region")
+func (f *rehearseFlags) run(ctx context.Context, c *console, paths []string) error {
+	regions, err := parseRegions(f.regions...)
+	if err != nil {
+		return err
+	}
+	if !props.StackName.Matches(f.stackName) {
+		return fmt.Errorf("--stack-name: %q is not a stack name", f.stackName)
+	}
+	w, err := f.newWorld(c, regions[0])
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	steps, err := f.readSteps(c, paths)
+	if err != nil {
+		return err
+	}
 
-// load reads the templates into the script, and checks it.
-func (f *rehearseFlags) load(c *console, paths []string) error {
-	if err := checkRegions(f.script.Regions); err != nil {
-		return err
+	script := rehearse.Script{StackName: f.stackName, Regions: regions, Steps: steps, Fail: f.fail}
+	result := c.showRehearsal(ctx, w, script, f.verbose)
+	c.result(result)
+	return failUnless(result.Succeeded)
+}
+
+// newWorld returns a sandbox whose clusters and sources start as the flags say.
+func (f *rehearseFlags) newWorld(c *console, region string) (*rehearse.World, error) {
+	mode := cluster.Mode(strings.ToUpper(f.mode))
+	if !slices.Contains(mode.Values(), mode) {
+		return nil, fmt.Errorf("--authentication-mode takes CONFIG_MAP, API_AND_CONFIG_MAP or API, not %q", mode)
 	}
-	if !props.StackName.Matches(f.script.StackName) {
-		return fmt.Errorf("--stack-name: %q is not a stack name", f.script.StackName)
+	synced, err := f.readSyncedTemplate(c)
+	if err != nil {
+		return nil, err
 	}
-	if err := f.loadStandIns(c); err != nil {
-		return err
+	auth, err := f.readAWSAuth(c)
+	if err != nil {
+		return nil, err
 	}
-	if len(paths) == 1 && len(f.next) > 0 {
-		paths = append(paths, paths[0])
+	w := rehearse.NewQuickWorld(region, auth)
+	w.ClusterMode = mode
+	w.SyncedTemplate = synced
+	if f.verbose {
+		w.Log = c.err
 	}
-	var parameters map[string]string
-	var files []checked
+	return w, nil
+}
+
+func (f *rehearseFlags) readSyncedTemplate(c *console) ([]byte, error) {
+	if f.syncedPath == "" {
+		return nil, nil
+	}
+	return c.read(f.syncedPath)
+}
+
+// readAWSAuth leaves out what the stack itself holds in the saved aws-auth, since the rehearsal creates it anew.
+func (f *rehearseFlags) readAWSAuth(c *console) (awsauth.File, error) {
+	if f.authPath == "" {
+		return awsauth.File{}, nil
+	}
+	auth, err := c.readAWSAuth(f.authPath)
+	if err != nil {
+		return awsauth.File{}, err
+	}
+	if len(auth.Broken) > 0 {
+		return awsauth.File{}, fmt.Errorf("%s: %w", f.authPath, auth.Broken[0])
+	}
+	return auth.WithoutStack(f.stackName)
+}
+
+// readSteps reads and validates the template of the create, and that of the update if there is one.
+func (f *rehearseFlags) readSteps(c *console, paths []string) ([]rehearse.Step, error) {
+	if len(paths) == 1 && len(f.nextParameters) > 0 {
+		paths = []string{paths[0], paths[0]}
+	}
+	assignments := [][]string{f.parameters, slices.Concat(f.parameters, f.nextParameters)}
+
+	var steps []rehearse.Step
+	var files []checkedFile
 	for i, path := range paths {
-		var err error
-		if parameters, err = parseParameters(parameters, [][]string{f.parameters, f.next}[i]); err != nil {
-			return err
-		}
-		file, err := c.check(path, parameters)
+		parameters, err := parseParameters(assignments[i])
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if files = append(files, file); !file.Valid {
-			c.result(validation{false, files})
-			return errFailed
+		file, err := c.checkFile(path, parameters)
+		if err != nil {
+			return nil, err
 		}
-		f.script.Steps = append(f.script.Steps, rehearse.Step{Template: file.template, Parameters: parameters})
+		files = append(files, file)
+		if !file.Valid {
+			c.result(validation{Valid: false, Files: files})
+			return nil, errFailed
+		}
+		steps = append(steps, rehearse.Step{Template: file.template, Parameters: parameters})
 	}
 
+	last := len(steps) - 1
+	if err := f.checkFail(files[last]); err != nil {
+		return nil, err
+	}
+	if err := checkParametersDeclared(steps[last].Parameters, files); err != nil {
+		return nil, err
+	}
+	return steps, nil
+}
+
+// checkFail checks that --fail names a resource of the last template.
+func (f *rehearseFlags) checkFail(file checkedFile) error {
 	var logicalIDs []string
-	for _, r := range files[len(files)-1].template.Resources {
+	for _, r := range file.template.Resources {
 		logicalIDs = append(logicalIDs, r.LogicalID)
 	}
-	if f.script.Fail != "" && !slices.Contains(logicalIDs, f.script.Fail) {
-		return fmt.Errorf("--fail: %s has no resource %q; %s", paths[len(paths)-1], f.script.Fail, props.Suggest(f.script.Fail, logicalIDs))
+	if f.fail == "" || slices.Contains(logicalIDs, f.fail) {
+		return nil
 	}
-	return declared(parameters, files)
-}
-
-// loadStandIns reads what the sandbox's clusters and sources are to start with.
-func (f *rehearseFlags) loadStandIns(c *console) (err error) {
-	if f.mode = strings.ToUpper(f.mode); !slices.Contains(cluster.Mode("").Values(), cluster.Mode(f.mode)) {
-		return fmt.Errorf("--authentication-mode takes CONFIG_MAP, API_AND_CONFIG_MAP or API, not %q", f.mode)
-	}
-	if f.syncedPath != "" {
-		f.synced, err = c.read(f.syncedPath)
-	}
-	if err != nil || f.authPath == "" {
-		return err
-	}
-	if f.auth, err = c.readAWSAuth(f.authPath); err != nil {
-		return err
-	}
-	if len(f.auth.Broken) > 0 {
-		return fmt.Errorf("%s: %w", f.authPath, f.auth.Broken[0])
-	}
-	f.auth, err = f.auth.WithoutStack(f.script.StackName)
-	return err
-}
-
-func checkRegions(regions []string) error {
-	if len(regions) == 0 {
-		return errors.New("at least one Region is needed")
-	}
-	for i := range regions {
-		regions[i] = strings.TrimSpace(regions[i])
-		switch region := regions[i]; {
-		case !regionName.Matches(region):
-			return fmt.Errorf("%q is not the name of a Region", region)
-		case slices.Contains(regions[:i], region):
-			return fmt.Errorf("the Region %s is given twice", region)
-		case sandbox.PartitionOf(region) != sandbox.PartitionOf(regions[0]):
-			return fmt.Errorf("%s and %s are in different partitions, and so in different accounts", regions[0], region)
-		}
-	}
-	return nil
+	return fmt.Errorf("--fail: %s has no resource %q; %s", file.File, f.fail, props.Suggest(f.fail, logicalIDs))
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/stackhand/stackhand/internal/base/terminal"
 )
 
 type cell struct {
@@ -10,28 +12,52 @@ type cell struct {
 	style style
 }
 
-// table prints rows in columns. A cell that is wider than most would make every
-// line as long, so it pushes its own line out instead.
-func (c *console) table(rows [][]cell) {
-	const widest = 52
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i := range row {
-			row[i].text = plain(row[i].text)
-			if width := utf8.RuneCountInString(row[i].text); width <= widest {
-				widths[i] = max(widths[i], width)
-			}
-		}
+func headerRow(titles ...string) []cell {
+	row := make([]cell, len(titles))
+	for i, title := range titles {
+		row[i] = cell{text: title, style: bold}
 	}
+	return row
+}
+
+const (
+	columnGap = 2
+	// widestColumn keeps one long cell from making every line as long. Such a cell pushes its own line out.
+	widestColumn = 52
+)
+
+// table prints rows in columns.
+func (c *console) table(rows [][]cell) {
+	widths := columnWidths(rows)
 	for _, row := range rows {
-		line, at, next := "", 0, 0
+		var line strings.Builder
+		var position, columnStart int
 		for i, cell := range row {
 			if i > 0 {
-				gap := max(2, next-at)
-				line, at = line+strings.Repeat(" ", gap), at+gap
+				gap := max(columnGap, columnStart-position)
+				line.WriteString(strings.Repeat(" ", gap))
+				position += gap
 			}
-			line, at, next = line+c.paint(cell.style, cell.text), at+utf8.RuneCountInString(cell.text), next+widths[i]+2
+			line.WriteString(c.paint(cell.style, terminal.Plain(cell.text)))
+			position += cell.width()
+			columnStart += widths[i] + columnGap
 		}
-		c.printf("%s\n", strings.TrimRight(line, " "))
+		c.printf("%s\n", strings.TrimRight(line.String(), " "))
 	}
+}
+
+func columnWidths(rows [][]cell) []int {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			if cell.width() <= widestColumn {
+				widths[i] = max(widths[i], cell.width())
+			}
+		}
+	}
+	return widths
+}
+
+func (c cell) width() int {
+	return utf8.RuneCountInString(terminal.Plain(c.text))
 }

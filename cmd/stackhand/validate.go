@@ -9,13 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/cfn/template"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 )
 
-// checked is a template file and what validation made of it.
-type checked struct {
+// checkedFile is a template file and what validation made of it.
+type checkedFile struct {
 	File      string
 	Valid     bool
 	Resources int // of Stackhand's types
@@ -23,6 +24,13 @@ type checked struct {
 
 	template *template.Template
 }
+
+type validation struct {
+	Valid bool
+	Files []checkedFile
+}
+
+const parameterUsage = "a template parameter, as NAME=VALUE; may be repeated"
 
 func validateCommand(c *console) *cobra.Command {
 	var assignments []string
@@ -32,66 +40,80 @@ func validateCommand(c *console) *cobra.Command {
 		Example: "  stackhand validate template.yaml\n" +
 			"  stackhand validate --parameter Version=1.2.0 templates/examples/register-types.yaml",
 		Args: takes(1, math.MaxInt),
-		RunE: func(_ *cobra.Command, paths []string) error {
-			parameters, err := parseParameters(nil, assignments)
-			if err != nil {
-				return err
-			}
-			var files []checked
-			for _, path := range paths {
-				file, err := c.check(path, parameters)
-				if err != nil {
-					return err
-				}
-				if files = append(files, file); file.Valid {
-					c.printf("%s: %s, %s\n", path, plural(file.Resources, "Stackhand resource"), c.paint(green, "valid"))
-				}
-			}
-			valid := !slices.ContainsFunc(files, func(f checked) bool { return !f.Valid })
-			if err := declared(parameters, files); valid && err != nil {
-				return err
-			}
-			c.result(validation{valid, files})
-			return verdict(valid)
-		},
+		RunE: func(_ *cobra.Command, paths []string) error { return runValidate(c, paths, assignments) },
 	}
-	cmd.Flags().StringArrayVarP(&assignments, "parameter", "p", nil, "a template parameter, as NAME=VALUE; may be repeated")
+	cmd.Flags().StringArrayVarP(&assignments, "parameter", "p", nil, parameterUsage)
 	return cmd
 }
 
-type validation struct {
-	Valid bool
-	Files []checked
+func runValidate(c *console, paths, assignments []string) error {
+	parameters, err := parseParameters(assignments)
+	if err != nil {
+		return err
+	}
+	result := validation{Valid: true}
+	for _, path := range paths {
+		file, err := c.checkFile(path, parameters)
+		if err != nil {
+			return err
+		}
+		result.Files = append(result.Files, file)
+		if !file.Valid {
+			result.Valid = false
+			continue
+		}
+		c.printf("%s: %s, %s\n", path, plural(file.Resources, "Stackhand resource"), c.paint(green, "valid"))
+	}
+	if result.Valid { // a template that did not parse declares nothing
+		if err := checkParametersDeclared(parameters, result.Files); err != nil {
+			return err
+		}
+	}
+	c.result(result)
+	return failUnless(result.Valid)
 }
 
-// check reads and validates a template, and prints the findings.
-func (c *console) check(path string, parameters map[string]string) (checked, error) {
+// checkFile reads and validates a template, and prints the findings.
+func (c *console) checkFile(path string, parameters map[string]string) (checkedFile, error) {
 	source, err := c.read(path)
 	if err != nil {
-		return checked{}, err
+		return checkedFile{}, err
 	}
-	file := checked{File: path, Valid: true}
-	if file.template, err = template.Parse(source); err != nil {
+	file := checkedFile{File: path, Valid: true}
+	file.template, err = template.Parse(source)
+	if err != nil {
 		file.Findings = []rehearse.Finding{rehearse.FindingOf(err)}
 	} else {
 		file.Findings, file.Resources = rehearse.Validate(file.template, parameters)
 	}
-	file.Findings = append([]rehearse.Finding{}, file.Findings...) // a list in JSON, even when empty
-	for _, f := range file.Findings {
-		colour := yellow
-		if f.Severity == rehearse.SeverityError {
-			colour, file.Valid = red, false
+	if file.Findings == nil {
+		file.Findings = []rehearse.Finding{} // a list in JSON, even when empty
+	}
+	for _, finding := range file.Findings {
+		c.showFinding(path, finding)
+		if finding.Severity == rehearse.SeverityError {
+			file.Valid = false
 		}
-		subject := strings.Trim(f.LogicalID+"."+f.Property, ".")
-		c.printf("%s:%d: %s: %s\n", path, f.Line, c.paint(colour, f.Severity), plain(strings.TrimPrefix(subject+": "+f.Message, ": ")))
 	}
 	return file, nil
 }
 
-// parseParameters returns base with NAME=VALUE assignments applied.
-func parseParameters(base map[string]string, assignments []string) (map[string]string, error) {
+func (c *console) showFinding(path string, f rehearse.Finding) {
+	colour := yellow
+	if f.Severity == rehearse.SeverityError {
+		colour = red
+	}
+	message := f.Message
+	subject := strings.Trim(f.LogicalID+"."+f.Property, ".")
+	if subject != "" {
+		message = subject + ": " + message
+	}
+	c.printf("%s:%d: %s: %s\n", path, f.Line, c.paint(colour, f.Severity), terminal.Plain(message))
+}
+
+// parseParameters reads NAME=VALUE assignments. The last one for a name holds.
+func parseParameters(assignments []string) (map[string]string, error) {
 	parameters := map[string]string{}
-	maps.Copy(parameters, base)
 	for _, assignment := range assignments {
 		name, value, ok := strings.Cut(assignment, "=")
 		if !ok {
@@ -102,8 +124,8 @@ func parseParameters(base map[string]string, assignments []string) (map[string]s
 	return parameters, nil
 }
 
-// declared checks that each parameter belongs to one of the templates.
-func declared(parameters map[string]string, files []checked) error {
+// checkParametersDeclared checks that each parameter belongs to one of the templates.
+func checkParametersDeclared(parameters map[string]string, files []checkedFile) error {
 	var names []string
 	for _, file := range files {
 		if file.template != nil {

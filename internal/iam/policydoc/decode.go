@@ -31,7 +31,8 @@ func DecodePolicy(v props.Value, reserve int) *Document {
 	return decodeDocument(v, MaxPolicySize, reserve, func(o *props.Object, s *Statement) {
 		o.OneOf("Resource", "NotResource")
 		s.Sid = o.Get("Sid").Match(sid)
-		s.Resource, s.NotResource = decodeList(o.Get("Resource"), resource), decodeList(o.Get("NotResource"), resource)
+		s.Resource = decodeList(o.Get("Resource"), resource)
+		s.NotResource = decodeList(o.Get("NotResource"), resource)
 	})
 }
 
@@ -40,45 +41,66 @@ func DecodeTrust(v props.Value) *Document {
 	return decodeDocument(v, maxTrustSize, 0, func(o *props.Object, s *Statement) {
 		o.OneOf("Principal", "NotPrincipal")
 		s.Sid = o.Get("Sid").Text()
-		s.Principal, s.NotPrincipal = decodePrincipals(o.Get("Principal")), decodePrincipals(o.Get("NotPrincipal"))
+		s.Principal = decodePrincipals(o.Get("Principal"))
+		s.NotPrincipal = decodePrincipals(o.Get("NotPrincipal"))
 	})
 }
 
-func decodeDocument(v props.Value, limit, reserve int, rest func(*props.Object, *Statement)) *Document {
+// statementDecoder reads the elements in which a permissions policy and a trust policy differ.
+type statementDecoder func(*props.Object, *Statement)
+
+func decodeDocument(v props.Value, limit, reserve int, decodeRest statementDecoder) *Document {
 	if !v.IsSet() {
 		return nil
 	}
 	var d Document
 	v.Embedded().Object(func(o *props.Object) {
-		d.Version, d.ID = decodeLanguage(o.Get("Version")), o.Get("Id").Text()
-		for _, item := range o.Require("Statement").List() {
+		d.Version = decodeLanguage(o.Get("Version"))
+		d.ID = o.Get("Id").Text()
+		statements := o.Require("Statement").List()
+		for _, item := range statements {
 			item.Object(func(o *props.Object) {
-				s := Statement{Effect: o.Require("Effect").Enum("Allow", "Deny")}
-				o.OneOf("Action", "NotAction")
-				s.Action, s.NotAction = decodeList(o.Get("Action"), action), decodeList(o.Get("NotAction"), action)
-				rest(o, &s)
-				s.Condition = decodeConditions(o.Get("Condition"))
-				d.Statement = append(d.Statement, s)
+				d.Statement = append(d.Statement, decodeStatement(o, decodeRest))
 			})
 		}
-		if len(o.Get("Statement").List()) == 0 {
+		if len(statements) == 0 {
 			o.Get("Statement").Failf("must have at least one statement")
 		}
 	})
-	if size := d.Size(); size > limit-reserve {
-		note := ""
-		if reserve > 0 {
-			note = fmt.Sprintf(", of which the version stamp takes %d", reserve)
-		}
-		v.Failf("is %d characters without white space; IAM allows %d%s", size, limit, note)
-	}
+	checkSize(v, d.Size(), limit, reserve)
 	return &d
+}
+
+func decodeStatement(o *props.Object, decodeRest statementDecoder) Statement {
+	s := Statement{Effect: o.Require("Effect").Enum("Allow", "Deny")}
+	o.OneOf("Action", "NotAction")
+	s.Action = decodeList(o.Get("Action"), action)
+	s.NotAction = decodeList(o.Get("NotAction"), action)
+	decodeRest(o, &s)
+	s.Condition = decodeConditions(o.Get("Condition"))
+	return s
+}
+
+func checkSize(v props.Value, size, limit, reserve int) {
+	if size <= limit-reserve {
+		return
+	}
+	note := ""
+	if reserve > 0 {
+		note = fmt.Sprintf(", of which the version stamp takes %d", reserve)
+	}
+	v.Failf("is %d characters without white space; IAM allows %d%s", size, limit, note)
 }
 
 // decodeLanguage also takes the timestamp that a YAML tool makes of an unquoted date.
 func decodeLanguage(v props.Value) string {
 	for _, language := range []string{CurrentLanguage, defaultLanguage} {
-		if rest, ok := strings.CutPrefix(v.Trimmed(), language); ok && (rest == "" || strings.HasPrefix(rest[1:], "00:00:00")) {
+		rest, found := strings.CutPrefix(v.Trimmed(), language)
+		if !found {
+			continue
+		}
+		// A T or a space comes between the date and the time.
+		if rest == "" || strings.HasPrefix(rest[1:], "00:00:00") {
 			return language
 		}
 	}
@@ -103,7 +125,8 @@ func decodePrincipals(v props.Value) map[string]List {
 	byKind := map[string]List{}
 	v.Object(func(o *props.Object) {
 		for _, kind := range []string{"AWS", "Service", "Federated", "CanonicalUser"} {
-			if names := decodeList(o.Get(kind), principal); names != nil {
+			names := decodeList(o.Get(kind), principal)
+			if names != nil {
 				byKind[kind] = names
 			}
 		}
@@ -136,7 +159,7 @@ func decodeConditions(v props.Value) map[string]map[string]List {
 const unreadableMark = " (with elements that Stackhand cannot read)"
 
 // ParseStored reads a document as IAM returns it, percent-encoded. Faults are
-// passed over, since IAM has accepted it; lossless says that there were none.
+// ignored, since IAM has accepted it; lossless says that there were none.
 func ParseStored(encoded *string, decode func(props.Value) *Document) (d Document, lossless bool) {
 	if encoded == nil {
 		return d, false
@@ -157,7 +180,7 @@ func ParseStored(encoded *string, decode func(props.Value) *Document) (d Documen
 
 // ParseStoredPolicy reads a permissions policy as IAM returns it, whatever its size.
 func ParseStoredPolicy(encoded *string) Document {
-	const noSizeLimit = -MaxPolicySize
+	const noSizeLimit = -MaxPolicySize // a negative reserve lifts the limit past anything that IAM holds
 	d, _ := ParseStored(encoded, func(v props.Value) *Document { return DecodePolicy(v, noSizeLimit) })
 	return d
 }

@@ -110,22 +110,33 @@ func (d Document) Meaning(partition string) []string {
 		parts = append(parts, "Id "+d.ID)
 	}
 	for _, s := range d.Statement {
-		s.Action, s.NotAction = lists.SortedSetBy(s.Action, strings.ToLower), lists.SortedSetBy(s.NotAction, strings.ToLower)
-		s.Resource, s.NotResource = lists.SortedSet(s.Resource), lists.SortedSet(s.NotResource)
-		s.Principal, s.NotPrincipal = principals(s.Principal, partition), principals(s.NotPrincipal, partition)
-		conditions := map[string]map[string]List{}
-		for operator, tests := range s.Condition {
-			conditions[operator] = map[string]List{}
-			for key, values := range tests {
-				conditions[operator][strings.ToLower(key)] = lists.SortedSet(values)
-			}
-		}
-		s.Condition = conditions
-		parts = append(parts, string(CompactJSON(s)))
+		parts = append(parts, string(CompactJSON(s.inOneSpelling(partition))))
 	}
 	return lists.SortedSet(parts)
 }
 
+// inOneSpelling is the form that all statements of the same meaning share. Fingerprints
+// in users' accounts are digests of it, so it must not change.
+func (s Statement) inOneSpelling(partition string) Statement {
+	s.Action = lists.SortedSetBy(s.Action, strings.ToLower)
+	s.NotAction = lists.SortedSetBy(s.NotAction, strings.ToLower)
+	s.Resource = lists.SortedSet(s.Resource)
+	s.NotResource = lists.SortedSet(s.NotResource)
+	s.Principal = principals(s.Principal, partition)
+	s.NotPrincipal = principals(s.NotPrincipal, partition)
+
+	conditions := map[string]map[string]List{}
+	for operator, tests := range s.Condition {
+		conditions[operator] = map[string]List{}
+		for key, values := range tests {
+			conditions[operator][strings.ToLower(key)] = lists.SortedSet(values)
+		}
+	}
+	s.Condition = conditions
+	return s
+}
+
+// principals sorts the names of each kind, and writes an account id as its root ARN.
 func principals(byKind map[string]List, partition string) map[string]List {
 	spelled := map[string]List{}
 	for kind, names := range byKind {

@@ -8,15 +8,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // Invocation is an event file, and the function that it is for.
@@ -39,33 +39,43 @@ func ReadInvocation(payload []byte) (Invocation, error) {
 		return Invocation{}, errors.New("an event is a JSON object")
 	}
 	in := Invocation{Payload: payload, action: provider.ActionName(payload)}
-	if outline.RequestPayload != nil {
+	if outline.RequestPayload != nil { // Lambda's record of a failed invocation
 		in.Function = catalog.Responder
 		return in, nil
 	}
-	var err error
-	if in.request, err = provider.ParseEvent(payload); err != nil && in.action == "" {
+	request, err := provider.ParseEvent(payload)
+	if err != nil && in.action == "" {
 		return in, err
 	}
-	name := cmp.Or(in.request.ResourceType, in.action)
+	in.request = request
+	name := in.partName()
 	function, _, known := catalog.Serving(name)
 	if !known {
 		return in, fmt.Errorf("no function serves %s; %s", props.Quote(name), props.Suggest(name, catalog.Names()))
 	}
-	stack, _ := arn.Parse(in.request.StackID)
-	in.Function, in.Region = function.Name, stack.Region
+	in.Function = function.Name
+	stack, _ := arn.Parse(in.request.StackID) // an action has no stack, and so no Region
+	in.Region = stack.Region
 	return in, nil
 }
 
+// partName is the resource type or the action that the event is for.
+func (in *Invocation) partName() string {
+	return cmp.Or(in.request.ResourceType, in.action)
+}
+
 // FurnishFor adds stand-ins for what an event refers to.
-func (w *World) FurnishFor(ctx context.Context, region string, in Invocation, note func(string, ...any)) error {
-	sources := []json.RawMessage{in.request.OldResourceProperties, in.request.ResourceProperties}
+func (w *World) FurnishFor(ctx context.Context, region string, in Invocation, note Notef) error {
+	declarations := []json.RawMessage{in.request.OldResourceProperties, in.request.ResourceProperties}
 	if in.action != "" {
-		sources = []json.RawMessage{in.Payload}
+		declarations = []json.RawMessage{in.Payload}
 	}
-	for _, source := range slices.DeleteFunc(sources, func(s json.RawMessage) bool { return s == nil }) {
-		properties, _ := template.ParseValue(source) // the function will say what is wrong with them
-		if err := w.Furnish(ctx, region, cmp.Or(in.request.ResourceType, in.action), properties, note); err != nil {
+	for _, declaration := range declarations {
+		if declaration == nil {
+			continue
+		}
+		properties, _ := template.ParseValue(declaration) // the function will say what is wrong with them
+		if err := w.Furnish(ctx, region, in.partName(), properties, note); err != nil {
 			return err
 		}
 	}
@@ -74,28 +84,91 @@ func (w *World) FurnishFor(ctx context.Context, region string, in Invocation, no
 
 // Prepare brings the account to the state that an event presumes: an Update or
 // a Delete is preceded by its Create. It also takes the reply URL out of the event.
-func (w *World) Prepare(ctx context.Context, region string, in *Invocation, note func(string, ...any)) error {
+func (w *World) Prepare(ctx context.Context, region string, in *Invocation, note Notef) error {
 	w.Install(region)
-	for _, raw := range []*json.RawMessage{&in.request.ResourceProperties, &in.request.OldResourceProperties} {
-		if properties, err := template.ParseValue(*raw); err == nil && in.request.ResourceType == stacksync.Type.Name && *raw != nil {
-			*raw = withStandInSource(in.request.ResourceType, properties, note).JSON()
-		}
+	request := &in.request
+	if request.ResourceType == stacksync.Type.Name {
+		request.ResourceProperties = rawWithStandInSource(request.ResourceProperties, note)
+		request.OldResourceProperties = rawWithStandInSource(request.OldResourceProperties, note)
 	}
-	if err := w.FurnishFor(ctx, region, *in, note); err != nil || in.request.RequestType == "" {
+	if err := w.FurnishFor(ctx, region, *in, note); err != nil {
 		return err
 	}
-	e := in.request
-	e.ResponseURL = ""
-	in.Payload, _ = json.Marshal(e) // it came from JSON
-	if e.RequestType == plan.Create || e.PhysicalResourceID == provider.UntouchedID {
+	if request.RequestType == "" {
+		return nil // only a request has a reply URL, or a Create before it
+	}
+
+	request.ResponseURL = ""
+	in.Payload, _ = json.Marshal(request) // it came from JSON
+	if request.RequestType == plan.Create || request.PhysicalResourceID == provider.UntouchedID {
 		return nil
 	}
+	note("the resource's Create was run first")
+	payload, _ := json.Marshal(precedingCreate(*request))
+	_, err := w.Invoke(ctx, region, FunctionName(in.Function), payload)
+	return err
+}
+
+// rawWithStandInSource is withStandInSource for the properties of an event.
+func rawWithStandInSource(raw json.RawMessage, note Notef) json.RawMessage {
+	properties, err := template.ParseValue(raw)
+	if raw == nil || err != nil {
+		return raw
+	}
+	return withStandInSource(stacksync.Type.Name, properties, note).JSON()
+}
+
+// precedingCreate is the request that made the resource which an Update or a Delete is about.
+func precedingCreate(e provider.Event) provider.Event {
 	if e.RequestType == plan.Update {
 		e.ResourceProperties = e.OldResourceProperties
 	}
-	e.RequestType, e.RequestID, e.PhysicalResourceID, e.OldResourceProperties = plan.Create, "before-"+e.RequestID, "", nil
-	payload, _ := json.Marshal(e)
-	note("the resource's Create was run first")
-	_, err := w.Invoke(ctx, region, FunctionName(in.Function), payload)
-	return err
+	e.RequestType = plan.Create
+	e.RequestID = "before-" + e.RequestID
+	e.PhysicalResourceID = ""
+	e.OldResourceProperties = nil
+	return e
+}
+
+// Outcome is how one event went.
+type Outcome struct {
+	Function string
+	Result   json.RawMessage  `json:",omitempty"` // the reply, or an action's result
+	Error    string           `json:",omitempty"` // if the function returned one
+	Changes  []sandbox.Change `json:",omitempty"`
+	Notes    []string         `json:",omitempty"`
+}
+
+// NewOutcome holds what a function returned.
+func NewOutcome(function string, result []byte, err error) Outcome {
+	outcome := Outcome{Function: function, Result: result}
+	if err != nil {
+		outcome.Error = err.Error()
+	}
+	return outcome
+}
+
+// Succeeded is false if the function returned an error, or replied FAILED.
+func (o Outcome) Succeeded() bool {
+	var reply provider.Reply
+	_ = json.Unmarshal(o.Result, &reply) // an action's result has no Status
+	return o.Error == "" && reply.Status != provider.Failed
+}
+
+// RunEvent prepares the account for an event, and runs it through its function.
+func (w *World) RunEvent(ctx context.Context, region string, in Invocation) (Outcome, error) {
+	var notes []string
+	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	if err := w.Prepare(ctx, region, &in, note); err != nil {
+		return Outcome{}, err
+	}
+
+	before := w.State()
+	result, err := w.Invoke(ctx, region, FunctionName(in.Function), in.Payload)
+	w.Idle()
+
+	outcome := NewOutcome(in.Function, result, err)
+	outcome.Changes = before.Changes(w.State())
+	outcome.Notes = slices.Compact(notes)
+	return outcome, nil
 }

@@ -19,6 +19,19 @@ type Script struct {
 	Fail string
 }
 
+// LogicalIDs lists the resources of all the steps, in the order that they are first declared.
+func (s Script) LogicalIDs() []string {
+	var ids []string
+	for _, step := range s.Steps {
+		for _, r := range step.Template.Resources {
+			if !slices.Contains(ids, r.LogicalID) {
+				ids = append(ids, r.LogicalID)
+			}
+		}
+	}
+	return ids
+}
+
 // Step is one deployment.
 type Step struct {
 	Template   *template.Template
@@ -42,74 +55,95 @@ type Phase struct {
 	Changes   []sandbox.Change
 }
 
-// Audience follows a rehearsal as it happens.
-type Audience interface {
+// Observer follows a rehearsal as it happens. Its methods are called one at a time.
+type Observer interface {
 	Begin(operation string)
 	Event(StackEvent)
 	End(Phase)
 }
 
 // Play runs a script. Whatever is left of the stacks is deleted at the end.
-func (w *World) Play(ctx context.Context, script Script, audience Audience) Rehearsal {
-	result := Rehearsal{StackName: script.StackName, Succeeded: true, Notes: []string{}}
-	var stacks []*Stack
+func (w *World) Play(ctx context.Context, script Script, observer Observer) Rehearsal {
+	p := player{world: w, observer: observer, result: Rehearsal{StackName: script.StackName, Succeeded: true}}
 	for _, region := range script.Regions {
-		s := w.NewStack(script.StackName, region)
+		stack := w.NewStack(script.StackName, region)
 		for _, step := range script.Steps {
-			s.lookAhead(ctx, step)
+			stack.seedAhead(ctx, step)
 		}
-		stacks = append(stacks, s)
-	}
-
-	phase := func(operation string, run func(*Stack) (string, error)) (completed bool) {
-		audience.Begin(operation)
-		p, before := Phase{Operation: operation, Statuses: map[string]string{}}, w.State()
-		var mu sync.Mutex
-		var running sync.WaitGroup
-		completed = true
-		for _, s := range stacks {
-			s.Report = func(e StackEvent) {
-				mu.Lock()
-				defer mu.Unlock()
-				p.Events = append(p.Events, e)
-				audience.Event(e)
-			}
-			running.Go(func() {
-				status, err := run(s)
-				mu.Lock()
-				defer mu.Unlock()
-				p.Statuses[s.Region], completed = status, completed && err == nil
-				result.Succeeded = result.Succeeded && (err == nil || errors.Is(err, ErrForced))
-			})
-		}
-		running.Wait()
-		p.Changes = before.Changes(w.State())
-		audience.End(p)
-		result.Phases = append(result.Phases, p)
-		return completed
+		p.stacks = append(p.stacks, stack)
 	}
 
 	for i, step := range script.Steps {
-		operation, fail := "update", ""
+		operation := "update"
 		if i == 0 {
 			operation = "create"
 		}
+		fail := ""
 		if i == len(script.Steps)-1 {
 			fail = script.Fail
 		}
-		if !phase(operation, func(s *Stack) (string, error) {
+		completed := p.runPhase(operation, func(s *Stack) (string, error) {
 			s.Parameters = step.Parameters
 			return s.Deploy(ctx, step.Template, fail)
-		}) {
+		})
+		if !completed {
 			break
 		}
 	}
-	phase("delete", func(s *Stack) (string, error) { return s.Delete(ctx) })
+	p.runPhase("delete", func(s *Stack) (string, error) { return s.Delete(ctx) })
 
-	for _, s := range stacks {
-		result.Notes = append(result.Notes, s.notes...)
+	p.result.Notes = p.notes()
+	return p.result
+}
+
+// player is one run of a script.
+type player struct {
+	world    *World
+	observer Observer
+	stacks   []*Stack // one for each Region
+	result   Rehearsal
+}
+
+// runPhase runs an operation on all the stacks at once, and reports whether it completed on each.
+func (p *player) runPhase(operation string, run func(*Stack) (status string, err error)) (completed bool) {
+	p.observer.Begin(operation)
+	phase := Phase{Operation: operation, Statuses: map[string]string{}}
+	before := p.world.State()
+
+	var reporting sync.Mutex
+	report := func(e StackEvent) {
+		reporting.Lock()
+		defer reporting.Unlock()
+		phase.Events = append(phase.Events, e)
+		p.observer.Event(e)
 	}
-	slices.Sort(result.Notes)
-	result.Notes = slices.Compact(result.Notes)
-	return result
+	statuses := make([]string, len(p.stacks))
+	failures := make([]error, len(p.stacks))
+	var running sync.WaitGroup
+	for i, stack := range p.stacks {
+		stack.Report = report
+		running.Go(func() { statuses[i], failures[i] = run(stack) })
+	}
+	running.Wait()
+
+	for i, stack := range p.stacks {
+		phase.Statuses[stack.Region] = statuses[i]
+		if failures[i] != nil && !errors.Is(failures[i], ErrForced) {
+			p.result.Succeeded = false
+		}
+	}
+	phase.Changes = before.Changes(p.world.State())
+	p.observer.End(phase)
+	p.result.Phases = append(p.result.Phases, phase)
+	return errors.Join(failures...) == nil
+}
+
+// notes are those of all the stacks, sorted, each once.
+func (p *player) notes() []string {
+	notes := []string{}
+	for _, stack := range p.stacks {
+		notes = append(notes, stack.notes...)
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
 }

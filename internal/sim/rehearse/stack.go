@@ -3,15 +3,15 @@ package rehearse
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 )
@@ -26,6 +26,7 @@ type Stack struct {
 	Report func(StackEvent)
 
 	mu        sync.Mutex
+	created   bool
 	resources []Resource // in the order that they were made
 	notes     []string
 }
@@ -56,7 +57,8 @@ const StackType = "AWS::CloudFormation::Stack"
 
 // NewStack returns a stack with no resources.
 func (w *World) NewStack(name, region string) *Stack {
-	return &Stack{World: w, Name: name, Region: region, ID: w.ARN("cloudformation", region, "stack/"+name+"/"+w.uuid())}
+	id := w.ARN("cloudformation", region, "stack/"+name+"/"+w.uuid())
+	return &Stack{World: w, Name: name, Region: region, ID: id}
 }
 
 // Request builds the event that CloudFormation would send for r. An Update is
@@ -64,41 +66,50 @@ func (w *World) NewStack(name, region string) *Stack {
 func (s *Stack) Request(kind plan.RequestType, r Resource, properties json.RawMessage) provider.Event {
 	function, _, _ := catalog.Serving(r.Type)
 	e := provider.Event{
-		RequestType: kind, RequestID: s.World.uuid(), StackID: s.ID, LogicalResourceID: r.LogicalID, ResourceType: r.Type,
+		RequestType:        kind,
+		RequestID:          s.World.uuid(),
+		StackID:            s.ID,
+		LogicalResourceID:  r.LogicalID,
+		ResourceType:       r.Type,
 		ServiceToken:       s.World.ARN("lambda", s.Region, "function:"+FunctionName(function.Name)),
-		PhysicalResourceID: r.PhysicalID, ResourceProperties: r.Properties,
+		PhysicalResourceID: r.PhysicalID,
+		ResourceProperties: r.Properties,
 	}
 	if kind == plan.Update {
-		e.ResourceProperties, e.OldResourceProperties = properties, r.Properties
+		e.ResourceProperties = properties
+		e.OldResourceProperties = r.Properties
 	}
 	e.ResponseURL = s.World.ReplyURL(s.Region, s.ID, r.LogicalID, e.RequestID)
 	return e
 }
 
-func ours(resourceType string) bool {
+func isStackhandType(resourceType string) bool {
 	_, part, _ := catalog.Serving(resourceType)
 	_, isType := part.(provider.Type)
 	return isType
 }
 
-// ask sends one request, and returns the resource as the reply leaves it.
+// send sends one request, and returns the resource as the reply leaves it.
 // Resources of other types need no request.
-func (s *Stack) ask(ctx context.Context, kind plan.RequestType, r Resource, properties json.RawMessage) (Resource, error) {
-	if !ours(r.Type) {
+func (s *Stack) send(
+	ctx context.Context, kind plan.RequestType, r Resource, properties json.RawMessage,
+) (Resource, error) {
+	if !isStackhandType(r.Type) {
 		r.Properties = properties
 		return r, nil
 	}
 	reply, err := s.World.Deliver(ctx, s.Region, s.Request(kind, r, properties))
 	r.Properties = properties
 	if err != nil {
-		if r.PhysicalID == "" {
+		if r.PhysicalID == "" { // CloudFormation makes one up, for the Delete of the rollback
 			r.PhysicalID = s.Name + "-" + r.LogicalID + "-MADEUP123456"
 		}
 		return r, err
 	}
-	r.PhysicalID, r.Attributes = reply.PhysicalResourceID, reply.Data
+	r.PhysicalID = reply.PhysicalResourceID
+	r.Attributes = reply.Data
 	if reply.Status == provider.Failed {
-		return r, fmt.Errorf("%s", reply.Reason)
+		return r, errors.New(reply.Reason)
 	}
 	return r, nil
 }
@@ -110,58 +121,81 @@ func (s *Stack) report(r Resource, status string, reason error) {
 	} else if status == "CREATE_COMPLETE" || status == "UPDATE_COMPLETE" {
 		e.Attributes = r.Attributes
 	}
+	worthShowing := isStackhandType(r.Type) || r.Type == StackType || reason != nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.Report != nil && (ours(r.Type) || r.Type == StackType || reason != nil) {
+	if s.Report != nil && worthShowing {
 		s.Report(e)
 	}
 }
 
-func (s *Stack) status(status string) string {
-	s.report(Resource{LogicalID: s.Name, Type: StackType}, status, nil)
+// reportStatus reports a status of the stack itself, and returns it.
+func (s *Stack) reportStatus(status string) string {
+	s.report(s.asResource(), status, nil)
 	return status
 }
 
-// Resource returns one of the stack's resources.
-func (s *Stack) Resource(logicalID string) (Resource, bool) { return find(s.resources, logicalID) }
+// asResource is the subject of the events that are about the stack itself.
+func (s *Stack) asResource() Resource {
+	return Resource{LogicalID: s.Name, Type: StackType}
+}
 
-func find(resources []Resource, logicalID string) (Resource, bool) {
-	i := slices.IndexFunc(resources, func(r Resource) bool { return r.LogicalID == logicalID })
+// Resource returns one of the stack's resources.
+func (s *Stack) Resource(logicalID string) (Resource, bool) {
+	return findResource(s.resources, logicalID)
+}
+
+func findResource(resources []Resource, logicalID string) (Resource, bool) {
+	i := indexOfResource(resources, logicalID)
 	if i < 0 {
 		return Resource{}, false
 	}
 	return resources[i], true
 }
 
+func indexOfResource(resources []Resource, logicalID string) int {
+	return slices.IndexFunc(resources, func(r Resource) bool { return r.LogicalID == logicalID })
+}
+
 // note records something that the rehearsal had to make up.
 func (s *Stack) note(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if text := fmt.Sprintf(format, args...); !slices.Contains(s.notes, text) {
+	if !slices.Contains(s.notes, text) {
 		s.notes = append(s.notes, text)
 	}
 }
 
-// scope resolves references against the resources that are done.
-func (s *Stack) scope(t *template.Template, done []Resource) template.Scope {
-	id, _ := arn.Parse(s.ID)
+// scope resolves references against the resources that are deployed.
+func (s *Stack) scope(t *template.Template, deployed []Resource) template.Scope {
+	id, _ := arn.Parse(s.ID) // NewStack made it
 	return template.Scope{
-		Template: t, Stack: id, Parameters: s.Parameters,
-		Noted: func(what string) { s.note("%s has a placeholder value", what) },
+		Template:   t,
+		Stack:      id,
+		Parameters: s.Parameters,
+		Noted:      func(what string) { s.note("%s has a placeholder value", what) },
 		Attribute: func(declared template.Resource, name string) (template.Value, error) {
-			r, exists := find(done, declared.LogicalID)
-			value, has := r.Attributes[name]
-			switch {
-			case !exists:
+			r, exists := findResource(deployed, declared.LogicalID)
+			if !exists {
 				return template.Value{}, fmt.Errorf("%s is referred to, but its condition is false", declared.LogicalID)
-			case !ours(r.Type):
-				return template.Value{}, nil
-			case name == "":
-				value = r.PhysicalID
-			case !has:
-				return template.Value{}, fmt.Errorf("%s has no attribute %s", r.LogicalID, name)
 			}
-			return template.Value{Kind: template.Scalar, Text: value}, nil
+			return r.attribute(name)
 		},
 	}
+}
+
+// attribute is what Fn::GetAtt gives, or Ref if name is empty. It is absent for a resource of another type.
+func (r Resource) attribute(name string) (template.Value, error) {
+	if !isStackhandType(r.Type) {
+		return template.Value{}, nil
+	}
+	if name == "" {
+		return template.Value{Kind: template.Scalar, Text: r.PhysicalID}, nil
+	}
+	value, found := r.Attributes[name]
+	if !found {
+		return template.Value{}, fmt.Errorf("%s has no attribute %s", r.LogicalID, name)
+	}
+	return template.Value{Kind: template.Scalar, Text: value}, nil
 }

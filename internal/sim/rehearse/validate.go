@@ -45,21 +45,24 @@ func Validate(t *template.Template, parameters map[string]string) (findings []Fi
 	if _, err := t.Waves(); err != nil {
 		findings = append(findings, FindingOf(err))
 	}
-	scope := template.Scope{Template: t, Parameters: parameters, Stack: arn.ARN{
-		Partition: "aws", Service: "cloudformation", Region: DefaultRegion, AccountID: sandbox.AccountID, Resource: "stack/validate/id",
-	}}
+	stack := arn.ARN{
+		Partition: "aws",
+		Service:   "cloudformation",
+		Region:    DefaultRegion,
+		AccountID: sandbox.AccountID,
+		Resource:  "stack/validate/id",
+	}
+	scope := template.Scope{Template: t, Parameters: parameters, Stack: stack}
 	if err := checkOutputs(scope); err != nil {
 		findings = append(findings, FindingOf(err))
 	}
 	for _, r := range t.Resources {
 		var found []Finding
-		if ours(r.Type) {
-			found, checked = validateResource(scope, r), checked+1
-		} else if hint := nearType(r.Type); hint != "" {
-			found = []Finding{{Line: r.Body.Get("Type").Line, Severity: SeverityWarning, Message: r.Type + " is not one of Stackhand's types; " + hint}}
-			if name := functionNamed(scope, r); slices.ContainsFunc(catalog.Functions, func(f catalog.Function) bool { return name == FunctionName(f.Name) }) {
-				found[0].Severity = SeverityError
-			}
+		if isStackhandType(r.Type) {
+			found = validateResource(scope, r)
+			checked++
+		} else {
+			found = checkMisspeltType(scope, r)
 		}
 		for _, f := range found {
 			f.LogicalID = r.LogicalID
@@ -70,56 +73,93 @@ func Validate(t *template.Template, parameters map[string]string) (findings []Fi
 	return findings, checked
 }
 
-func nearType(resourceType string) string {
-	name, custom := strings.CutPrefix(resourceType, "Custom::")
-	var names []string
+// checkMisspeltType warns of a custom type whose name is close to one of Stackhand's.
+// That is an error if the resource's requests would go to one of Stackhand's functions.
+func checkMisspeltType(scope template.Scope, r template.Resource) []Finding {
+	name, isCustom := strings.CutPrefix(r.Type, "Custom::")
+	var known []string
 	for _, t := range catalog.Types() {
-		names = append(names, strings.TrimPrefix(t.Serves(), "Custom::"))
+		known = append(known, strings.TrimPrefix(t.Serves(), "Custom::"))
 	}
-	if hint := props.Suggest(name, names); custom && strings.HasSuffix(hint, "?") {
-		return hint
+	hint := props.Suggest(name, known)
+	isClose := strings.HasSuffix(hint, "?") // any other hint only lists the choices
+	if !isCustom || !isClose {
+		return nil
 	}
-	return ""
+
+	finding := Finding{
+		Line:     r.Body.Get("Type").Line,
+		Severity: SeverityWarning,
+		Message:  r.Type + " is not one of Stackhand's types; " + hint,
+	}
+	function := declaredFunction(scope, r)
+	for _, f := range catalog.Functions {
+		if function == FunctionName(f.Name) {
+			finding.Severity = SeverityError
+		}
+	}
+	return []Finding{finding}
 }
 
-func validateResource(scope template.Scope, r template.Resource) (findings []Finding) {
+func validateResource(scope template.Scope, r template.Resource) []Finding {
 	wanted, err := scope.Condition(r.Body.Get("Condition"))
-	properties, unresolved := scope.Resolve(r.Body.Get("Properties"))
-	if err := cmp.Or(err, unresolved); err != nil {
+	if err != nil {
 		return []Finding{FindingOf(err)}
 	}
-	values := map[string]template.Value{}
-	properties.Walk("", func(path string, v template.Value) {
-		if values[path] = v; v.Ambiguous {
-			findings = append(findings, Finding{Line: v.Line, Severity: SeverityWarning, Property: path,
-				Message: fmt.Sprintf("YAML may read %s as a number or a boolean and change it; put it in quotes", v.Text)})
-		}
-	})
-
-	_, part, _ := catalog.Serving(r.Type)
-	faults := part.(provider.Type).Validate(properties.JSON())
-	if properties.Get("ServiceToken").Kind == template.Absent {
-		faults = append(faults, props.Fault{Path: "ServiceToken", Message: "is required"})
+	properties, err := scope.Resolve(r.Body.Get("Properties"))
+	if err != nil {
+		return []Finding{FindingOf(err)}
 	}
-	for _, fault := range faults {
-		at, guessed := locate(values, fault.Path)
-		if guessed && !strings.HasPrefix(fault.Message, props.Unknown) {
+
+	findings := checkAmbiguousScalars(properties)
+	values := map[string]template.Value{}
+	properties.Walk("", func(path string, v template.Value) { values[path] = v })
+	for _, fault := range propertyFaults(r.Type, properties) {
+		value := nearestValue(values, fault.Path)
+		// A placeholder's value is not judged, but the name of its property is.
+		if value.Guessed && !strings.HasPrefix(fault.Message, props.Unknown) {
 			continue
 		}
-		f := Finding{Line: at.Line, Severity: SeverityError, Property: fault.Path, Message: fault.Message}
+		finding := Finding{Line: value.Line, Severity: SeverityError, Property: fault.Path, Message: fault.Message}
 		if !wanted { // the parameters that turn it on may well fill it in too
-			f.Severity, f.Message = SeverityWarning, f.Message+" (its condition is false with these parameters)"
+			finding.Severity = SeverityWarning
+			finding.Message += " (its condition is false with these parameters)"
 		}
-		findings = append(findings, f)
+		findings = append(findings, finding)
 	}
 	return findings
 }
 
-// locate finds the value at path, or the nearest one that holds it.
-func locate(values map[string]template.Value, path string) (at template.Value, guessed bool) {
+func checkAmbiguousScalars(properties template.Value) []Finding {
+	var findings []Finding
+	properties.Walk("", func(path string, v template.Value) {
+		if !v.Ambiguous {
+			return
+		}
+		findings = append(findings, Finding{
+			Line:     v.Line,
+			Severity: SeverityWarning,
+			Property: path,
+			Message:  fmt.Sprintf("YAML may read %s as a number or a boolean and change it; put it in quotes", v.Text),
+		})
+	})
+	return findings
+}
+
+func propertyFaults(resourceType string, properties template.Value) []props.Fault {
+	_, part, _ := catalog.Serving(resourceType)
+	faults := part.(provider.Type).Validate(properties.JSON())
+	if properties.Get("ServiceToken").Kind == template.Absent {
+		faults = append(faults, props.Fault{Path: "ServiceToken", Message: "is required"})
+	}
+	return faults
+}
+
+// nearestValue finds the value at path, or the nearest one that holds it.
+func nearestValue(values map[string]template.Value, path string) template.Value {
 	for {
 		if v, found := values[path]; found {
-			return v, v.Guessed
+			return v
 		}
 		path = path[:max(0, strings.LastIndexAny(path, ".["))]
 	}

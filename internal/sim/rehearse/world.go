@@ -4,8 +4,6 @@ package rehearse
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,11 +11,10 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
@@ -46,8 +43,10 @@ type World struct {
 	AWSAuth     awsauth.File
 	ClusterMode cluster.Mode
 
-	furnishing sync.Mutex
-	standIns   []string // the clusters, objects and stacks that are known to need no other
+	seeding         sync.Mutex
+	standInClusters map[string]bool // by Region and name
+	standInObjects  map[string]bool // by path
+	syncedStacks    map[string]bool // those that a rehearsed resource makes, which need no stand-in
 
 	mu        sync.Mutex
 	installed map[string]bool
@@ -55,14 +54,39 @@ type World struct {
 }
 
 // Handler is a function's code.
-type Handler = func(context.Context, []byte) ([]byte, error)
+type Handler = catalog.HandlerFunc
 
 // NewWorld returns a world on a new account.
 func NewWorld(opts sandbox.Options) *World {
 	return &World{
-		Account: sandbox.New(opts), Log: io.Discard, Timeout: 15 * time.Minute,
-		Variables: map[string]string{"AWS_LAMBDA_LOG_STREAM_NAME": "sandbox", awsenv.LagVariable: (5 * opts.Lag).String()}, installed: map[string]bool{},
+		Account: sandbox.New(opts),
+		Log:     io.Discard,
+		Timeout: 15 * time.Minute,
+		Variables: map[string]string{
+			"AWS_LAMBDA_LOG_STREAM_NAME": "sandbox",
+			awsenv.LagVariable:           (5 * opts.Lag).String(),
+		},
+		standInClusters: map[string]bool{},
+		standInObjects:  map[string]bool{},
+		syncedStacks:    map[string]bool{},
+		installed:       map[string]bool{},
 	}
+}
+
+// NewQuickWorld returns a world for the real clock, in which AWS's slow work is asynchronous but
+// brief. Its clusters start with auth, and its account is the one that auth seems to be from.
+func NewQuickWorld(region string, auth awsauth.File) *World {
+	const brief = 100 * time.Millisecond
+	_, account := auth.LikelyAccount()
+	w := NewWorld(sandbox.Options{
+		Partition:      sandbox.PartitionOf(region),
+		AccountID:      account,
+		Registration:   brief,
+		ClusterUpdate:  brief,
+		StackOperation: brief,
+	})
+	w.AWSAuth = auth
+	return w
 }
 
 // FunctionName is a function's name under the default Prefix.
@@ -71,16 +95,30 @@ func FunctionName(function string) string { return "stackhand-" + function }
 // RoleName is the name of a function's role under the default Prefix.
 func RoleName(function, region string) string { return FunctionName(function) + "-" + region }
 
+// FunctionRole is the ARN of a function's role.
+func (w *World) FunctionRole(function, region string) string {
+	return w.ARN("iam", "", "role/"+RoleName(function, region))
+}
+
 // Env is the environment that a function has in a Region.
 func (w *World) Env(function, region string) awsenv.Env {
 	cfg := w.Config(region, RoleName(function, region))
 	cfg.Retryer = retry.NewRetryer
-	return awsenv.Env{AWS: cfg, Log: w.Log, Transport: w.ClusterTransport(), Getenv: func(name string) string { return w.VariablesOf(function, region)[name] }}
+	return awsenv.Env{
+		AWS:       cfg,
+		Log:       w.Log,
+		Transport: w.ClusterTransport(),
+		Getenv:    func(name string) string { return w.VariablesOf(function, region)[name] },
+	}
 }
 
 // VariablesOf are the variables that a function has in a Region.
 func (w *World) VariablesOf(function, region string) map[string]string {
-	variables := map[string]string{"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function), stacksync.BucketVariable: SyncBucket(region), "PERMISSIONS_BOUNDARY": w.Parameters["PermissionsBoundaryName"]}
+	variables := map[string]string{
+		"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function),
+		stacksync.BucketVariable:   SyncBucket(region),
+		"PERMISSIONS_BOUNDARY":     w.Parameters["PermissionsBoundaryName"],
+	}
 	maps.Copy(variables, w.Variables)
 	return variables
 }
@@ -100,17 +138,23 @@ func (w *World) Install(region string) {
 	for role, policy := range policies {
 		w.Enforce(role, policy)
 	}
-	deploy := func(name, onFailure string) {
-		handler := catalog.Handler(name, w.Env(name, region))
-		if w.Handler != nil {
-			handler = w.Handler(name, region)
-		}
-		w.Deploy(region, FunctionName(name), sandbox.Function{Handler: w.observed(handler), Timeout: w.Timeout, Role: RoleName(name, region), OnFailure: onFailure})
-	}
-	deploy(catalog.Responder, "")
+	w.deployFunction(region, catalog.Responder, "")
 	for _, f := range catalog.Functions {
-		deploy(f.Name, FunctionName(catalog.Responder))
+		w.deployFunction(region, f.Name, FunctionName(catalog.Responder))
 	}
+}
+
+func (w *World) deployFunction(region, name, onFailure string) {
+	handler := catalog.Handler(name, w.Env(name, region))
+	if w.Handler != nil {
+		handler = w.Handler(name, region)
+	}
+	w.Deploy(region, FunctionName(name), sandbox.Function{
+		Handler:   w.observed(handler),
+		Timeout:   w.Timeout,
+		Role:      RoleName(name, region),
+		OnFailure: onFailure,
+	})
 }
 
 // observed has a function's jobs report to Observe.
@@ -131,48 +175,4 @@ func (w *World) uuid() string {
 	defer w.mu.Unlock()
 	w.serial++
 	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", w.serial)
-}
-
-// Send queues a request for the function that its ServiceToken names.
-func (w *World) Send(region string, e provider.Event) error {
-	w.Install(region)
-	payload, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	return w.InvokeAsync(region, e.ServiceToken, payload)
-}
-
-// Deliver sends a request and waits for the reply, for as long as CloudFormation would.
-func (w *World) Deliver(ctx context.Context, region string, e provider.Event) (provider.Reply, error) {
-	if err := w.Send(region, e); err != nil {
-		return provider.Reply{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, e.ServiceTimeout())
-	defer cancel()
-	body, err := w.AwaitReply(ctx, e.ResponseURL)
-	if err != nil {
-		return provider.Reply{}, fmt.Errorf("CloudFormation did not receive a response from your Custom Resource: %w", err)
-	}
-	return CheckReply(e, body)
-}
-
-// CheckReply decodes a reply, and refuses what CloudFormation would.
-func CheckReply(e provider.Event, body []byte) (provider.Reply, error) {
-	var r provider.Reply
-	err := json.Unmarshal(body, &r)
-	switch {
-	case err != nil:
-	case len(body) > 4096:
-		err = errors.New("the response object is too long")
-	case r.PhysicalResourceID == "" || len(r.PhysicalResourceID) > 1024:
-		err = errors.New("invalid PhysicalResourceId")
-	case r.Status != provider.Success && (r.Status != provider.Failed || r.Reason == ""):
-		err = errors.New("the response must be SUCCESS, or FAILED with a Reason")
-	case r.StackID != e.StackID || r.RequestID != e.RequestID || r.LogicalResourceID != e.LogicalResourceID:
-		err = errors.New("the response is for another request")
-	case r.PhysicalResourceID != e.PhysicalResourceID && (e.RequestType == plan.Delete || e.RequestType == plan.Update && r.Status == provider.Failed):
-		err = errors.New("the response changed the PhysicalResourceId where it must not")
-	}
-	return r, err
 }

@@ -33,7 +33,7 @@ type Cluster struct {
 // Cluster adds the cluster.
 func (w *World) Cluster() *Cluster {
 	require.NoError(w.T, w.FurnishCluster(w.T.Context(), w.Admin.Region, ClusterName))
-	c := &Cluster{w, Must(w.AsAdmin(w.T.Context(), w.Admin.Region, ClusterName))}
+	c := &Cluster{World: w, API: Must(w.AsAdmin(w.T.Context(), w.Admin.Region, ClusterName))}
 	w.T.Cleanup(c.API.Close)
 	return c
 }
@@ -61,12 +61,20 @@ func (c *Cluster) Mode() cluster.Mode {
 
 // PutEntry makes an access entry, as someone other than Stackhand would.
 func (c *Cluster) PutEntry(arn, username string, groups ...string) {
-	Must(c.API.EKS.CreateAccessEntry(c.T.Context(), &eks.CreateAccessEntryInput{ClusterName: &c.API.Name, PrincipalArn: new(c.Expand(arn)), Username: &username, KubernetesGroups: groups}))
+	Must(c.API.EKS.CreateAccessEntry(c.T.Context(), &eks.CreateAccessEntryInput{
+		ClusterName:      &c.API.Name,
+		PrincipalArn:     new(c.Expand(arn)),
+		Username:         &username,
+		KubernetesGroups: groups,
+	}))
 }
 
 // DeleteEntry deletes an access entry, as someone other than Stackhand would.
 func (c *Cluster) DeleteEntry(arn string) {
-	Must(c.API.EKS.DeleteAccessEntry(c.T.Context(), &eks.DeleteAccessEntryInput{ClusterName: &c.API.Name, PrincipalArn: new(c.Expand(arn))}))
+	Must(c.API.EKS.DeleteAccessEntry(c.T.Context(), &eks.DeleteAccessEntryInput{
+		ClusterName:  &c.API.Name,
+		PrincipalArn: new(c.Expand(arn)),
+	}))
 }
 
 // Entry is the traits of a principal's access entry, or nil.
@@ -74,7 +82,7 @@ func (c *Cluster) Entry(arn string) sandbox.Traits {
 	return c.State()["access entry "+c.Expand(arn)+" of "+ClusterName+" in "+c.Admin.Region]
 }
 
-// Own is the function's role.
+// Own is the ARN of the eks function's own role.
 func (c *Cluster) Own() string { return c.FunctionRole("eks", c.Admin.Region) }
 
 // Grant runs stackhand grant again.
@@ -110,9 +118,9 @@ func (c *Cluster) Edit(edit func(data map[string]string)) {
 
 // AddRole appends a row to mapRoles, as another writer would.
 func (c *Cluster) AddRole(arn, username string, groups ...string) {
-	c.Edit(func(data map[string]string) {
-		data[awsauth.MapRoles] += fmt.Sprintf("- rolearn: %s\n  username: %q\n  groups: %s\n", c.Expand(arn), username, Must(json.Marshal(append([]string{}, groups...))))
-	})
+	groupList := Must(json.Marshal(append([]string{}, groups...))) // [] and not null, if there are none
+	row := fmt.Sprintf("- rolearn: %s\n  username: %q\n  groups: %s\n", c.Expand(arn), username, groupList)
+	c.Edit(func(data map[string]string) { data[awsauth.MapRoles] += row })
 }
 
 // Replace changes text in mapRoles, as another writer would.
@@ -138,14 +146,15 @@ func (c *Cluster) Access(arn string) string {
 	if !known {
 		return "none"
 	}
-	access := fmt.Sprint(who.Username, " ", slices.DeleteFunc(who.Groups, func(g string) bool { return g == awsauth.Masters }))
+	groups := slices.DeleteFunc(who.Groups, func(group string) bool { return group == awsauth.Masters })
+	access := fmt.Sprint(who.Username, " ", groups)
 	if who.Admin {
 		access += " admin"
 	}
 	return access
 }
 
-// With gives the properties of a resource of the cluster, from those but its name.
+// With adds the cluster's name to a resource's properties.
 func (c *Cluster) With(properties string) string {
 	return "ClusterName: " + ClusterName + "\n" + c.Expand(properties)
 }
@@ -154,8 +163,9 @@ func (c *Cluster) With(properties string) string {
 func Act[R any](w *World, function, event string) (result R, err error) {
 	w.Install(w.Admin.Region)
 	raw, err := w.Invoke(w.T.Context(), w.Admin.Region, rehearse.FunctionName(function), JSON(event))
-	if err == nil {
-		err = json.Unmarshal(raw, &result)
+	if err != nil {
+		return result, err
 	}
+	err = json.Unmarshal(raw, &result)
 	return result, err
 }

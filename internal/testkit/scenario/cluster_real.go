@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/harness"
 )

@@ -12,6 +12,7 @@ import (
 func clusterRunner(*testing.T) func(*testing.T, func(*Cluster)) {
 	return func(t *testing.T, test func(*Cluster)) {
 		t.Parallel()
-		Run(t, sandbox.Options{Latency: 10 * time.Millisecond, Jitter: 10 * time.Millisecond, ClusterUpdate: time.Minute}, func(w *World) { test(w.Cluster()) })
+		opts := sandbox.Options{Latency: 10 * time.Millisecond, Jitter: 10 * time.Millisecond, ClusterUpdate: time.Minute}
+		Run(t, opts, func(w *World) { test(w.Cluster()) })
 	}
 }

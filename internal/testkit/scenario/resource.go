@@ -5,11 +5,10 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 )
@@ -28,13 +27,22 @@ type Resource struct {
 func (w *World) Resource(resourceType, address string) *Resource {
 	address, region, _ := strings.Cut(address, "@")
 	name, logicalID, _ := strings.Cut(address, "/")
-	region = cmp.Or(region, w.Admin.Region)
+	return &Resource{
+		Resource: rehearse.Resource{LogicalID: cmp.Or(logicalID, "It"), Type: resourceType},
+		Stack:    w.stackNamed(name, cmp.Or(region, w.Admin.Region)),
+		w:        w,
+	}
+}
+
+// stackNamed returns a stack, which it makes on first use.
+func (w *World) stackNamed(name, region string) *rehearse.Stack {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stacks[name+region] == nil {
-		w.stacks[name+region] = w.NewStack(name, region)
+	key := name + "@" + region
+	if w.stacks[key] == nil {
+		w.stacks[key] = w.NewStack(name, region)
 	}
-	return &Resource{Resource: rehearse.Resource{LogicalID: cmp.Or(logicalID, "It"), Type: resourceType}, Stack: w.stacks[name+region], w: w}
+	return w.stacks[key]
 }
 
 // JSON turns properties written as YAML into what CloudFormation sends.
@@ -42,14 +50,15 @@ func JSON(yaml string) json.RawMessage { return Must(template.ParseValue([]byte(
 
 // Event builds a request without sending it. Delete needs no properties.
 func (r *Resource) Event(kind plan.RequestType, properties string) provider.Event {
-	asked := r.Resource
+	current := r.Resource
 	if kind == plan.Create {
-		asked.PhysicalID, asked.Properties = "", JSON(properties)
+		current.PhysicalID = ""
+		current.Properties = JSON(properties)
 	}
-	return r.Stack.Request(kind, asked, JSON(properties))
+	return r.Stack.Request(kind, current, JSON(properties))
 }
 
-// Deliver sends a request, checks that a valid reply arrives, and takes it in.
+// Deliver sends a request, checks that a valid reply arrives, and keeps its id and attributes.
 func (r *Resource) Deliver(e provider.Event) Reply {
 	r.w.T.Helper()
 	reply := r.w.audited(r.Stack.Region, e, func() provider.Reply {
@@ -57,9 +66,11 @@ func (r *Resource) Deliver(e provider.Event) Reply {
 		assert.NoError(r.w.T, err)
 		return reply
 	})
-	r.PhysicalID, r.Attributes = reply.PhysicalResourceID, reply.Data
-	r.Properties, r.previous = e.ResourceProperties, e.OldResourceProperties
-	return Reply{reply, r.w}
+	r.PhysicalID = reply.PhysicalResourceID
+	r.Attributes = reply.Data
+	r.Properties = e.ResourceProperties
+	r.previous = e.OldResourceProperties
+	return Reply{Reply: reply, w: r.w}
 }
 
 // Create sends a Create.

@@ -36,87 +36,121 @@ func Sweep(t *testing.T, scenarios map[string]Scenario) {
 }
 
 func sweepOptions(seed uint64) sandbox.Options {
-	return sandbox.Options{Seed: seed, Latency: 20 * time.Millisecond, Registration: 50 * time.Millisecond, ClusterUpdate: 50 * time.Millisecond, StackOperation: 50 * time.Millisecond, RetryPause: time.Minute}
+	const brief = 50 * time.Millisecond
+	return sandbox.Options{
+		Seed:           seed,
+		Latency:        20 * time.Millisecond,
+		Registration:   brief,
+		ClusterUpdate:  brief,
+		StackOperation: brief,
+		RetryPause:     time.Minute,
+	}
 }
 
+// outcome is a request's last reply, and the account that it leaves.
 type outcome struct {
 	reply provider.Reply
 	state sandbox.State
 }
 
 func sweep(t *testing.T, scenario Scenario) {
-	var clean outcome
-	var calls []sandbox.Call
-	Run(t, sweepOptions(0), func(w *World) {
-		e := scenario(w)
-		w.audited(w.Admin.Region, e, func() provider.Reply {
-			calls = w.Calls(func() { clean = w.finish(e, 1) })
-			return clean.reply
-		})
-		require.Equal(w.T, provider.Success, clean.reply.Status, clean.reply.Reason)
-		again := w.Writes(func() { assert.Equal(w.T, clean, w.finish(e, 1)) })
-		// Resending a client token is how a request finds its own registration.
-		assert.Subset(w.T, []string{"cloudformation:RegisterType"}, again, "a repeat must write nothing")
-	})
+	want, calls := runUndisturbed(t, scenario)
 
 	counts := map[string]int{}
 	for _, call := range calls {
 		counts[call.Action]++
 		nth := counts[call.Action]
-		for kind, fault := range map[string]sandbox.Fault{"refused": {Refuse: sandbox.Denied(call)}, "lost": {Lose: true}, "killed": {Stop: true}} {
+		faults := map[string]sandbox.Fault{
+			"refused": {Refuse: sandbox.Denied(call)},
+			"lost":    {Lose: true},
+			"killed":  {Stop: true},
+		}
+		for kind, fault := range faults {
 			t.Run(fmt.Sprintf("%s %d %s", call.Action, nth, kind), func(t *testing.T) {
-				Run(t, sweepOptions(0), func(w *World) {
-					w.audit.previews = false // the undisturbed run has checked the set-up
-					e := scenario(w)
-					w.On(call.Action, func(n int, _ sandbox.Call) sandbox.Fault {
-						if n == nth {
-							return fault
-						}
-						return sandbox.Fault{}
-					})
-					got := w.finish(e, 1) // after a kill, it is Lambda that delivers it again
-					if fault.Refuse == nil {
-						assert.Equal(w.T, clean.reply, got.reply, "a passing fault must not show in the reply")
-					}
-					if !fault.Stop {
-						got = w.finish(e, 1)
-					}
-					assert.Equal(w.T, clean, got)
-				})
+				runDisturbed(t, scenario, disturbance{action: call.Action, nth: nth, fault: fault}, want)
 			})
 		}
 	}
 
 	t.Run("twice at once", func(t *testing.T) {
-		Seeds(t, 3, func(t *testing.T, seed uint64) {
-			opts := sweepOptions(seed)
-			opts.Jitter, opts.Lag = 60*time.Millisecond, time.Duration(seed%3)*100*time.Millisecond
-			Run(t, opts, func(w *World) {
-				e := scenario(w)
-				w.Settle()
-				assert.Equal(w.T, clean, w.finish(e, 2))
-				for _, body := range w.Replies(e.ResponseURL) {
-					assert.Contains(w.T, string(body), `"Status":"SUCCESS"`)
-				}
-			})
-		})
+		Seeds(t, 3, func(t *testing.T, seed uint64) { runTwiceAtOnce(t, scenario, seed, want) })
 	})
 }
 
-// finish sends copies of an event, and waits until all that follows has ended.
-func (w *World) finish(e provider.Event, copies int) (o outcome) {
+// runUndisturbed returns the outcome that every other run must have, and the calls that led to it.
+func runUndisturbed(t *testing.T, scenario Scenario) (want outcome, calls []sandbox.Call) {
+	Run(t, sweepOptions(0), func(w *World) {
+		e := scenario(w)
+		w.audited(w.Admin.Region, e, func() provider.Reply {
+			calls = w.Calls(func() { want = w.sendAndWait(e, 1) })
+			return want.reply
+		})
+		require.Equal(w.T, provider.Success, want.reply.Status, want.reply.Reason)
+
+		repeated := w.Writes(func() { assert.Equal(w.T, want, w.sendAndWait(e, 1)) })
+		// Resending a client token is how a request finds its own registration.
+		assert.Subset(w.T, []string{"cloudformation:RegisterType"}, repeated, "a repeat must write nothing")
+	})
+	return want, calls
+}
+
+// disturbance is a fault in the nth call of an action.
+type disturbance struct {
+	action string
+	nth    int
+	fault  sandbox.Fault
+}
+
+func runDisturbed(t *testing.T, scenario Scenario, d disturbance, want outcome) {
+	Run(t, sweepOptions(0), func(w *World) {
+		w.audit.previews = false // the undisturbed run has checked the set-up
+		e := scenario(w)
+		w.On(d.action, func(n int, _ sandbox.Call) sandbox.Fault {
+			if n == d.nth {
+				return d.fault
+			}
+			return sandbox.Fault{}
+		})
+		got := w.sendAndWait(e, 1)
+		if d.fault.Refuse == nil {
+			assert.Equal(w.T, want.reply, got.reply, "a passing fault must not show in the reply")
+		}
+		if !d.fault.Stop { // after a kill, Lambda has delivered it again already
+			got = w.sendAndWait(e, 1)
+		}
+		assert.Equal(w.T, want, got)
+	})
+}
+
+func runTwiceAtOnce(t *testing.T, scenario Scenario, seed uint64, want outcome) {
+	opts := sweepOptions(seed)
+	opts.Jitter = 60 * time.Millisecond
+	opts.Lag = time.Duration(seed%3) * 100 * time.Millisecond
+	Run(t, opts, func(w *World) {
+		e := scenario(w)
+		w.Settle()
+		assert.Equal(w.T, want, w.sendAndWait(e, 2))
+		for _, body := range w.Replies(e.ResponseURL) {
+			assert.Contains(w.T, string(body), `"Status":"SUCCESS"`)
+		}
+	})
+}
+
+// sendAndWait sends copies of an event, and waits until all that follows has ended.
+func (w *World) sendAndWait(e provider.Event, copies int) outcome {
 	for range copies {
 		require.NoError(w.T, w.Send(w.Admin.Region, e))
 	}
 	w.Idle()
 	replies := w.Replies(e.ResponseURL)
 	require.NotEmpty(w.T, replies, "no reply arrived")
+
+	o := outcome{state: w.State()}
 	for _, body := range replies {
-		var err error
-		o.reply, err = rehearse.CheckReply(e, body)
+		reply, err := rehearse.CheckReply(e, body)
 		require.NoError(w.T, err)
+		o.reply = reply
 	}
-	o.state = w.State()
 	forgetHistory(&o)
 	return o
 }

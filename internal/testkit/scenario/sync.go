@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
@@ -18,17 +19,22 @@ type Sync struct {
 	Role, Topic string
 }
 
-// Sync adds them.
+// Sync adds the function's bucket, the service role and the topic.
 func (w *World) Sync() *Sync {
-	s := &Sync{w, w.ARN("iam", "", "role/deployer"), w.ARN("sns", w.Admin.Region, "deployments")}
+	s := &Sync{World: w, Role: w.ARN("iam", "", "role/deployer"), Topic: w.ARN("sns", w.Admin.Region, "deployments")}
 	properties := Must(template.ParseValue([]byte("ServiceRoleArn: " + s.Role + "\nNotificationTopicArn: " + s.Topic)))
-	require.NoError(w.T, w.Furnish(w.T.Context(), w.Admin.Region, stacksync.Type.Name, properties, func(string, ...any) {}))
+	err := w.Furnish(w.T.Context(), w.Admin.Region, stacksync.Type.Name, properties, rehearse.NoNotes)
+	require.NoError(w.T, err)
 	return s
 }
 
 // From gives the properties for a stack and a source, with a topic.
 func (s *Sync) From(stack, source, more string) string {
-	return "StackName: " + stack + "\nServiceRoleArn: " + s.Role + "\nNotificationTopicArn: " + s.Topic + "\nSource: " + source + "\n" + more
+	return "StackName: " + stack + "\n" +
+		"ServiceRoleArn: " + s.Role + "\n" +
+		"NotificationTopicArn: " + s.Topic + "\n" +
+		"Source: " + source + "\n" +
+		more
 }
 
 // FromS3 is From for the source that Publish writes to.
@@ -69,5 +75,7 @@ func (s *Sync) Events() (events []string) {
 
 // Versioned is a template whose one resource and one output both show a version.
 func Versioned(version string) string {
-	return "Resources:\n  Queue: {Type: AWS::SQS::Queue, Properties: {DelaySeconds: " + version + "}}\nOutputs: {Version: {Value: " + version + "}}\n"
+	return "Resources:\n" +
+		"  Queue: {Type: AWS::SQS::Queue, Properties: {DelaySeconds: " + version + "}}\n" +
+		"Outputs: {Version: {Value: " + version + "}}\n"
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/stretchr/testify/require"
 
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
@@ -25,6 +24,9 @@ import (
 
 // Region is where scenarios happen unless they name another.
 const Region = rehearse.DefaultRegion
+
+// homeRegions take the place of Region in each partition.
+var homeRegions = map[string]string{"aws": Region, "aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}
 
 // World is a rehearsal's world in the hands of a test.
 type World struct {
@@ -65,13 +67,15 @@ func Run(t *testing.T, opts sandbox.Options, test func(*World)) {
 func New(t testing.TB, opts sandbox.Options) *World {
 	t.Helper()
 	w := &World{World: rehearse.NewWorld(opts), T: t, stacks: map[string]*rehearse.Stack{}}
-	w.Log, w.Admin = &w.log, w.Config(map[string]string{"aws": Region, "aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}[w.Options().Partition], "")
+	w.Log = &w.log
+	w.Admin = w.Config(homeRegions[w.Options().Partition], "")
 	w.IAM = iam.NewFromConfig(w.Admin)
 	w.Watch(w.checkWrite)
 	w.Observe = func(_ provider.Event, done plan.Summary) { w.audit.noteJob(done) }
 	t.Cleanup(func() {
 		w.Close()
-		if log := w.Logged(); t.Failed() {
+		if t.Failed() {
+			log := w.Logged()
 			t.Logf("the end of the functions' log:\n%s", log[max(0, len(log)-4000):])
 		}
 	})
@@ -82,17 +86,22 @@ func New(t testing.TB, opts sandbox.Options) *World {
 // many as the variable SEEDS says.
 func Seeds(t *testing.T, quick int, test func(t *testing.T, seed uint64)) {
 	t.Helper()
-	if n, err := strconv.Atoi(os.Getenv("SEEDS")); err == nil {
-		quick = n
-	} else if testing.Short() {
-		quick = 1
-	}
-	for seed := range uint64(quick) {
+	for seed := range uint64(seedCount(quick)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			test(t, seed)
 		})
 	}
+}
+
+func seedCount(quick int) int {
+	if asked, err := strconv.Atoi(os.Getenv("SEEDS")); err == nil {
+		return asked
+	}
+	if testing.Short() {
+		return 1
+	}
+	return quick
 }
 
 // Regions makes up n Region names.
@@ -120,45 +129,6 @@ func (w *World) Settle() {
 	w.Pass(w.Options().Lag)
 }
 
-// Calls returns the calls that the functions make during do.
-func (w *World) Calls(do func()) []sandbox.Call {
-	w.TakeCalls()
-	do()
-	return w.TakeCalls()
-}
-
-// Writes returns the actions of the calls during do that could change anything.
-func (w *World) Writes(do func()) []string {
-	var actions []string
-	for _, c := range w.Calls(do) {
-		if c.Writes() {
-			actions = append(actions, c.Action)
-		}
-	}
-	return actions
-}
-
-// On has fault decide on each call of an action, with its number from 1.
-func (w *World) On(action string, fault func(n int, c sandbox.Call) sandbox.Fault) {
-	var mu sync.Mutex
-	count := 0
-	w.Intercept(func(c sandbox.Call) sandbox.Fault {
-		if c.Action != action {
-			return sandbox.Fault{}
-		}
-		mu.Lock()
-		count++
-		n := count
-		mu.Unlock()
-		return fault(n, c)
-	})
-}
-
-// Deny refuses every call of an action for want of permission.
-func (w *World) Deny(action string) {
-	w.On(action, func(_ int, c sandbox.Call) sandbox.Fault { return sandbox.Fault{Refuse: sandbox.Denied(c)} })
-}
-
 // Must returns the result of a set-up call that has to succeed.
 func Must[T any](result T, err error) T {
 	if err != nil {
@@ -176,42 +146,14 @@ func Together(n int, do func(i int)) {
 	running.Wait()
 }
 
-// AnyPolicy is a valid policy document whose content does not matter.
-const AnyPolicy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:ListAllMyBuckets","Resource":"*"}]}`
-
-// Trusting is a trust policy for one service.
-func Trusting(service string) string {
-	return `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"` + service + `"}}]}`
-}
-
-// PutRole makes a role as someone other than Stackhand would, and returns its ARN.
-func (w *World) PutRole(path, name, trust string) string {
-	out, err := w.IAM.CreateRole(w.T.Context(), &iam.CreateRoleInput{Path: &path, RoleName: &name, AssumeRolePolicyDocument: &trust})
-	require.NoError(w.T, err)
-	return *out.Role.Arn
-}
-
-// PutPolicy makes a managed policy, attaches it to the roles, and returns its ARN.
-func (w *World) PutPolicy(name, document string, roles ...string) string {
-	out, err := w.IAM.CreatePolicy(w.T.Context(), &iam.CreatePolicyInput{PolicyName: &name, PolicyDocument: &document})
-	require.NoError(w.T, err)
-	for _, role := range roles {
-		Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: &role, PolicyArn: out.Policy.Arn}))
-	}
-	return *out.Policy.Arn
-}
-
-// RoleID tells a role from a later one of the same name.
-func (w *World) RoleID(name string) string {
-	return *Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: &name})).Role.RoleId
-}
-
 // Visible is the account's state without Stackhand's own records and without
 // the count of old policy versions: what gives or denies access.
 func (w *World) Visible() sandbox.State {
 	state := w.State()
 	for thing, traits := range state {
-		maps.DeleteFunc(traits, func(name, _ string) bool { return name == "versions" || sandbox.TraitChange{Name: name}.Bookkeeping() })
+		maps.DeleteFunc(traits, func(name, _ string) bool {
+			return name == "versions" || sandbox.TraitChange{Name: name}.Bookkeeping()
+		})
 		if (sandbox.Change{Thing: thing}).Bookkeeping() {
 			delete(state, thing)
 		}

@@ -1,0 +1,38 @@
+package live
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/eks/migration"
+)
+
+// OpenCluster reaches a cluster as the user.
+func (i Install) OpenCluster(ctx context.Context, name string) (*cluster.Cluster, error) {
+	c, err := cluster.Open(ctx, i.Env, cluster.Address{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	c.CallerIsPerson = true
+	return c, nil
+}
+
+// FunctionRole is the ARN of the eks function's role, in a cluster's account.
+func (i Install) FunctionRole(c *cluster.Cluster) string {
+	return fmt.Sprintf("arn:%s:iam::%s:role/%s-eks-%s", c.Partition, c.Account, i.Prefix, c.AWS.Region)
+}
+
+// MigrationFacts reads what the plan of a cluster's migration depends on.
+func MigrationFacts(ctx context.Context, client accessentry.Client) (migration.Facts, error) {
+	entries, err := client.Read(ctx, nil)
+	if err != nil {
+		return migration.Facts{}, err
+	}
+	if client.Mode == cluster.APIMode { // aws-auth has no force, so no row is left to plan
+		return migration.Facts{Mode: client.Mode, Entries: entries}, nil
+	}
+	facts, _, err := migration.Survey(ctx, client, entries)
+	return facts, err
+}

@@ -1,0 +1,88 @@
+// Package live is what the command reads from real accounts and does in them,
+// with the user's own credentials.
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/resource/catalog"
+	"github.com/stackhand/stackhand/internal/resource/stacksync"
+)
+
+// Install is Stackhand in one Region of the user's account.
+type Install struct {
+	// Env has the user's own credentials and settings.
+	Env awsenv.Env
+	// Prefix begins the names of the functions and their roles.
+	Prefix string
+}
+
+// Open loads the user's AWS settings, and makes no call. An empty region is the profile's.
+func Open(ctx context.Context, region, prefix string) (Install, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithRetryer(retry.NewRetryer))
+	if err != nil {
+		return Install{}, fmt.Errorf("load your AWS settings: %w", err)
+	}
+	if cfg.Region == "" {
+		return Install{}, errors.New("no Region is set; give --region, or set AWS_REGION")
+	}
+	if cfg.HTTPClient == nil {
+		cfg.HTTPClient = awsenv.NewHTTPClient()
+	}
+	return Install{Env: awsenv.Env{AWS: cfg, Getenv: os.Getenv, Log: io.Discard}, Prefix: prefix}, nil
+}
+
+// Handler is a function's code, to run in this process with the user's rights.
+func (i Install) Handler(ctx context.Context, function string) (catalog.HandlerFunc, error) {
+	env := i.Env
+	if function == "stacksync" {
+		bucket, err := i.syncBucket(ctx)
+		if err != nil {
+			return nil, err
+		}
+		variables := map[string]string{
+			stacksync.BucketVariable:   bucket,
+			"AWS_LAMBDA_FUNCTION_NAME": i.Prefix + "-stacksync",
+		}
+		env.Getenv = func(name string) string { return cmp.Or(variables[name], i.Env.Getenv(name)) }
+	}
+	return catalog.Handler(function, env), nil
+}
+
+// SyncStatuses reads the state of each synced stack.
+func (i Install) SyncStatuses(ctx context.Context) ([]stacksync.Status, error) {
+	bucket, err := i.syncBucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store, err := stacksync.NewStore(i.Env, bucket)
+	if err != nil {
+		return nil, err
+	}
+	return store.Statuses(ctx)
+}
+
+// syncBucket finds the bucket of the stacksync function.
+func (i Install) syncBucket(ctx context.Context) (string, error) {
+	name := stacksync.BucketParameter(i.Prefix)
+	out, err := ssm.NewFromConfig(i.Env.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if awserr.HasCode(err, "ParameterNotFound") {
+		return "", fmt.Errorf("%s has no stacksync function under the prefix %q; check --region and --prefix",
+			i.Env.AWS.Region, i.Prefix)
+	}
+	if err != nil {
+		return "", err
+	}
+	return *out.Parameter.Value, nil
+}
