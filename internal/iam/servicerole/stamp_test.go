@@ -11,13 +11,19 @@ import (
 )
 
 func TestStampKeepsTheVersionAndTheUsersSid(t *testing.T) {
-	for _, text := range []string{"0.0.1", "10.20.30", "1.0.0-rc.1-Z"} {
-		d := policydoc.Document{Statement: []policydoc.Statement{{Sid: "ZMine"}, {}}}
-		stamped := withStamp(d, stamp{12, semver.MustParse(text)})
+	for _, version := range []string{"0.0.1", "10.20.30", "1.0.0-rc.1-Z"} {
+		declared := policydoc.Document{Statement: []policydoc.Statement{{Sid: "ZMine"}, {}}}
+		stamped := withStamp(declared, stamp{generation: 12, version: semver.MustParse(version)})
 		slices.Reverse(stamped.Statement)
-		bare, s := splitStamp(stamped)
-		assert.Equal(t, []any{12, text, true}, []any{s.generation, s.version.String(), bare.Equal(d, "aws")})
+
+		bare, found := splitStamp(stamped)
+		assert.Equal(t, 12, found.generation)
+		assert.Equal(t, version, found.version.String())
+		assert.True(t, bare.Equal(declared, "aws"))
 	}
-	_, s := splitStamp(policydoc.Document{Statement: []policydoc.Statement{{Sid: "Stackhand2G0V1x2x3QnewZ"}}})
-	assert.Equal(t, "1.2.3", s.version.String(), "a later format")
+}
+
+func TestStampOfALaterFormatIsRead(t *testing.T) {
+	_, found := splitStamp(policydoc.Document{Statement: []policydoc.Statement{{Sid: "Stackhand2G0V1x2x3QnewZ"}}})
+	assert.Equal(t, "1.2.3", found.version.String())
 }

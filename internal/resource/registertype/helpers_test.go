@@ -42,7 +42,8 @@ func (w world) at(version string, more ...string) string {
 	if !w.HasObject(sandbox.ObjectPath(address(version))) {
 		w.PutPackage(address(version), sandbox.Package{})
 	}
-	text := fmt.Sprintf("TypeName: Acme::Db::User\nVersion: %q\nSchemaHandlerPackage: %s\nIamPolicy: %s\n", version, address(version), policyFor(version))
+	text := fmt.Sprintf("TypeName: Acme::Db::User\nVersion: %q\nSchemaHandlerPackage: %s\nIamPolicy: %s\n",
+		version, address(version), policyFor(version))
 	for _, line := range more {
 		text += line + "\n"
 	}
@@ -50,7 +51,8 @@ func (w world) at(version string, more ...string) string {
 }
 
 func policyFor(version string) string {
-	return `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"arn:aws:s3:::for-` + version + `/*"}]}`
+	return `{"Version":"2012-10-17","Statement":[` +
+		`{"Effect":"Allow","Action":"s3:GetObject","Resource":"arn:aws:s3:::for-` + version + `/*"}]}`
 }
 
 func (w world) create(stack, version string, more ...string) scenario.Reply {
@@ -81,18 +83,30 @@ func (w world) assertAllAt(version string) {
 func (w world) versions() string { return w.State()["type Acme::Db::User in us-east-1"]["versions"] }
 
 func (w world) putRecord(value string) {
-	scenario.Must(ssm.NewFromConfig(w.Admin).PutParameter(w.T.Context(), &ssm.PutParameterInput{Name: new(record), Value: &value, Type: "String", Overwrite: new(true)}))
+	input := &ssm.PutParameterInput{Name: new(record), Value: &value, Type: "String", Overwrite: new(true)}
+	scenario.Must(ssm.NewFromConfig(w.Admin).PutParameter(w.T.Context(), input))
 }
 
 // registerByHand registers a version as another tool would.
 func (w world) registerByHand(version string, asDefault bool) {
 	w.PutPackage(address(version), sandbox.Package{})
-	api, ctx := cfn.NewFromConfig(w.Admin), w.T.Context()
-	out := scenario.Must(api.RegisterType(ctx, &cfn.RegisterTypeInput{TypeName: new("Acme::Db::User"), SchemaHandlerPackage: new(address(version))}))
-	if asDefault {
-		done := scenario.Must(api.DescribeTypeRegistration(ctx, &cfn.DescribeTypeRegistrationInput{RegistrationToken: out.RegistrationToken}))
-		scenario.Must(api.SetTypeDefaultVersion(ctx, &cfn.SetTypeDefaultVersionInput{Arn: done.TypeVersionArn}))
+	api := cfn.NewFromConfig(w.Admin)
+	started := scenario.Must(api.RegisterType(w.T.Context(), &cfn.RegisterTypeInput{
+		TypeName:             new("Acme::Db::User"),
+		SchemaHandlerPackage: new(address(version)),
+	}))
+	if !asDefault {
+		return
 	}
+	done := scenario.Must(api.DescribeTypeRegistration(w.T.Context(), &cfn.DescribeTypeRegistrationInput{
+		RegistrationToken: started.RegistrationToken,
+	}))
+	w.setDefault(*done.TypeVersionArn)
+}
+
+func (w world) setDefault(arn string) {
+	input := &cfn.SetTypeDefaultVersionInput{Arn: &arn}
+	scenario.Must(cfn.NewFromConfig(w.Admin).SetTypeDefaultVersion(w.T.Context(), input))
 }
 
 func (w world) deregister(arns ...string) {
@@ -105,16 +119,19 @@ func (w world) deregister(arns ...string) {
 // that ended at 1.0.0: one-hour roles, policies at five versions, no journal.
 func (w world) quickStart(versions int) {
 	trust := func(other string) string {
-		return `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Service":["resources.cloudformation.amazonaws.com","` + other + `"]},"Action":"sts:AssumeRole"}]}`
+		return `{"Version":"2012-10-17","Statement":[{"Effect":"Allow",` +
+			`"Principal":{"Service":["resources.cloudformation.amazonaws.com","` + other + `"]},"Action":"sts:AssumeRole"}]}`
 	}
 	w.PutRole("/", "acme-db-user", trust("lambda.amazonaws.com"))
 	w.PutRole("/", logRole, trust("cloudformation.amazonaws.com"))
-	logs := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Resource":"*","Action":["logs:CreateLogGroup","logs:CreateLogStream",` +
-		`"logs:DescribeLogGroups","logs:DescribeLogStreams","logs:PutLogEvents","cloudwatch:ListMetrics","cloudwatch:PutMetricData"]}]}`
+	logs := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Resource":"*","Action":[` +
+		`"logs:CreateLogGroup","logs:CreateLogStream","logs:DescribeLogGroups","logs:DescribeLogStreams",` +
+		`"logs:PutLogEvents","cloudwatch:ListMetrics","cloudwatch:PutMetricData"]}]}`
 	for name, document := range map[string]string{"acme-db-user": policyFor("1.0.0"), logRole: logs} {
 		arn := w.PutPolicy(name, document, name)
 		for range 4 {
-			scenario.Must(w.IAM.CreatePolicyVersion(w.T.Context(), &iam.CreatePolicyVersionInput{PolicyArn: &arn, PolicyDocument: &document, SetAsDefault: true}))
+			input := &iam.CreatePolicyVersionInput{PolicyArn: &arn, PolicyDocument: &document, SetAsDefault: true}
+			scenario.Must(w.IAM.CreatePolicyVersion(w.T.Context(), input))
 		}
 	}
 	for i := range versions {
@@ -125,7 +142,8 @@ func (w world) quickStart(versions int) {
 
 func (w world) policyVersions() (ids []string) {
 	arn := w.ARN("iam", "", "policy/acme-db-user")
-	for _, v := range scenario.Must(w.IAM.ListPolicyVersions(w.T.Context(), &iam.ListPolicyVersionsInput{PolicyArn: &arn})).Versions {
+	listed := scenario.Must(w.IAM.ListPolicyVersions(w.T.Context(), &iam.ListPolicyVersionsInput{PolicyArn: &arn}))
+	for _, v := range listed.Versions {
 		ids = append(ids, *v.VersionId)
 	}
 	return ids

@@ -14,23 +14,45 @@ import (
 func TestFaultsNameTheirProperty(t *testing.T) {
 	const base = `TypeName: "Acme::Db::User", SchemaHandlerPackage: "s3://b/k", `
 	statement := func(text string) string { return base + "IamPolicy: {Statement: [{" + text + "}]}" }
-	for properties, fault := range map[string]string{
-		base: "must have one of IamPolicy, ExecutionRoleArn",
-		base + "ExecutionRoleArn: role, IamPolicy: " + scenario.AnyPolicy: `ExecutionRoleArn: "role" is not the ARN of an IAM role`,
-		base + "Version: latest":                                                            `Version: "latest" is not a semantic version`,
-		base + "Kind: MODULE":                                                               "TypeName: must end in ::MODULE",
-		base + "Kind: MODULE, Configuration: {}":                                            "Configuration: does not apply to a module",
-		base + `Configuration: '{"a": secret}'`:                                             "Configuration: is not valid JSON: see line 1 of it",
-		`TypeName: "Acme::S3::Bucket::MODULE"`:                                              "Kind: must be MODULE",
-		`TypeName: "AWS::S3::Bucket"`:                                                       "TypeName: cannot begin with AWS",
-		`SchemaHandlerPackage: bucket/key`:                                                  `SchemaHandlerPackage: "bucket/key" is not an address`,
-		base + `IamPolicy: '{"Statement":{"Effect":"Deny","Effect":"Allow"}}'`:              "IamPolicy.Statement.Effect: is given twice",
-		statement(`Effect: Allow, Actions: "s3:*", Resource: "*"`):                          "IamPolicy.Statement[0].Actions: is not a known property; did you mean Action?",
-		statement(`Effect: Allow, Action: GetObject, Resource: "*"`):                        `Action: "GetObject" is not * or an action such as s3:GetObject`,
-		statement(`Effect: Allow, Action: [], Resource: "*"`):                               "IamPolicy.Statement[0].Action: must not be an empty list",
-		statement(`Effect: Allow, Action: "*", Resource: arn:` + strings.Repeat("x", 6066)): "IamPolicy: is 6131 characters without white space; IAM allows 6144, of which the version stamp takes",
+	for _, c := range []struct{ properties, fault string }{
+		{properties: base, fault: "must have one of IamPolicy, ExecutionRoleArn"},
+		{
+			properties: base + "ExecutionRoleArn: role, IamPolicy: " + scenario.AnyPolicy,
+			fault:      `ExecutionRoleArn: "role" is not the ARN of an IAM role`,
+		},
+		{properties: base + "Version: latest", fault: `Version: "latest" is not a semantic version`},
+		{properties: base + "Kind: MODULE", fault: "TypeName: must end in ::MODULE"},
+		{properties: base + "Kind: MODULE, Configuration: {}", fault: "Configuration: does not apply to a module"},
+		{
+			properties: base + `Configuration: '{"a": secret}'`,
+			fault:      "Configuration: is not valid JSON: see line 1 of it",
+		},
+		{properties: `TypeName: "Acme::S3::Bucket::MODULE"`, fault: "Kind: must be MODULE"},
+		{properties: `TypeName: "AWS::S3::Bucket"`, fault: "TypeName: cannot begin with AWS"},
+		{properties: `SchemaHandlerPackage: bucket/key`, fault: `SchemaHandlerPackage: "bucket/key" is not an address`},
+		{
+			properties: base + `IamPolicy: '{"Statement":{"Effect":"Deny","Effect":"Allow"}}'`,
+			fault:      "IamPolicy.Statement.Effect: is given twice",
+		},
+		{
+			properties: statement(`Effect: Allow, Actions: "s3:*", Resource: "*"`),
+			fault:      "IamPolicy.Statement[0].Actions: is not a known property; did you mean Action?",
+		},
+		{
+			properties: statement(`Effect: Allow, Action: GetObject, Resource: "*"`),
+			fault:      `Action: "GetObject" is not * or an action such as s3:GetObject`,
+		},
+		{
+			properties: statement(`Effect: Allow, Action: [], Resource: "*"`),
+			fault:      "IamPolicy.Statement[0].Action: must not be an empty list",
+		},
+		{
+			properties: statement(`Effect: Allow, Action: "*", Resource: arn:` + strings.Repeat("x", 6066)),
+			fault:      "IamPolicy: is 6131 characters without white space; IAM allows 6144, of which the version stamp takes",
+		},
 	} {
-		assert.Contains(t, fmt.Sprint(registertype.Type.Validate(scenario.JSON("{"+properties+"}"))), fault)
+		faults := registertype.Type.Validate(scenario.JSON("{" + c.properties + "}"))
+		assert.Contains(t, fmt.Sprint(faults), c.fault)
 	}
 }
 
@@ -39,7 +61,8 @@ func TestUsualSpellingsAreAccepted(t *testing.T) {
 		"'" + scenario.AnyPolicy + "'",
 		`{Version: "2012-10-17T00:00:00.000Z", Statement: {Effect: allow, Action: "s3:*", Resource: "*"}}`,
 	} {
-		assert.Empty(t, registertype.Type.Validate(scenario.JSON(
-			`{TypeName: " Acme::Db::User ", SchemaHandlerPackage: "s3://b/k", Kind: resource, Version: v1.2, LogRoleArn: "", IamPolicy: `+policy+`}`)))
+		properties := `{TypeName: " Acme::Db::User ", SchemaHandlerPackage: "s3://b/k", Kind: resource, ` +
+			`Version: v1.2, LogRoleArn: "", IamPolicy: ` + policy + `}`
+		assert.Empty(t, registertype.Type.Validate(scenario.JSON(properties)))
 	}
 }

@@ -6,10 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -106,15 +105,20 @@ func TestLoserOfARegistrationWaitsAndLooksAgain(t *testing.T) {
 }
 
 func TestPolicyFollowsTheDefaultWhenUnlikeRequestsOverlap(t *testing.T) {
-	for _, c := range []struct{ first, option, second string }{{"2.0.0", "", ""}, {"0.5.0", "AllowDowngrade: true", "3.0.0"}} {
+	type request struct{ version, option string }
+	for _, requests := range [][2]request{
+		{{version: "2.0.0"}, {version: ""}},
+		{{version: "0.5.0", option: "AllowDowngrade: true"}, {version: "3.0.0"}},
+	} {
 		runWith(t, sandbox.Options{Registration: 20 * time.Second, Lag: 2 * time.Second}, func(w world) {
 			w.create("app", "1.0.0").Succeeds()
 			scenario.Together(2, func(i int) {
 				w.Pass(time.Duration(i+1) * 5 * time.Second)
-				w.create(fmt.Sprint("stack", i), []string{c.first, c.second}[i], []string{c.option, ""}[i]).Succeeds()
+				w.create(fmt.Sprint("stack", i), requests[i].version, requests[i].option).Succeeds()
 			})
-			assert.Equal(w.T, address(c.second), w.State()["type Acme::Db::User in us-east-1"]["package"])
-			w.assertPolicyOf(c.second)
+			last := requests[1].version
+			assert.Equal(w.T, address(last), w.State()["type Acme::Db::User in us-east-1"]["package"])
+			w.assertPolicyOf(last)
 		})
 	}
 }

@@ -4,11 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -42,7 +41,8 @@ func TestEndlessRegistrationFailsBeforeServiceTimeout(t *testing.T) {
 		before := w.State()
 		w.PutPackage(address("2.0.0"), sandbox.Package{Takes: 1000 * time.Hour})
 		start := time.Now()
-		w.create("app", "2.0.0", "ServiceTimeout: 180").Fails("ServiceTimeout of 180 s", "waiting for the registration", "Acme::Db::User")
+		w.create("app", "2.0.0", "ServiceTimeout: 180").
+			Fails("ServiceTimeout of 180 s", "waiting for the registration", "Acme::Db::User")
 		assert.InDelta(w.T, 160, time.Since(start).Seconds(), 15)
 		assert.Equal(w.T, before, w.State())
 	})
@@ -52,11 +52,15 @@ func TestFailedRegistrationIsReportedAtOnceAndChangesNothing(t *testing.T) {
 	run(t, func(w world) {
 		r := w.Resource(kind, "app")
 		r.Create(w.at("1.0.0")).Succeeds()
-		before, start := w.State(), time.Now()
-		w.PutPackage(address("2.0.0"), sandbox.Package{FailsWith: "The runtime parameter of python3.6 is no longer supported"})
+		before := w.State()
+		start := time.Now()
+		const failure = "The runtime parameter of python3.6 is no longer supported"
+		w.PutPackage(address("2.0.0"), sandbox.Package{FailsWith: failure})
 
 		e := r.Event(plan.Update, w.at("2.0.0"))
-		writes := w.Writes(func() { r.Deliver(e).Fails("python3.6 is no longer supported", address("2.0.0"), "log stream sandbox") })
+		writes := w.Writes(func() {
+			r.Deliver(e).Fails("python3.6 is no longer supported", address("2.0.0"), "log stream sandbox")
+		})
 		assert.Equal(w.T, []string{"cloudformation:RegisterType"}, writes)
 		assert.Less(w.T, time.Since(start), 3*time.Second)
 		assert.Equal(w.T, before, w.State())
@@ -84,8 +88,9 @@ func TestRequestIdIsReusedAfterAFailure(t *testing.T) {
 
 func TestUnreadablePackageIsNamedWithThePermission(t *testing.T) {
 	run(t, func(w world) {
-		w.Resource(kind, "app").Create("TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://example-bucket/t.zip\nIamPolicy: "+scenario.AnyPolicy).
-			Fails("s3://example-bucket/t.zip", "s3:GetObject")
+		properties := "TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://example-bucket/t.zip\n" +
+			"IamPolicy: " + scenario.AnyPolicy
+		w.Resource(kind, "app").Create(properties).Fails("s3://example-bucket/t.zip", "s3:GetObject")
 		assert.NotContains(w.T, w.State(), "type Acme::Db::User in us-east-1")
 	})
 }
@@ -117,7 +122,8 @@ func TestPruningIsBounded(t *testing.T) {
 	run(t, func(w world) {
 		w.quickStart(10)
 		w.On("cloudformation:RegisterType", func(int, sandbox.Call) sandbox.Fault {
-			return sandbox.Fault{Refuse: &sandbox.Error{Status: 400, Code: "CFNRegistryException", Message: "Maximum number of versions exceeded"}}
+			refusal := &sandbox.Error{Status: 400, Code: "CFNRegistryException", Message: "Maximum number of versions exceeded"}
+			return sandbox.Fault{Refuse: refusal}
 		})
 		w.create("app", "2.0.0").Fails("Maximum number of versions exceeded")
 		assert.Equal(w.T, "5", w.versions())
