@@ -149,7 +149,8 @@ func (a deregisterVersion) apply(ctx context.Context, r *reconciler) error {
 	}
 	r.facts.Registration.QuotaRefusal = nil
 	r.facts.Registration.Deregistrations++
-	r.facts.Versions = slices.DeleteFunc(slices.Clone(r.facts.Versions), func(v typeVersion) bool { return v.ARN == a.ARN })
+	isDeregistered := func(v typeVersion) bool { return v.ARN == a.ARN }
+	r.facts.Versions = slices.DeleteFunc(slices.Clone(r.facts.Versions), isDeregistered)
 	return nil
 }
 

@@ -175,7 +175,9 @@ func TestLowerVersionFinishesAnInterruptedUpgrade(t *testing.T) {
 func TestNamesakeOfAnotherKindIsRefused(t *testing.T) {
 	run(t, func(w world) {
 		w.create("app", "2.0.0").Succeeds()
-		assert.Empty(w.T, w.Writes(func() { w.create("hook", "1.0.0", "Kind: HOOK").Fails("would share its record", typeARN) }))
+		assert.Empty(w.T, w.Writes(func() {
+			w.create("hook", "1.0.0", "Kind: HOOK").Fails("would share its record", typeARN)
+		}))
 	})
 }
 

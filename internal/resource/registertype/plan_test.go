@@ -100,13 +100,14 @@ func TestPlanFollowsTheDeclaredVersion(t *testing.T) {
 		"lower than another tool's":      {facts: movedByAnotherTool, version: "2.0.0"},
 		"lower, after a crash":           {facts: halfway(), version: "0.5.0", steps: claiming},
 		"the same, after a crash":        {facts: halfway(), version: "2.0.0", steps: claiming},
-		"having claimed":                 {facts: claimedHalfway, version: "2.0.0", steps: "setDefault setRecord appendClaim"},
 		"recorded, and the type is gone": {facts: recordOnly, version: "1.0.0", steps: "openGeneration " + first},
 		"lower than one restored by hand": {
 			facts:   restoredByHand,
 			version: "0.5.0",
 			steps:   "openGeneration appendClaim setRecord appendClaim",
 		},
+
+		"having claimed": {facts: claimedHalfway, version: "2.0.0", steps: "setDefault setRecord appendClaim"},
 
 		"registered":                       {facts: registered(settled("1.0.0"), 2), version: "2.0.0", steps: claiming},
 		"registered, and overtaken":        {facts: registered(settled("1.0.0", "3.0.0"), 3), version: "2.0.0"},

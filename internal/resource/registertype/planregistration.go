@@ -138,18 +138,16 @@ func (p *planner) acceptVersion() {
 	if p.facts.TypeWasMissing {
 		changes = append(changes, plan.Created(thing))
 	}
-	changes = slices.Concat(changes,
-		plan.Compare(thing, "Version", "", versionText(p.want.Version)),
-		plan.Compare(thing, "SchemaHandlerPackage", "", p.want.SchemaHandlerPackage),
-		plan.Compare(thing, "LogRoleArn", "", p.want.LogRoleARN),
-	)
-	if p.want.ExecutionRoleARN != "" {
-		before := p.Registry.ExecutionRoleARN
-		if p.facts.TypeWasMissing {
-			before = ""
-		}
-		changes = append(changes, plan.Compare(thing, "ExecutionRoleArn", before, p.want.ExecutionRoleARN, plan.Widens)...)
+	var roleRisks []plan.Risk
+	if p.facts.TypeWasMissing || p.want.ExecutionRoleARN != p.Registry.ExecutionRoleARN {
+		roleRisks = []plan.Risk{plan.Widens} // what a role of the user's own allows is not known
 	}
+	changes = slices.Concat(changes,
+		plan.Compare(thing, "new version, Version", "", versionText(p.want.Version)),
+		plan.Compare(thing, "new version, SchemaHandlerPackage", "", p.want.SchemaHandlerPackage),
+		plan.Compare(thing, "new version, ExecutionRoleArn", "", p.want.ExecutionRoleARN, roleRisks...),
+		plan.Compare(thing, "new version, LogRoleArn", "", p.want.LogRoleARN),
+	)
 	p.Add(step{Action: acceptVersion{}, Changes: changes})
 }
 

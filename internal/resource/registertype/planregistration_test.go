@@ -87,6 +87,12 @@ func TestPlanMarksADeregistrationAsIrreversible(t *testing.T) {
 	}
 }
 
+func TestPlanMarksAnotherExecutionRoleAsWidening(t *testing.T) {
+	want := wanting("2.0.0")
+	want.ExecutionRoleARN = "arn:aws:iam::111122223333:role/other"
+	assert.Equal(t, []plan.Risk{plan.Widens}, plan.RisksOf(planType(settled("1.0.0"), want).Changes()...))
+}
+
 func TestPlanSparesTheDefaultAndTheClaimedVersion(t *testing.T) {
 	f := upgrading(registration{QuotaRefusal: errQuota}, 4)
 	f.Registry = halfway().Registry

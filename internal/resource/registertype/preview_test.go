@@ -42,8 +42,8 @@ func TestPreviewOfAnUpgradeLeavesAnUnchangedPolicyOut(t *testing.T) {
 		samePolicy := strings.Replace(w.at("1.1.0", "Configuration: {Key: hunter2}"), "for-1.1.0", "for-1.0.0", 1)
 		assert.Equal(w.T, []string{
 			"~ type Acme::Db::User",
-			"    Version: (none) -> 1.1.0",
-			"    SchemaHandlerPackage: (none) -> s3://packages/user-1.1.0.zip",
+			"    new version, Version: (none) -> 1.1.0",
+			"    new version, SchemaHandlerPackage: (none) -> s3://packages/user-1.1.0.zip",
 			"    default version: " + typeARN + "/00000001 -> the new version",
 			"    Configuration: changed",
 			"~ parameter " + record,
