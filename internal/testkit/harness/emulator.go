@@ -31,8 +31,11 @@ type Emulator struct {
 func Emulate(t testing.TB, env []string, command ...string) *Emulator {
 	t.Helper()
 	address := FreeAddress(t)
-	args := append([]string{"--runtime-interface-emulator-address", address, "--runtime-api-address", FreeAddress(t)}, command...)
-	return &Emulator{Process: Start(t, address, env, "aws-lambda-rie", args...), url: "http://" + address + "/2015-03-31/functions/function/invocations"}
+	flags := []string{"--runtime-interface-emulator-address", address, "--runtime-api-address", FreeAddress(t)}
+	return &Emulator{
+		Process: Start(t, address, env, "aws-lambda-rie", append(flags, command...)...),
+		url:     "http://" + address + "/2015-03-31/functions/function/invocations",
+	}
 }
 
 // FunctionEnvironment is what a function is started with, against the sandbox at endpoint.
@@ -58,10 +61,15 @@ func (e *Emulator) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	result, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || !bytes.HasPrefix(result, []byte("{")) || bytes.Contains(result, []byte(`"errorType"`))) {
-		err = fmt.Errorf("HTTP %d: %s", response.StatusCode, result)
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	// The emulator answers 200 for a function's error too, and for a timeout in plain text.
+	isResult := bytes.HasPrefix(result, []byte("{")) && !bytes.Contains(result, []byte(`"errorType"`))
+	if response.StatusCode != http.StatusOK || !isResult {
+		return result, fmt.Errorf("HTTP %d: %s", response.StatusCode, result)
+	}
+	return result, nil
 }
 
 // Kill kills the function's process, and leaves the emulator running.
@@ -74,7 +82,8 @@ func (e *Emulator) Kill() {
 // PeakMB is the most memory that the function's process has had resident.
 func (e *Emulator) PeakMB() (peak float64) {
 	for _, pid := range e.children() {
-		peak = max(peak, float64(field(fmt.Sprintf("/proc/%d/status", pid), "VmHWM"))*1024/1e6)
+		kibibytes := statusField(fmt.Sprintf("/proc/%d/status", pid), "VmHWM")
+		peak = max(peak, float64(kibibytes)*1024/1e6)
 	}
 	return peak
 }
@@ -83,14 +92,14 @@ func (e *Emulator) PeakMB() (peak float64) {
 func runtimeSettings(function string) (settings []string) {
 	source, _ := os.ReadFile(filepath.Join(Root(), "template.yaml"))
 	root, _ := template.ParseValue(source) // other tests say so if it is broken
-	owners := []template.Value{root.Get("Globals", "Function")}
+	sections := []template.Value{root.Get("Globals", "Function")}
 	for _, resource := range root.Get("Resources").Items {
 		if resource.Get("Properties", "CodeUri").Text == "functions/"+function {
-			owners = append(owners, resource.Get("Properties"))
+			sections = append(sections, resource.Get("Properties"))
 		}
 	}
-	for _, owner := range owners {
-		variables := owner.Get("Environment", "Variables")
+	for _, section := range sections {
+		variables := section.Get("Environment", "Variables")
 		for i, name := range variables.Keys {
 			if strings.HasPrefix(name, "GO") {
 				settings = append(settings, name+"="+variables.Items[i].Text)

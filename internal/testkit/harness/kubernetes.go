@@ -38,46 +38,94 @@ type Kubernetes struct {
 
 const adminToken = "administrator"
 
+const webhookConfig = `apiVersion: v1
+kind: Config
+current-context: webhook
+contexts: [{name: webhook, context: {cluster: webhook}}]
+clusters: [{name: webhook, cluster: {server: %q}}]
+`
+
 // StartKubernetes starts the server, and returns when it is ready.
 func StartKubernetes(t testing.TB) *Kubernetes {
 	t.Helper()
-	k, dir := &Kubernetes{Address: FreeAddress(t)}, t.TempDir()
-	file := func(name string, content []byte) string {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
-		return filepath.Join(dir, name)
-	}
-	certificate, authority, err := sandbox.SelfSigned(net.IPv4(127, 0, 0, 1))
-	require.NoError(t, err)
-	der, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
-	require.NoError(t, err)
-	key, certificateFile := file("key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})), file("certificate", authority)
-	trusted := x509.NewCertPool()
-	trusted.AppendCertsFromPEM(authority)
-	k.Authority, k.transport = authority, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}, MaxIdleConnsPerHost: 64}
-
+	k := &Kubernetes{Address: FreeAddress(t)}
+	certificate, key := k.makeCertificate(t)
 	webhook := httptest.NewServer(http.HandlerFunc(k.reviewToken))
 	t.Cleanup(webhook.Close)
-	env, etcd, peers := []string{"PATH=" + os.Getenv("PATH")}, FreeAddress(t), "http://"+FreeAddress(t)
-	Start(t, etcd, env, "etcd", "--data-dir", filepath.Join(dir, "etcd"), "--unsafe-no-fsync", "--listen-client-urls", "http://"+etcd, "--advertise-client-urls", "http://"+etcd,
-		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
+
 	_, port, _ := net.SplitHostPort(k.Address)
-	Start(t, k.Address, env, "kube-apiserver", "--etcd-servers", "http://"+etcd, "--secure-port", port,
-		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.0.0.0/24",
-		"--tls-cert-file", certificateFile, "--tls-private-key-file", key, "--authorization-mode", "RBAC",
-		"--service-account-issuer", "https://127.0.0.1", "--service-account-key-file", certificateFile, "--service-account-signing-key-file", key,
-		"--token-auth-file", file("tokens", []byte(adminToken+",admin,admin,system:masters\n")),
-		"--authentication-token-webhook-version", "v1", "--authentication-token-webhook-cache-ttl", "0s",
-		"--authentication-token-webhook-config-file", file("webhook", fmt.Appendf(nil,
-			"{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", webhook.URL)))
+	Start(t, k.Address, onlyPath(), "kube-apiserver",
+		"--etcd-servers", startEtcd(t),
+		"--secure-port", port,
+		"--bind-address", "127.0.0.1",
+		"--advertise-address", "127.0.0.1",
+		"--endpoint-reconciler-type", "none",
+		"--service-cluster-ip-range", "10.0.0.0/24",
+		"--tls-cert-file", certificate,
+		"--tls-private-key-file", key,
+		"--authorization-mode", "RBAC",
+		"--service-account-issuer", "https://127.0.0.1",
+		"--service-account-key-file", certificate,
+		"--service-account-signing-key-file", key,
+		"--token-auth-file", writeFile(t, []byte(adminToken+",admin,admin,system:masters\n")),
+		"--authentication-token-webhook-version", "v1",
+		"--authentication-token-webhook-cache-ttl", "0s",
+		"--authentication-token-webhook-config-file", writeFile(t, fmt.Appendf(nil, webhookConfig, webhook.URL)),
+	)
 	require.NoError(t, retry.For(t.Context(), time.Minute, func() error {
-		if k.status(t, http.MethodGet, "/readyz") != http.StatusOK || k.status(t, http.MethodGet, "/api/v1/namespaces/kube-system") != http.StatusOK {
-			return retry.Againf("kube-apiserver is not ready")
+		for _, path := range []string{"/readyz", "/api/v1/namespaces/kube-system"} {
+			if k.status(t, http.MethodGet, path) != http.StatusOK {
+				return retry.Againf("kube-apiserver is not ready")
+			}
 		}
 		return nil
 	}))
 	return k
 }
 
+// makeCertificate has k trust a new certificate, and returns the paths of that and of its key.
+func (k *Kubernetes) makeCertificate(t testing.TB) (certificateFile, keyFile string) {
+	certificate, authority, err := sandbox.SelfSigned(net.IPv4(127, 0, 0, 1))
+	require.NoError(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
+	require.NoError(t, err)
+
+	trusted := x509.NewCertPool()
+	trusted.AppendCertsFromPEM(authority)
+	k.Authority = authority
+	k.transport = &http.Transport{
+		TLSClientConfig:     &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12},
+		MaxIdleConnsPerHost: 64,
+	}
+	return writeFile(t, authority), writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+}
+
+// startEtcd returns the URL for clients.
+func startEtcd(t testing.TB) string {
+	address := FreeAddress(t)
+	clients := "http://" + address
+	peers := "http://" + FreeAddress(t)
+	Start(t, address, onlyPath(), "etcd",
+		"--data-dir", filepath.Join(t.TempDir(), "etcd"),
+		"--unsafe-no-fsync",
+		"--listen-client-urls", clients,
+		"--advertise-client-urls", clients,
+		"--listen-peer-urls", peers,
+		"--initial-advertise-peer-urls", peers,
+		"--initial-cluster", "default="+peers,
+	)
+	return clients
+}
+
+func onlyPath() []string { return []string{"PATH=" + os.Getenv("PATH")} }
+
+func writeFile(t testing.TB, content []byte) (path string) {
+	path = filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+// status is that of the administrator's request, or 0 if the server does not answer.
 func (k *Kubernetes) status(t testing.TB, method, path string) int {
 	request, err := http.NewRequestWithContext(t.Context(), method, path, nil)
 	require.NoError(t, err)
@@ -92,7 +140,10 @@ func (k *Kubernetes) status(t testing.TB, method, path string) int {
 // RoundTrip sends a request to the server, as its administrator if it has no token.
 func (k *Kubernetes) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	if r.URL.Scheme, r.URL.Host, r.Host = "https", k.Address, ""; r.Header.Get("Authorization") == "" {
+	r.URL.Scheme = "https"
+	r.URL.Host = k.Address
+	r.Host = ""
+	if r.Header.Get("Authorization") == "" {
 		r.Header.Set("Authorization", "Bearer "+adminToken)
 	} else { // the server remembers a token for ten seconds, and tests change who is who sooner
 		r.Header.Set("Authorization", fmt.Sprint(r.Header.Get("Authorization"), "~", k.serial.Add(1)))
@@ -104,11 +155,21 @@ func (k *Kubernetes) RoundTrip(r *http.Request) (*http.Response, error) {
 // Back empties the server, and makes it the API of a sandbox cluster.
 func (k *Kubernetes) Back(t testing.TB, account *sandbox.Account, region, name string) {
 	t.Helper()
-	const configMaps, rbac = "/api/v1/namespaces/kube-system/configmaps/", "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/"
-	for _, path := range []string{configMaps + awsauth.Name, configMaps + awsauth.LastHandledName, configMaps + awsauth.BackupName, rbac + "roles/stackhand", rbac + "rolebindings/stackhand"} {
+	const (
+		configMaps = "/api/v1/namespaces/kube-system/configmaps/"
+		rbac       = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/"
+	)
+	for _, path := range []string{
+		configMaps + awsauth.Name,
+		configMaps + awsauth.LastHandledName,
+		configMaps + awsauth.BackupName,
+		rbac + "roles/stackhand",
+		rbac + "rolebindings/stackhand",
+	} {
 		require.Contains(t, []int{http.StatusOK, http.StatusNotFound}, k.status(t, http.MethodDelete, path))
 	}
-	k.authenticate.Store(new(func(token string) (sandbox.Identity, bool) { return account.Authenticate(region, name, token) }))
+	authenticate := func(token string) (sandbox.Identity, bool) { return account.Authenticate(region, name, token) }
+	k.authenticate.Store(&authenticate)
 	account.EditCluster(region, name, func(c *sandbox.Cluster) { c.Backend = k })
 }
 
@@ -122,5 +183,6 @@ func (k *Kubernetes) reviewToken(w http.ResponseWriter, r *http.Request) {
 	}
 	groups, _ := json.Marshal(who.Groups)
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = fmt.Fprintf(w, `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","status":{"authenticated":%t,"user":{"username":%q,"groups":%s}}}`, known, who.Username, groups)
+	status := fmt.Sprintf(`{"authenticated":%t,"user":{"username":%q,"groups":%s}}`, known, who.Username, groups)
+	_, _ = fmt.Fprintf(w, `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","status":%s}`, status)
 }

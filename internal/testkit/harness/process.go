@@ -11,9 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -23,34 +21,6 @@ import (
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
-
-// Root is the top of the repository.
-var Root = sync.OnceValue(func() string {
-	goMod, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
-	if err != nil {
-		panic(err)
-	}
-	return filepath.Dir(strings.TrimSpace(string(goMod)))
-})
-
-// Run runs a command in the repository's root and returns its output.
-func Run(t testing.TB, name string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Dir = Root()
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return string(out)
-}
-
-var built sync.Once
-
-// Bootstrap is a function's binary for this machine, as make build makes it.
-func Bootstrap(t testing.TB, function string) string {
-	t.Helper()
-	built.Do(func() { Run(t, "make", "build", "ARCH="+runtime.GOARCH, "OUT=build/.local") })
-	return filepath.Join(Root(), "build", ".local", function, "bootstrap")
-}
 
 // FreeAddress returns a loopback address that nothing listens on.
 func FreeAddress(t testing.TB) string {
@@ -65,9 +35,15 @@ func FreeAddress(t testing.TB) string {
 // loopback endpoint, so that it can reach neither an account nor the metadata service.
 func Environment(endpoint, region, accessKey string, more ...string) []string {
 	return append([]string{
-		"PATH=" + os.Getenv("PATH"), "AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=" + region, "AWS_DEFAULT_REGION=" + region,
-		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + sandbox.SecretKey, "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+		"PATH=" + os.Getenv("PATH"),
+		"AWS_ENDPOINT_URL=" + endpoint,
+		"AWS_REGION=" + region,
+		"AWS_DEFAULT_REGION=" + region,
+		"AWS_ACCESS_KEY_ID=" + accessKey,
+		"AWS_SECRET_ACCESS_KEY=" + sandbox.SecretKey,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}, more...)
 }
 
@@ -84,11 +60,15 @@ func Start(t testing.TB, address string, env []string, name string, args ...stri
 	require.NoError(t, err)
 	defer log.Close()
 	p := &Process{cmd: exec.CommandContext(context.WithoutCancel(t.Context()), name, args...), log: log.Name()}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = env, log, log, &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.Env = env
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, p.cmd.Start(), "the Makefile's targets install the tools")
 	t.Cleanup(func() {
 		p.Stop()
-		if text := p.Log(); t.Failed() {
+		if t.Failed() {
+			text := p.Log()
 			t.Logf("the end of the log of %s:\n%s", name, text[max(0, len(text)-3000):])
 		}
 	})
@@ -122,14 +102,15 @@ func (p *Process) Stop() {
 func (p *Process) children() (pids []int) {
 	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, status := range statuses {
-		if field(status, "PPid") == p.cmd.Process.Pid {
-			pids = append(pids, field(status, "Pid"))
+		if statusField(status, "PPid") == p.cmd.Process.Pid {
+			pids = append(pids, statusField(status, "Pid"))
 		}
 	}
 	return pids
 }
 
-func field(status, name string) (value int) {
+// statusField reads a number from a process's status file. It is 0 if the process has ended.
+func statusField(status, name string) (value int) {
 	text, _ := os.ReadFile(status)
 	_, rest, _ := strings.Cut(string(text), "\n"+name+":")
 	_, _ = fmt.Sscan(rest, &value)
@@ -141,7 +122,8 @@ func Moto(t testing.TB) string {
 	t.Helper()
 	address := FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
-	env := Environment("http://"+address, "us-east-1", "moto", "MOTO_ACCOUNT_ID="+sandbox.AccountID, "MOTO_IAM_LOAD_MANAGED_POLICIES=true")
+	env := Environment("http://"+address, "us-east-1", "moto",
+		"MOTO_ACCOUNT_ID="+sandbox.AccountID, "MOTO_IAM_LOAD_MANAGED_POLICIES=true")
 	Start(t, address, env, "moto_server", "-H", "127.0.0.1", "-p", port)
 	return "http://" + address
 }
