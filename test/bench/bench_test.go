@@ -54,7 +54,7 @@ type world struct {
 
 func newWorld(b *testing.B, opts sandbox.Options) world {
 	w := scenario.New(b, opts)
-	return world{w, scenario.Must(w.Listen(b.Context(), "127.0.0.1:0"))}
+	return world{World: w, endpoint: scenario.Must(w.Listen(b.Context(), "127.0.0.1:0"))}
 }
 
 // emulate starts a function's built binary, or another command in its place.
@@ -62,7 +62,8 @@ func (w world) emulate(function string, command ...string) *harness.Emulator {
 	if command == nil {
 		command = []string{harness.Bootstrap(w.T, function)}
 	}
-	return harness.Emulate(w.T, harness.FunctionEnvironment(w.World.World, w.endpoint, function, scenario.Region), command...)
+	env := harness.FunctionEnvironment(w.World.World, w.endpoint, function, scenario.Region)
+	return harness.Emulate(w.T, env, command...)
 }
 
 // timed sends a request and returns the time until its reply reached the sandbox.
@@ -77,7 +78,8 @@ func (w world) record(emulator *harness.Emulator, e provider.Event) (time.Durati
 	w.TakeCalls()
 	start := time.Now()
 	scenario.Must(emulator.Invoke(w.T.Context(), payload))
-	took, calls := time.Since(start), w.TakeCalls()
+	took := time.Since(start)
+	calls := w.TakeCalls()
 	for _, c := range calls {
 		if c.Action == sandbox.ReplyAction {
 			reply := scenario.Must(rehearse.CheckReply(e, w.Replies(e.ResponseURL)[0]))
@@ -94,23 +96,27 @@ type contender struct {
 	command        []string
 	event          func() provider.Event
 
+	// The median time and the peak memory, once they are measured.
 	ms, mb float64
 }
 
 // coldStarts measures the contenders in turns, each in a new process every time.
 func (w world) coldStarts(contenders ...*contender) {
 	const rounds = 31
-	times, peaks := make([][]time.Duration, len(contenders)), make([][]float64, len(contenders))
+	times := make([][]time.Duration, len(contenders))
+	peaks := make([][]float64, len(contenders))
 	for range rounds {
 		for i, c := range contenders {
 			w.TakeCalls()
 			emulator := w.emulate(c.function, c.command...)
-			times[i], peaks[i] = append(times[i], w.timed(emulator, c.event())), append(peaks[i], emulator.PeakMB())
+			times[i] = append(times[i], w.timed(emulator, c.event()))
+			peaks[i] = append(peaks[i], emulator.PeakMB())
 			emulator.Stop()
 		}
 	}
 	for i, c := range contenders {
-		c.ms, c.mb = milliseconds(median(times[i])), slices.Max(peaks[i])
+		c.ms = milliseconds(median(times[i]))
+		c.mb = slices.Max(peaks[i])
 		figure(c.name, c.ms, fmt.Sprintf("ms, peak %.1f MB", c.mb))
 	}
 }

@@ -8,10 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -37,12 +36,15 @@ func BenchmarkAWSAuthSize(b *testing.B) {
 		for team := range size / 100 {
 			c.Resource(mappingType, fmt.Sprint("team", team)).Create(rows(c, team, 100)).Succeeds()
 		}
-		emulator, times := w.emulate("eks"), []time.Duration{}
+		emulator := w.emulate("eks")
 		defer emulator.Stop()
+		var times []time.Duration
 		for i := range 11 {
-			times = append(times, w.timed(emulator, c.Resource(mappingType, fmt.Sprint("new", i)).Event(plan.Create, rows(c, 1000+i, 1))))
+			e := c.Resource(mappingType, fmt.Sprint("new", i)).Event(plan.Create, rows(c, 1000+i, 1))
+			times = append(times, w.timed(emulator, e))
 		}
-		ms, mb = milliseconds(median(times)), emulator.PeakMB()
+		ms = milliseconds(median(times))
+		mb = emulator.PeakMB()
 		figure(fmt.Sprint(size, " rows"), ms, fmt.Sprintf("ms, peak %.1f MB", mb))
 		return ms, mb, float64(len(c.ConfigMap(awsauth.Name).Metadata.Annotations[awsauth.LedgerAnnotation])) / 1024
 	}
@@ -62,51 +64,81 @@ func BenchmarkEKSColdStart(b *testing.B) {
 	untouched := func(resourceType, function string) *contender {
 		other := w.Resource(resourceType, "other")
 		other.PhysicalID = provider.UntouchedID
-		return &contender{name: function + ", a request with no call", function: function, event: func() provider.Event { return other.Event(plan.Delete, "") }}
+		return &contender{
+			name:     function + ", a request with no call",
+			function: function,
+			event:    func() provider.Event { return other.Event(plan.Delete, "") },
+		}
 	}
-	registry, eks := untouched("Custom::RegisterType", "registry"), untouched(mappingType, "eks")
+	registry := untouched("Custom::RegisterType", "registry")
+	eks := untouched(mappingType, "eks")
 	lower := w.lowerVersion()
 	lower.name = "registry, a lower version"
-	unchanged := &contender{name: "eks, an Update that changes nothing", function: "eks", event: func() provider.Event { return r.Event(plan.Update, rows(c, 0, 3)) }}
+	unchanged := &contender{
+		name:     "eks, an Update that changes nothing",
+		function: "eks",
+		event:    func() provider.Event { return r.Event(plan.Update, rows(c, 0, 3)) },
+	}
 	w.coldStarts(registry, eks, lower, unchanged)
 	atMost("eks / registry, with no call", eks.ms/registry.ms, "x", 1.3)
 	atMost("eks / registry, with a request that only reads", unchanged.ms/lower.ms, "x", 1.3)
 }
 
-func BenchmarkMigration(b *testing.B) {
-	const size, latency, rate = 1000, 50 * time.Millisecond, 10
-	heading("Migrating 1,000 rows, one in ten an administrator, with 50 ms a call")
-	// The time is that of the function alone: the sandbox switches modes at once.
-	measure := func(opts sandbox.Options) (took time.Duration, calls, eksCalls int, mb float64) {
-		w := newWorld(b, opts)
-		c := w.Cluster()
-		var text strings.Builder
-		for i := range size {
-			c.Principals(fmt.Sprint("A:role/team", i))
-			fmt.Fprintf(&text, "- {rolearn: 'A:role/team%d', username: team%[1]d, groups: [%s]}\n", i, map[bool]string{true: "system:masters", false: "view"}[i%10 == 0])
+// migration is what one migration cost. The time is that of the function alone: the sandbox switches modes at once.
+type migration struct {
+	took            time.Duration
+	calls, eksCalls int // that succeeded
+	peakMB          float64
+}
+
+// migrate moves a number of rows, one in ten an administrator's, to API mode.
+func migrate(b *testing.B, size int, opts sandbox.Options) migration {
+	w := newWorld(b, opts)
+	c := w.Cluster()
+	var text strings.Builder
+	for i := range size {
+		group := "view"
+		if i%10 == 0 {
+			group = "system:masters"
 		}
-		c.Edit(func(data map[string]string) { data[awsauth.MapRoles] += c.Expand(text.String()) })
-		emulator := w.emulate("eks")
-		defer emulator.Stop()
-		e := c.Resource("Custom::AccessEntryMigration", "migration").Event(plan.Create, c.With("Approve: true\nTargetAuthenticationMode: API"))
-		took, made := w.record(emulator, e)
-		for _, call := range made {
-			if call.Code != "" {
-				continue
-			}
-			if calls++; strings.HasPrefix(call.Action, "eks:") {
-				eksCalls++
-			}
-		}
-		return took, calls, eksCalls, emulator.PeakMB()
+		c.Principals(fmt.Sprint("A:role/team", i))
+		fmt.Fprintf(&text, "- {rolearn: 'A:role/team%d', username: team%[1]d, groups: [%s]}\n", i, group)
 	}
-	// The least that any migration must do: create each entry, and give each administrator its policy.
-	const least = size + size/10
-	took, calls, _, mb := measure(sandbox.Options{Latency: latency})
-	figure("unthrottled", took.Seconds(), fmt.Sprintf("s, %d calls", calls))
-	atLeast("one needed call at a time / unthrottled", float64(least*latency)/float64(took), "x", 8)
-	atMost("peak memory", mb, "MB", 64)
-	took, _, eksCalls, _ := measure(sandbox.Options{Latency: latency, Rates: map[string]float64{"eks": rate}})
-	figure("with EKS throttled to 10 calls a second", took.Seconds(), fmt.Sprintf("s, %d calls to EKS", eksCalls))
-	atMost("throttled / least possible", took.Seconds()/(least/rate), "x", 1.3)
+	c.Edit(func(data map[string]string) { data[awsauth.MapRoles] += c.Expand(text.String()) })
+
+	emulator := w.emulate("eks")
+	defer emulator.Stop()
+	r := c.Resource("Custom::AccessEntryMigration", "migration")
+	took, calls := w.record(emulator, r.Event(plan.Create, c.With("Approve: true\nTargetAuthenticationMode: API")))
+	m := migration{took: took, peakMB: emulator.PeakMB()}
+	for _, call := range calls {
+		if call.Code != "" {
+			continue
+		}
+		m.calls++
+		if strings.HasPrefix(call.Action, "eks:") {
+			m.eksCalls++
+		}
+	}
+	return m
+}
+
+func BenchmarkMigration(b *testing.B) {
+	const (
+		size    = 1000
+		latency = 50 * time.Millisecond
+		rate    = 10
+		// The least that any migration must do: create each entry, and give each administrator its policy.
+		least = size + size/10
+	)
+	heading("Migrating 1,000 rows, one in ten an administrator, with 50 ms a call")
+	free := migrate(b, size, sandbox.Options{Latency: latency})
+	figure("unthrottled", free.took.Seconds(), fmt.Sprintf("s, %d calls", free.calls))
+	atLeast("one needed call at a time / unthrottled", float64(least*latency)/float64(free.took), "x", 8)
+	atMost("peak memory", free.peakMB, "MB", 64)
+
+	throttled := migrate(b, size, sandbox.Options{Latency: latency, Rates: map[string]float64{"eks": rate}})
+	seconds := throttled.took.Seconds()
+	figure("with EKS throttled to 10 calls a second", seconds, fmt.Sprintf("s, %d calls to EKS", throttled.eksCalls))
+	atMost("throttled / least possible", seconds/(least/rate), "x", 1.3)
 }

@@ -17,12 +17,14 @@ func BenchmarkIAMCalls(b *testing.B) {
 	w := scenario.New(b, sandbox.Options{Latency: 20 * time.Millisecond})
 	w.PutRole("/", "node", scenario.Trusting("ec2.amazonaws.com"))
 	const policies = "\nManagedPolicyArns: [arn:aws:iam::aws:policy/Kept, arn:aws:iam::aws:policy/ListAllMyBuckets]"
+	role := "RoleName: ci\nAssumeRolePolicyDocument: " + scenario.Trusting("ec2.amazonaws.com")
 	for _, c := range []struct{ kind, declared string }{
-		{"IamRole", "RoleName: ci\nAssumeRolePolicyDocument: " + scenario.Trusting("ec2.amazonaws.com") + "\nPolicyDocument: " + scenario.AnyPolicy + policies},
-		{"IamManagedPolicy", "ManagedPolicyName: p\nPolicyDocument: " + scenario.AnyPolicy},
-		{"IamPolicyAttachments", "RoleName: node" + policies},
+		{kind: "IamRole", declared: role + "\nPolicyDocument: " + scenario.AnyPolicy + policies},
+		{kind: "IamManagedPolicy", declared: "ManagedPolicyName: p\nPolicyDocument: " + scenario.AnyPolicy},
+		{kind: "IamPolicyAttachments", declared: "RoleName: node" + policies},
 	} {
-		first, second := w.Resource("Custom::"+c.kind, "first"), w.Resource("Custom::"+c.kind, "second")
+		first := w.Resource("Custom::"+c.kind, "first")
+		second := w.Resource("Custom::"+c.kind, "second")
 		count := func(name string, request func() scenario.Reply) (writes, trips int) {
 			calls := w.Calls(func() { request().Succeeds() })
 			for _, call := range calls {
@@ -31,7 +33,8 @@ func BenchmarkIAMCalls(b *testing.B) {
 				}
 			}
 			trips = sandbox.RoundTrips(calls)
-			fmt.Printf("  %-22s %-32s %3d %3d %3d\n", c.kind, name, len(calls)-1, writes, trips)
+			withoutReply := len(calls) - 1
+			fmt.Printf("  %-22s %-32s %3d %3d %3d\n", c.kind, name, withoutReply, writes, trips)
 			return writes, trips
 		}
 		count("Create", func() scenario.Reply { return first.Create(c.declared) })
@@ -42,6 +45,7 @@ func BenchmarkIAMCalls(b *testing.B) {
 		})
 		count("Delete by one owner", second.Delete)
 		count("Delete by the last", first.Delete)
-		fmt.Printf("  %-22s goal: an Update that changes nothing has no write and at most 3 round trips, %s\n", c.kind, met(writes == 0 && trips <= 3))
+		fmt.Printf("  %-22s goal: an Update that changes nothing has no write and at most 3 round trips, %s\n",
+			c.kind, met(writes == 0 && trips <= 3))
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/harness"
@@ -20,7 +19,8 @@ import (
 )
 
 func registration(version string) string {
-	return "TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://packages/user.zip\nIamPolicy: " + scenario.AnyPolicy + "\nVersion: " + version
+	return "TypeName: Acme::Db::User\nSchemaHandlerPackage: s3://packages/user.zip\n" +
+		"IamPolicy: " + scenario.AnyPolicy + "\nVersion: " + version
 }
 
 // lowerVersion is the registry function with a request that only reads.
@@ -28,18 +28,33 @@ func (w world) lowerVersion() *contender {
 	w.PutPackage("s3://packages/user.zip", sandbox.Package{})
 	r := w.Resource("Custom::RegisterType", "types")
 	r.Create(registration("2.0.0")).Succeeds()
-	return &contender{name: "registry", function: "registry", event: func() provider.Event { return r.Event(plan.Create, registration("1.0.0")) }}
+	return &contender{
+		name:     "registry",
+		function: "registry",
+		event:    func() provider.Event { return r.Event(plan.Create, registration("1.0.0")) },
+	}
 }
 
 func BenchmarkRegistryColdStart(b *testing.B) {
 	w := newWorld(b, sandbox.Options{})
 	emptyBinary := filepath.Join(b.TempDir(), "bootstrap")
-	harness.Run(b, "env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", emptyBinary, "./test/bench/empty")
+	harness.Run(b, "env", "CGO_ENABLED=0", "go", "build",
+		"-trimpath", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", emptyBinary, "./test/bench/empty")
 	python := scenario.Must(os.Readlink(scenario.Must(exec.LookPath("python-boto3"))))
 
 	ours := w.lowerVersion()
-	empty := &contender{name: "empty aws-lambda-go handler", function: "registry", command: []string{emptyBinary}, event: ours.event}
-	boto := &contender{name: "minimal boto3 handler", function: "registry", command: []string{python, filepath.Join(harness.Root(), "test", "bench", "baseline.py")}, event: ours.event}
+	empty := &contender{
+		name:     "empty aws-lambda-go handler",
+		function: "registry",
+		command:  []string{emptyBinary},
+		event:    ours.event,
+	}
+	boto := &contender{
+		name:     "minimal boto3 handler",
+		function: "registry",
+		command:  []string{python, filepath.Join(harness.Root(), "test", "bench", "baseline.py")},
+		event:    ours.event,
+	}
 	heading("Cold start to reply, for a lower version")
 	w.coldStarts(empty, ours, boto)
 	atLeast("boto3 / registry", boto.ms/ours.ms, "x", 11)
@@ -47,12 +62,13 @@ func BenchmarkRegistryColdStart(b *testing.B) {
 	atMost("registry, peak memory", ours.mb, "MB", 30)
 
 	w = newWorld(b, sandbox.Options{Latency: 20 * time.Millisecond})
-	event := scenario.JSON(`{RequestType: Delete, StackId: s, RequestId: r, LogicalResourceId: l, PhysicalResourceId: p, ResourceType: "Custom::RegisterType"}`)
-	atMost("calls from start-up through a Delete", float64(len(w.Calls(func() { scenario.Must(w.emulate("registry").Invoke(b.Context(), event)) }))), "", 0)
+	event := scenario.JSON(`{RequestType: Delete, ResourceType: "Custom::RegisterType",
+  StackId: s, RequestId: r, LogicalResourceId: l, PhysicalResourceId: p}`)
+	calls := w.Calls(func() { scenario.Must(w.emulate("registry").Invoke(b.Context(), event)) })
+	atMost("calls from start-up through a Delete", float64(len(calls)), "", 0)
 	ours = w.lowerVersion()
-	atMost("round trips for a lower version", float64(sandbox.RoundTrips(w.Calls(func() {
-		scenario.Must(w.Deliver(b.Context(), scenario.Region, ours.event()))
-	}))), "", 1)
+	calls = w.Calls(func() { scenario.Must(w.Deliver(b.Context(), scenario.Region, ours.event())) })
+	atMost("round trips for a lower version", float64(sandbox.RoundTrips(calls)), "", 1)
 }
 
 func BenchmarkReplyAfterRegistration(b *testing.B) {
@@ -64,11 +80,12 @@ func BenchmarkReplyAfterRegistration(b *testing.B) {
 		w := newWorld(b, sandbox.Options{Latency: 20 * time.Millisecond, Registration: takes})
 		w.PutPackage("s3://packages/user.zip", sandbox.Package{})
 		var finished time.Time
-		for _, c := range w.Calls(func() { w.Resource("Custom::RegisterType", "types").Create(registration("1.0.0")).Succeeds() }) {
+		r := w.Resource("Custom::RegisterType", "types")
+		for _, c := range w.Calls(func() { r.Create(registration("1.0.0")).Succeeds() }) {
 			if c.Action == "cloudformation:RegisterType" {
 				finished = c.End.Add(takes)
 			}
-			delays[i] = c.End.Sub(finished)
+			delays[i] = c.End.Sub(finished) // the last call is the reply
 		}
 	})
 	figure("median", median(delays).Seconds(), "s")
@@ -80,8 +97,9 @@ func BenchmarkSize(b *testing.B) {
 	out := b.TempDir()
 	harness.Run(b, "make", "build", "ARCH=arm64", "OUT="+out)
 	for _, function := range scenario.Must(os.ReadDir(out)) {
-		archive := scenario.Must(release.Zip(scenario.Must(os.ReadFile(filepath.Join(out, function.Name(), "bootstrap")))))
-		if size := float64(len(archive)) / 1e6; function.Name() == "registry" {
+		binary := scenario.Must(os.ReadFile(filepath.Join(out, function.Name(), "bootstrap")))
+		size := float64(len(scenario.Must(release.Zip(binary)))) / 1e6
+		if function.Name() == "registry" {
 			atMost(function.Name(), size, "MB", 6)
 		} else {
 			figure(function.Name(), size, "MB")

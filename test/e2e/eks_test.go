@@ -5,10 +5,9 @@ package e2e
 import (
 	"testing"
 
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/harness"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -17,12 +16,16 @@ import (
 // The resources' own tests reach the real server through the sandbox. Here the
 // built function connects to it directly.
 func TestTheBuiltFunctionReachesARealAPIServer(t *testing.T) {
-	w, server := newWorld(t), harness.StartKubernetes(t)
+	w := newWorld(t)
+	server := harness.StartKubernetes(t)
 	w.Variables[awsenv.LagVariable] = "2s"
 	server.Back(t, w.Account, scenario.Region, scenario.ClusterName)
 	c := w.Cluster()
 	before := c.Data()
-	c.Describe(func(k *sandbox.Cluster) { k.Endpoint, k.Authority = "https://"+server.Address, server.Authority })
+	c.Describe(func(k *sandbox.Cluster) {
+		k.Endpoint = "https://" + server.Address
+		k.Authority = server.Authority
+	})
 
 	s := w.NewStack("team", scenario.Region)
 	w.deploy(s, "team-access.yaml", "CREATE_COMPLETE", "", nil)

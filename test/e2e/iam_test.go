@@ -13,32 +13,40 @@ import (
 
 func TestSharedIAMAgainstMoto(t *testing.T) {
 	w := newWorld(t)
-	moto, ctx := iam.NewFromConfig(w.withMoto("iam", "ssm", "sts")), t.Context()
-	scenario.Must(moto.CreateRole(ctx, &iam.CreateRoleInput{RoleName: new("eks-nodes"), AssumeRolePolicyDocument: new(scenario.Trusting("ec2.amazonaws.com"))}))
+	ctx := t.Context()
+	moto := iam.NewFromConfig(w.withMoto("iam", "ssm", "sts"))
+	trust := scenario.Trusting("ec2.amazonaws.com")
+	scenario.Must(moto.CreateRole(ctx, &iam.CreateRoleInput{RoleName: new("eks-nodes"), AssumeRolePolicyDocument: &trust}))
 	attached := func(role string) (names []string) {
-		for _, p := range scenario.Must(moto.ListAttachedRolePolicies(ctx, &iam.ListAttachedRolePoliciesInput{RoleName: &role})).AttachedPolicies {
+		listed := scenario.Must(moto.ListAttachedRolePolicies(ctx, &iam.ListAttachedRolePoliciesInput{RoleName: &role}))
+		for _, p := range listed.AttachedPolicies {
 			names = append(names, *p.PolicyName)
 		}
 		return names
 	}
 
-	east, west := w.NewStack("iam", "us-east-1"), w.NewStack("iam", "eu-west-1")
+	east := w.NewStack("iam", "us-east-1")
+	west := w.NewStack("iam", "eu-west-1")
+	support := map[string]string{"DeployerAccess": "SupportUser"}
 	w.deploy(east, "shared-iam.yaml", "CREATE_COMPLETE", "", nil)
 	w.deploy(west, "shared-iam.yaml", "CREATE_COMPLETE", "", nil)
-	w.deploy(east, "shared-iam.yaml", "UPDATE_ROLLBACK_COMPLETE", "Deployer", map[string]string{"DeployerAccess": "SupportUser"})
+	w.deploy(east, "shared-iam.yaml", "UPDATE_ROLLBACK_COMPLETE", "Deployer", support)
 	assert.ElementsMatch(t, []string{"acme-deployer", "acme-read-artifacts", "ViewOnlyAccess"}, attached("acme-deployer"))
-	w.deploy(east, "shared-iam.yaml", "UPDATE_COMPLETE", "", map[string]string{"DeployerAccess": "SupportUser"})
+	w.deploy(east, "shared-iam.yaml", "UPDATE_COMPLETE", "", support)
 
 	scenario.Must(east.Delete(ctx))
 	assert.ElementsMatch(t, []string{"acme-deployer", "acme-read-artifacts", "SupportUser"}, attached("acme-deployer"))
 	assert.ElementsMatch(t, []string{"acme-read-artifacts", "AmazonSSMManagedInstanceCore"}, attached("eks-nodes"))
 
-	old, renamed := w.Resource("Custom::IamManagedPolicy", "p/Old"), w.Resource("Custom::IamManagedPolicy", "p/New")
+	old := w.Resource("Custom::IamManagedPolicy", "p/Old")
+	renamed := w.Resource("Custom::IamManagedPolicy", "p/New")
 	old.Create("ManagedPolicyName: p\nPolicyDocument: " + scenario.AnyPolicy).Succeeds()
-	changed := renamed.Create(`{ManagedPolicyName: p, PolicyDocument: {Version: 2012-10-17, Statement: {Effect: Deny, Action: "*", Resource: "*"}}}`).Succeeds()
+	const denyAll = `{Version: 2012-10-17, Statement: {Effect: Deny, Action: "*", Resource: "*"}}`
+	changed := renamed.Create("ManagedPolicyName: p\nPolicyDocument: " + denyAll).Succeeds()
 	assert.Equal(t, "v2", changed.Data["DefaultVersionId"])
 	renamed.Delete().Succeeds()
-	assert.Equal(t, "v3", old.Update(string(old.Properties)).Succeeds().Data["DefaultVersionId"], "the rename was rolled back")
+	restored := old.Update(string(old.Properties)).Succeeds()
+	assert.Equal(t, "v3", restored.Data["DefaultVersionId"], "the rename was rolled back")
 	old.Delete().Succeeds()
 
 	scenario.Must(west.Delete(ctx))

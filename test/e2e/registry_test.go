@@ -27,12 +27,15 @@ import (
 // sandbox, whose registry checks that they exist and whom they trust.
 func (w *world) mirrorRoles(moto *iam.Client) {
 	w.On("cloudformation:RegisterType", func(_ int, c sandbox.Call) sandbox.Fault {
-		if in := c.Input.(*cfn.RegisterTypeInput); in.ExecutionRoleArn != nil {
-			for _, arn := range []string{*in.ExecutionRoleArn, *in.LoggingConfig.LogRoleArn} {
-				role := scenario.Must(moto.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new(path.Base(arn))})).Role
-				trust := scenario.Must(url.PathUnescape(*role.AssumeRolePolicyDocument))
-				_, _ = w.IAM.CreateRole(w.T.Context(), &iam.CreateRoleInput{RoleName: role.RoleName, AssumeRolePolicyDocument: &trust})
-			}
+		in := c.Input.(*cfn.RegisterTypeInput)
+		if in.ExecutionRoleArn == nil {
+			return sandbox.Fault{}
+		}
+		for _, arn := range []string{*in.ExecutionRoleArn, *in.LoggingConfig.LogRoleArn} {
+			role := scenario.Must(moto.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new(path.Base(arn))})).Role
+			trust := scenario.Must(url.PathUnescape(*role.AssumeRolePolicyDocument))
+			mirror := &iam.CreateRoleInput{RoleName: role.RoleName, AssumeRolePolicyDocument: &trust}
+			_, _ = w.IAM.CreateRole(w.T.Context(), mirror) // an earlier registration may have copied it
 		}
 		return sandbox.Fault{}
 	})
@@ -41,7 +44,8 @@ func (w *world) mirrorRoles(moto *iam.Client) {
 func TestRegistryAgainstMoto(t *testing.T) {
 	w := newWorld(t)
 	cfg := w.withMoto("iam", "ssm", "sts")
-	moto, ctx := iam.NewFromConfig(cfg), t.Context()
+	moto := iam.NewFromConfig(cfg)
+	ctx := t.Context()
 	w.mirrorRoles(moto)
 
 	s := w.NewStack("types", scenario.Region)
@@ -49,14 +53,17 @@ func TestRegistryAgainstMoto(t *testing.T) {
 	for _, version := range []string{"1.1.0", "1.2.0", "1.3.0", "1.4.0", "1.5.0"} { // past the quota of policy versions
 		w.deploy(s, "register-types.yaml", "UPDATE_COMPLETE", "", map[string]string{"Version": version})
 	}
-	w.deploy(s, "register-types.yaml", "UPDATE_ROLLBACK_COMPLETE", "HelmType", map[string]string{"Version": "1.5.0", "RandomStr": "x"})
+	sameVersion := map[string]string{"Version": "1.5.0", "RandomStr": "x"}
+	w.deploy(s, "register-types.yaml", "UPDATE_ROLLBACK_COMPLETE", "HelmType", sameVersion)
 	w.deploy(s, "register-types.yaml", "UPDATE_COMPLETE", "", map[string]string{"Version": "0.1.0"})
 	assert.Equal(t, "DELETE_COMPLETE", scenario.Must(s.Delete(ctx)))
 
-	record := scenario.Must(ssm.NewFromConfig(cfg).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/cfn-registry/acme-eks-cluster/version")}))
+	recordName := "/cfn-registry/acme-eks-cluster/version"
+	record := scenario.Must(ssm.NewFromConfig(cfg).GetParameter(ctx, &ssm.GetParameterInput{Name: &recordName}))
 	assert.Equal(t, "1.5.0", *record.Parameter.Value)
 	assert.Equal(t, "00000006", w.State()["type Acme::EKS::Cluster in us-east-1"]["default"])
-	attached := scenario.Must(moto.ListAttachedRolePolicies(ctx, &iam.ListAttachedRolePoliciesInput{RoleName: new("acme-eks-cluster")})).AttachedPolicies
+	ofRole := &iam.ListAttachedRolePoliciesInput{RoleName: new("acme-eks-cluster")}
+	attached := scenario.Must(moto.ListAttachedRolePolicies(ctx, ofRole)).AttachedPolicies
 	require.Len(t, attached, 1)
 	policy := scenario.Must(moto.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: attached[0].PolicyArn})).Policy
 	assert.Equal(t, "v6", *policy.DefaultVersionId, "one version for each upgrade, and none for the rest")
@@ -65,6 +72,7 @@ func TestRegistryAgainstMoto(t *testing.T) {
 	assert.Contains(t, string(result), `"Status":"SUCCESS"`, "an event written by hand, whose account STS tells")
 }
 
+// fixture reads an event, and adds to the account what it refers to.
 func (w *world) fixture(name string) []byte {
 	in := scenario.Must(rehearse.ReadInvocation(scenario.Must(events.Files.ReadFile(name))))
 	require.NoError(w.T, w.FurnishFor(w.T.Context(), scenario.Region, in, func(string, ...any) {}))
@@ -85,13 +93,19 @@ func TestEveryFixtureRunsAsItIs(t *testing.T) {
 	}
 }
 
-const module = `{Kind: MODULE, TypeName: "Acme::S3::Bucket::MODULE", Version: 1.0.0, SchemaHandlerPackage: "s3://packages/module.zip"}`
+const module = `
+Kind: MODULE
+TypeName: Acme::S3::Bucket::MODULE
+Version: 1.0.0
+SchemaHandlerPackage: s3://packages/module.zip
+`
 
 func TestRegistrationOutlastsTheEmulatorsTimeout(t *testing.T) {
 	w := newWorld(t)
 	w.variables = []string{"AWS_LAMBDA_FUNCTION_TIMEOUT=2"}
 	w.PutPackage("s3://packages/module.zip", sandbox.Package{Takes: 3 * time.Second})
-	assert.Contains(t, w.Writes(func() { w.Resource("Custom::RegisterType", "app").Create(module).Succeeds() }), "lambda:InvokeFunction")
+	writes := w.Writes(func() { w.Resource("Custom::RegisterType", "app").Create(module).Succeeds() })
+	assert.Contains(t, writes, "lambda:InvokeFunction")
 	assert.Equal(t, "1", w.State()["type Acme::S3::Bucket::MODULE in us-east-1"]["versions"])
 }
 

@@ -28,7 +28,8 @@ import (
 func copyOfSource(t *testing.T, from string) string {
 	to := t.TempDir()
 	for _, entry := range scenario.Must(os.ReadDir(from)) {
-		if name := entry.Name(); name[0] != '.' && name != "build" && name != "dist" {
+		name := entry.Name()
+		if name[0] != '.' && name != "build" && name != "dist" {
 			harness.Run(t, "cp", "-R", filepath.Join(from, name), to)
 		}
 	}
@@ -52,15 +53,16 @@ func mustRunIn(t *testing.T, dir string, env []string, name string, args ...stri
 }
 
 func TestPublishIsReproducible(t *testing.T) {
-	cfg, ctx := newWorld(t).withMoto(), t.Context()
+	cfg := newWorld(t).withMoto()
+	ctx := t.Context()
 	env := harness.Environment(*cfg.BaseEndpoint, scenario.Region, "moto")
 	publish := []string{"publish", "ARCH=" + runtime.GOARCH, "BUCKET_PREFIX=code", "REGIONS=eu-west-1,us-west-2"}
 	cfg.Region = "eu-west-1"
 	objects := source.S3Client(cfg)
 	makeBucket := func(region string) {
-		scenario.Must(objects.CreateBucket(ctx, &s3.CreateBucketInput{
-			Bucket: new("code-" + region), CreateBucketConfiguration: &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)},
-		}, func(o *s3.Options) { o.Region = region }))
+		location := &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
+		in := &s3.CreateBucketInput{Bucket: new("code-" + region), CreateBucketConfiguration: location}
+		scenario.Must(objects.CreateBucket(ctx, in, func(o *s3.Options) { o.Region = region }))
 	}
 
 	first := copyOfSource(t, harness.Root())
@@ -73,35 +75,46 @@ func TestPublishIsReproducible(t *testing.T) {
 	makeBucket("us-west-2")
 	out = mustRunIn(t, copyOfSource(t, first), append(env, "TZ=Asia/Tokyo"), "make", publish...)
 	functions := len(scenario.Must(os.ReadDir(filepath.Join(first, "functions"))))
-	assert.Equal(t, functions, strings.Count(out, "present  s3://code-eu-west-1/functions/"), "the same keys from another folder, later:\n%s", out)
+	present := strings.Count(out, "present  s3://code-eu-west-1/functions/")
+	assert.Equal(t, functions, present, "the same keys from another folder, later:\n%s", out)
 	assert.Equal(t, functions+2, strings.Count(out, "uploaded"), out)
 
-	key := regexp.MustCompile(`TemplateUrl=https://code-eu-west-1\.s3\.eu-west-1\.amazonaws\.com/(provider/[0-9a-f]{64}\.yaml)`).FindStringSubmatch(out)
+	const bucketURL = `https://code-eu-west-1\.s3\.eu-west-1\.amazonaws\.com/`
+	key := regexp.MustCompile(`TemplateUrl=` + bucketURL + `(provider/[0-9a-f]{64}\.yaml)`).FindStringSubmatch(out)
 	require.NotNil(t, key, out)
 	for _, bucket := range []string{"code-eu-west-1", "code-us-west-2"} {
-		body := scenario.Must(objects.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key[1]})).Body
-		defer body.Close()
-		for _, r := range scenario.Must(template.Parse(scenario.Must(io.ReadAll(body)))).Resources {
-			if r.Type == "AWS::Lambda::Function" {
-				_, err := objects.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: new(r.Body.Get("Properties", "Code", "S3Key").Text)})
-				assert.NoError(t, err, r.LogicalID)
-			}
+		assertCodeIsBesideTemplate(t, objects, bucket, key[1])
+	}
+}
+
+func assertCodeIsBesideTemplate(t *testing.T, objects *s3.Client, bucket, templateKey string) {
+	body := scenario.Must(objects.GetObject(t.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: &templateKey})).Body
+	defer body.Close()
+	for _, r := range scenario.Must(template.Parse(scenario.Must(io.ReadAll(body)))).Resources {
+		if r.Type == "AWS::Lambda::Function" {
+			codeKey := r.Body.Get("Properties", "Code", "S3Key").Text
+			_, err := objects.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &bucket, Key: &codeKey})
+			assert.NoError(t, err, r.LogicalID)
 		}
 	}
 }
 
 // Only this machine's platform is built: each other one compiles the whole SDK again.
 func TestDist(t *testing.T) {
-	dir, platform := copyOfSource(t, harness.Root()), runtime.GOOS+"_"+runtime.GOARCH
+	dir := copyOfSource(t, harness.Root())
+	platform := runtime.GOOS + "_" + runtime.GOARCH
 	mustRunIn(t, dir, nil, "make", "dist", "VERSION=v1.2.3", "PLATFORMS="+platform, "ZIP_ARCHS="+runtime.GOARCH)
 	dist := filepath.Join(dir, "dist")
-	assert.Equal(t, len(scenario.Must(os.ReadDir(dist)))-1, strings.Count(mustRunIn(t, dist, []string{"LC_ALL=C"}, "sha256sum", "-c", "SHA256SUMS"), ": OK"))
+	archives := len(scenario.Must(os.ReadDir(dist))) - 1
+	checked := mustRunIn(t, dist, []string{"LC_ALL=C"}, "sha256sum", "-c", "SHA256SUMS")
+	assert.Equal(t, archives, strings.Count(checked, ": OK"))
 	mustRunIn(t, dist, nil, "tar", "-xzf", "stackhand_v1.2.3_"+platform+".tar.gz")
 	assert.Equal(t, "stackhand version v1.2.3\n", mustRunIn(t, dist, nil, "./stackhand", "--version"))
 }
 
 func TestInstalledCommandWorksAnywhere(t *testing.T) {
-	bin, elsewhere := t.TempDir(), t.TempDir()
+	bin := t.TempDir()
+	elsewhere := t.TempDir()
 	dir := copyOfSource(t, harness.Root())
 	mustRunIn(t, dir, []string{"GOBIN=" + bin}, "go", "install", "./cmd/stackhand")
 	require.NoError(t, os.RemoveAll(dir))

@@ -24,12 +24,12 @@ import (
 )
 
 // samFixtures gives each function an event, and what its answer must hold.
-var samFixtures = map[string][2]string{
-	"registry":  {"create.json", `"Status":"SUCCESS"`},
-	"iam":       {"role-create.json", `"Status":"SUCCESS"`},
-	"eks":       {"mapping-create.json", `"Status":"SUCCESS"`},
-	"stacksync": {"create.json", `"Status":"SUCCESS"`},
-	"responder": {"function-died.json", `"Status":"FAILED"`},
+var samFixtures = map[string]struct{ event, answer string }{
+	"registry":  {event: "create.json", answer: `"Status":"SUCCESS"`},
+	"iam":       {event: "role-create.json", answer: `"Status":"SUCCESS"`},
+	"eks":       {event: "mapping-create.json", answer: `"Status":"SUCCESS"`},
+	"stacksync": {event: "create.json", answer: `"Status":"SUCCESS"`},
+	"responder": {event: "function-died.json", answer: `"Status":"FAILED"`},
 }
 
 func repositoryFile(name string) []byte {
@@ -41,7 +41,8 @@ func repositoryFile(name string) []byte {
 func TestWhatSamBuildsRuns(t *testing.T) {
 	w := newWorld(t)
 	sam := scenario.Must(template.Parse(repositoryFile(flatten.Source)))
-	merged := scenario.Must(template.Parse(scenario.Must(flatten.Template(repositoryFile(flatten.Source), flatten.Code{}))))
+	flattened := scenario.Must(flatten.Template(repositoryFile(flatten.Source), flatten.Code{}))
+	merged := scenario.Must(template.Parse(flattened))
 	lambdaName := map[string]string{"amd64": "x86_64", "arm64": "arm64"}[runtime.GOARCH]
 	scope := template.Scope{
 		Template: sam, Parameters: map[string]string{"Architecture": lambdaName},
@@ -67,7 +68,11 @@ func TestWhatSamBuildsRuns(t *testing.T) {
 
 		variables := property("Environment", "Variables")
 		require.Contains(t, variables.Keys, "AWS_ENDPOINT_URL", "sam local invoke would drop it, and call AWS")
-		env := []string{"AWS_SAM_LOCAL=true", "AWS_LAMBDA_FUNCTION_NAME=" + property("FunctionName").Text, "AWS_LAMBDA_FUNCTION_TIMEOUT=" + property("Timeout").Text}
+		env := []string{
+			"AWS_SAM_LOCAL=true",
+			"AWS_LAMBDA_FUNCTION_NAME=" + property("FunctionName").Text,
+			"AWS_LAMBDA_FUNCTION_TIMEOUT=" + property("Timeout").Text,
+		}
 		for i, key := range variables.Keys {
 			if key != "AWS_ENDPOINT_URL" { // the shell's value wins
 				env = append(env, key+"="+variables.Items[i].Text)
@@ -76,9 +81,10 @@ func TestWhatSamBuildsRuns(t *testing.T) {
 		env = harness.Environment(w.endpoint, scenario.Region, w.AccessKey(rehearse.RoleName(name, scenario.Region)), env...)
 
 		require.Contains(t, samFixtures, name)
-		result, err := harness.Emulate(t, env, samBuild(t, r)).Invoke(t.Context(), w.fixture(name+"/"+samFixtures[name][0]))
+		event := w.fixture(name + "/" + samFixtures[name].event)
+		result, err := harness.Emulate(t, env, samBuild(t, r)).Invoke(t.Context(), event)
 		require.NoError(t, err, name)
-		assert.Contains(t, string(result), samFixtures[name][1], name)
+		assert.Contains(t, string(result), samFixtures[name].answer, name)
 		ran++
 	}
 	assert.Len(t, samFixtures, ran)
@@ -89,12 +95,14 @@ func TestWhatSamBuildsRuns(t *testing.T) {
 // the responder is built without, as the others would compile the SDK once more.
 func samBuild(t *testing.T, function template.Resource) string {
 	require.Equal(t, "go1.x", function.Body.Get("Metadata", "BuildMethod").Text)
-	args, options := []string{"build"}, function.Body.Get("Metadata", "BuildProperties")
+	args := []string{"build"}
+	options := function.Body.Get("Metadata", "BuildProperties")
 	require.Subset(t, []string{"TrimGoPath"}, options.Keys, "this test knows no other build property")
 	if options.Get("TrimGoPath").Text == "true" {
 		args = append(args, "-trimpath")
 	}
-	code, bootstrap := filepath.Join(harness.Root(), function.Body.Get("Properties", "CodeUri").Text), filepath.Join(t.TempDir(), "bootstrap")
+	code := filepath.Join(harness.Root(), function.Body.Get("Properties", "CodeUri").Text)
+	bootstrap := filepath.Join(t.TempDir(), "bootstrap")
 	env := []string{"GOOS=linux", "GOARCH=" + runtime.GOARCH, "CGO_ENABLED=0"}
 	if filepath.Base(code) == "responder" {
 		env = append(env, "CGO_ENABLED=")
@@ -106,7 +114,8 @@ func samBuild(t *testing.T, function template.Resource) string {
 // cfn-lint logs the template that it gets from AWS's own SAM translator.
 func TestGeneratedTemplateIsWhatTheTransformGives(t *testing.T) {
 	env := harness.Environment(newWorld(t).endpoint, scenario.Region, "none")
-	log := mustRunIn(t, harness.Root(), env, "cfn-lint", "--info", "--non-zero-exit-code", "none", "--template", flatten.Source)
+	log := mustRunIn(t, harness.Root(), env, "cfn-lint",
+		"--info", "--non-zero-exit-code", "none", "--template", flatten.Source)
 	_, logged, found := strings.Cut(log, "Transformed template:")
 	require.True(t, found, log)
 	var raw json.RawMessage
@@ -115,11 +124,14 @@ func TestGeneratedTemplateIsWhatTheTransformGives(t *testing.T) {
 	generated := scenario.Must(template.ParseValue(repositoryFile(flatten.Generated))).JSON()
 	generated = regexp.MustCompile(`"\d{4}-\d\d-\d\d"`).ReplaceAll(generated, []byte("null"))
 	generated = regexp.MustCompile(`("Fn::GetAtt": ?)"(\w+)\.([\w.]+)"`).ReplaceAll(generated, []byte(`$1["$2","$3"]`))
-	want, got := scenario.Must(template.ParseValue(raw)), scenario.Must(template.ParseValue(generated))
+	want := scenario.Must(template.ParseValue(raw))
+	got := scenario.Must(template.ParseValue(generated))
 
 	assert.ElementsMatch(t, want.Keys, got.Keys)
-	assert.ElementsMatch(t, append(slices.Clone(want.Get("Parameters").Keys), flatten.BucketParameter), got.Get("Parameters").Keys)
-	assert.ElementsMatch(t, want.Get("Conditions").Keys, got.Get("Conditions").Keys) // cfn-lint reorders their operands
+	parameters := append(slices.Clone(want.Get("Parameters").Keys), flatten.BucketParameter)
+	assert.ElementsMatch(t, parameters, got.Get("Parameters").Keys)
+	// Only the names, since cfn-lint reorders a condition's operands.
+	assert.ElementsMatch(t, want.Get("Conditions").Keys, got.Get("Conditions").Keys)
 	assert.JSONEq(t, string(want.Get("Outputs").JSON()), string(got.Get("Outputs").JSON()))
 	require.ElementsMatch(t, want.Get("Resources").Keys, got.Get("Resources").Keys)
 	for _, id := range want.Get("Resources").Keys {

@@ -32,8 +32,8 @@ type smokeRun struct {
 	*world
 	cmd     *exec.Cmd
 	objects *s3.Client
-	// changing is told of each change set, by its stack's name with P for the Prefix.
-	changing func(stack string) sandbox.Fault
+	// onChangeSet is told of each change set, by its stack's name with P for the Prefix.
+	onChangeSet func(stack string) sandbox.Fault
 }
 
 // run returns the output, and the steps that reached CloudFormation. Nothing of the run's may be left.
@@ -45,28 +45,21 @@ func (s *smokeRun) run(t *testing.T, flags ...string) (output string, steps []st
 		mu.Lock()
 		defer mu.Unlock()
 		name := *c.Input.(*cfn.CreateChangeSetInput).StackName
-		if stacks = append(stacks, name); smokePrefix.FindString(name) == name { // what the provider's stack would make
-			_, err := s.objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(name + "-syncbucket-retained")})
-			assert.NoError(t, err)
-			s.PutRole("/", name+"-eks-"+scenario.Region, scenario.Trusting("lambda.amazonaws.com"))
+		stacks = append(stacks, name)
+		if smokePrefix.FindString(name) == name {
+			s.provisionProvider(t, name)
 		}
-		return s.changing(smokePrefix.ReplaceAllString(name, "P"))
+		return s.onChangeSet(smokePrefix.ReplaceAllString(name, "P"))
 	})
-	s.cmd.Args, s.cmd.Stdout, s.cmd.Stderr = append(s.cmd.Args, flags...), &out, &out
+	s.cmd.Args = append(s.cmd.Args, flags...)
+	s.cmd.Stdout = &out
+	s.cmd.Stderr = &out
 	calls := s.Calls(func() {
-		mu.Lock()
+		mu.Lock() // onChangeSet may use the process
 		require.NoError(t, s.cmd.Start())
 		mu.Unlock()
 		err = s.cmd.Wait()
 	})
-	for _, c := range calls {
-		switch in := c.Input.(type) {
-		case *cfn.CreateChangeSetInput:
-			steps = append(steps, string(in.ChangeSetType)+" "+smokePrefix.ReplaceAllString(*in.StackName, "P"))
-		case *cfn.DeleteStackInput:
-			steps = append(steps, "DELETE "+smokePrefix.ReplaceAllString(*in.StackName, "P"))
-		}
-	}
 
 	for _, name := range stacks {
 		_, err := cfn.NewFromConfig(s.Admin).DescribeStacks(t.Context(), &cfn.DescribeStacksInput{StackName: &name})
@@ -75,10 +68,31 @@ func (s *smokeRun) run(t *testing.T, flags ...string) (output string, steps []st
 	buckets := scenario.Must(s.objects.ListBuckets(t.Context(), &s3.ListBucketsInput{})).Buckets
 	require.Len(t, buckets, 1, "%s", &out)
 	assert.Equal(t, "smoke-of-the-user", *buckets[0].Name)
-	return out.String(), steps, err
+	return out.String(), stackSteps(calls), err
 }
 
-func TestSmoke(t *testing.T) {
+// provisionProvider makes what the provider's stack would.
+func (s *smokeRun) provisionProvider(t *testing.T, prefix string) {
+	_, err := s.objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(prefix + "-syncbucket-retained")})
+	assert.NoError(t, err)
+	s.PutRole("/", prefix+"-eks-"+scenario.Region, scenario.Trusting("lambda.amazonaws.com"))
+}
+
+// stackSteps lists what was done to which stack, with P for the Prefix.
+func stackSteps(calls []sandbox.Call) (steps []string) {
+	for _, c := range calls {
+		switch in := c.Input.(type) {
+		case *cfn.CreateChangeSetInput:
+			steps = append(steps, string(in.ChangeSetType)+" "+smokePrefix.ReplaceAllString(*in.StackName, "P"))
+		case *cfn.DeleteStackInput:
+			steps = append(steps, "DELETE "+smokePrefix.ReplaceAllString(*in.StackName, "P"))
+		}
+	}
+	return steps
+}
+
+// prepareSmoke builds the tool and starts moto. What it returns sets up a run in a new sandbox.
+func prepareSmoke(t *testing.T) func(*testing.T) *smokeRun {
 	tool := filepath.Join(t.TempDir(), "smoke")
 	harness.Run(t, "go", "build", "-o", tool, "./tools/cmd/smoke")
 	built := filepath.Dir(filepath.Dir(harness.Bootstrap(t, "registry")))
@@ -86,13 +100,23 @@ func TestSmoke(t *testing.T) {
 	objects := source.S3Client(moto.withMoto("s3"))
 	scenario.Must(objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("smoke-of-the-user")}))
 
-	start := func(t *testing.T) *smokeRun {
-		s := &smokeRun{world: newWorld(t), objects: objects, changing: func(string) sandbox.Fault { return sandbox.Fault{} }}
-		s.cmd = exec.CommandContext(t.Context(), tool, "-built", built, "-account", sandbox.AccountID)
-		s.cmd.Dir, s.cmd.Env = harness.Root(), harness.Environment(s.endpoint, scenario.Region, s.AccessKey("operator"), moto.variables...)
+	return func(t *testing.T) *smokeRun {
+		s := &smokeRun{
+			world:       newWorld(t),
+			cmd:         exec.CommandContext(t.Context(), tool, "-built", built, "-account", sandbox.AccountID),
+			objects:     objects,
+			onChangeSet: func(string) sandbox.Fault { return sandbox.Fault{} },
+		}
+		s.cmd.Dir = harness.Root()
+		s.cmd.Env = harness.Environment(s.endpoint, scenario.Region, s.AccessKey("operator"), moto.variables...)
 		return s
 	}
-	install, uninstall := []string{"CREATE P-fixtures", "CREATE P"}, []string{"DELETE P", "DELETE P-fixtures"}
+}
+
+func TestSmoke(t *testing.T) {
+	start := prepareSmoke(t)
+	install := []string{"CREATE P-fixtures", "CREATE P"}
+	uninstall := []string{"DELETE P", "DELETE P-fixtures"}
 	cycle := func(name string) []string {
 		return []string{"CREATE P-" + name, "UPDATE P-" + name, "DELETE P-" + name}
 	}
@@ -107,21 +131,22 @@ func TestSmoke(t *testing.T) {
 	t.Run("with every flag and a failure", func(t *testing.T) {
 		s := start(t)
 		s.Cluster().AddRole("A:role/operator", "operator", "system:masters")
-		s.changing = func(stack string) sandbox.Fault {
+		s.onChangeSet = func(stack string) sandbox.Fault {
 			if stack == "P-shared-iam" {
 				return sandbox.Fault{Refuse: &sandbox.Error{Status: 400, Code: "ValidationError", Message: "not today"}}
 			}
 			return sandbox.Fault{}
 		}
-		out, _, err := s.run(t, "-cluster", scenario.ClusterName, "-permission-set", "Readers", "-package-bucket", "packages",
-			"-git-url", s.endpoint+"/a.git", "-oci-url", "oci://127.0.0.1/a", "-service-role", "provisioner")
+		out, _, err := s.run(t, "-cluster", scenario.ClusterName, "-permission-set", "Readers",
+			"-package-bucket", "packages", "-git-url", s.endpoint+"/a.git",
+			"-oci-url", "oci://127.0.0.1/a", "-service-role", "provisioner")
 		require.Error(t, err)
 		assert.Regexp(t, `(?s)FAILED +shared-iam.*not today`, out)
 		assert.Equal(t, 8, strings.Count(out, "passed"), out)
 	})
 	t.Run("interrupted", func(t *testing.T) {
 		s := start(t)
-		s.changing = func(stack string) sandbox.Fault {
+		s.onChangeSet = func(stack string) sandbox.Fault {
 			if stack == "P-shared-iam" {
 				assert.NoError(t, s.cmd.Process.Signal(os.Interrupt))
 			}
@@ -138,7 +163,10 @@ func TestSmoke(t *testing.T) {
 func TestMakeSmokeNeedsTheRightAccount(t *testing.T) {
 	w := newWorld(t)
 	env := harness.Environment(w.endpoint, scenario.Region, w.AccessKey("operator"))
-	for account, want := range map[string]string{"": "make smoke ACCOUNT=", "999999999999": "not 999999999999, so nothing was done"} {
+	for account, want := range map[string]string{
+		"":             "make smoke ACCOUNT=",
+		"999999999999": "not 999999999999, so nothing was done",
+	} {
 		out, err := runIn(t, harness.Root(), env, "make", "smoke", "ARCH="+runtime.GOARCH, "ACCOUNT="+account)
 		require.Error(t, err)
 		assert.Contains(t, out, want)

@@ -16,9 +16,12 @@ import (
 )
 
 func TestStackSyncAgainstMoto(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
-	cfg, s := w.withMoto("s3", "cloudformation"), w.Sync()
-	objects, stacks := source.S3Client(cfg), cfn.NewFromConfig(cfg)
+	w := newWorld(t)
+	ctx := t.Context()
+	cfg := w.withMoto("s3", "cloudformation")
+	s := w.Sync()
+	objects := source.S3Client(cfg)
+	stacks := cfn.NewFromConfig(cfg)
 	for _, bucket := range []string{"sources", rehearse.SyncBucket(scenario.Region)} {
 		scenario.Must(objects.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &bucket}))
 	}
@@ -27,10 +30,12 @@ func TestStackSyncAgainstMoto(t *testing.T) {
 		for _, name := range queues {
 			template += "  " + name + ": {Type: 'AWS::SQS::Queue', Properties: {QueueName: " + name + "}}\n"
 		}
-		scenario.Must(objects.PutObject(ctx, &s3.PutObjectInput{Bucket: new("sources"), Key: new("app/template.yaml"), Body: strings.NewReader(template)}))
+		in := &s3.PutObjectInput{Bucket: new("sources"), Key: new("app/template.yaml"), Body: strings.NewReader(template)}
+		scenario.Must(objects.PutObject(ctx, in))
 	}
 	resources := func() int {
-		return len(scenario.Must(stacks.ListStackResources(ctx, &cfn.ListStackResourcesInput{StackName: new("app")})).StackResourceSummaries)
+		listed := scenario.Must(stacks.ListStackResources(ctx, &cfn.ListStackResourcesInput{StackName: new("app")}))
+		return len(listed.StackResourceSummaries)
 	}
 
 	publish(0, "First")
@@ -39,7 +44,7 @@ func TestStackSyncAgainstMoto(t *testing.T) {
 	assert.Equal(t, 1, resources())
 	assert.Equal(t, created.Data["Revision"], s.Now("app").LastAppliedRevision)
 
-	publish(52000, "First", "Second")
+	publish(52000, "First", "Second") // too large to be sent as a body
 	status := s.Now("app")
 	assert.Equal(t, "Ready", status.State, status.Reason)
 	assert.Equal(t, 2, resources())

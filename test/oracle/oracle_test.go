@@ -18,15 +18,16 @@ import (
 	"github.com/stackhand/stackhand/internal/testkit/seeded"
 )
 
-const arnHead = "arn:aws:iam::111122223333:"
+const arnPrefix = "arn:aws:iam::111122223333:"
 
 func describe(section string, m awsauth.Mapping) string { return fmt.Sprintf("%s %q", section, m) }
 
-// theirs leaves out empty groups and account ids, which grant nothing.
-func theirs(data map[string]string) (rows []string, err error) {
+// authenticatorRows leaves out empty groups and account ids, which grant nothing.
+func authenticatorRows(data map[string]string) (rows []string, err error) {
 	users, roles, accounts, err := configmap.ParseMap(data)
 	add := func(section, arn, username string, groups []string) {
-		if groups = slices.DeleteFunc(groups, func(group string) bool { return group == "" }); arn != "" {
+		groups = slices.DeleteFunc(groups, func(group string) bool { return group == "" })
+		if arn != "" {
 			rows = append(rows, describe(section, awsauth.Mapping{ARN: arn, Username: username, Groups: groups}))
 		}
 	}
@@ -42,8 +43,8 @@ func theirs(data map[string]string) (rows []string, err error) {
 	return rows, err
 }
 
-// ours leaves out the rows that the authenticator drops, and that we keep in order to report them.
-func ours(d awsauth.Document) (rows []string) {
+// ourRows leaves out the rows that the authenticator drops, and that we keep in order to report them.
+func ourRows(d awsauth.Document) (rows []string) {
 	for _, row := range d.Rows {
 		if row.ARN != "" && !row.Matcher {
 			rows = append(rows, describe(row.Section, row.Mapping))
@@ -56,8 +57,8 @@ func ours(d awsauth.Document) (rows []string) {
 func requireAgreement(t *testing.T, data map[string]string) {
 	t.Helper()
 	d := awsauth.Parse(data)
-	before, err := theirs(data)
-	require.Equal(t, before, ours(d))
+	before, err := authenticatorRows(data)
+	require.Equal(t, before, ourRows(d))
 	if d.Err() != nil {
 		require.Error(t, err)
 		return
@@ -65,17 +66,18 @@ func requireAgreement(t *testing.T, data map[string]string) {
 	edits, added := additions("{{SessionName}}", []string{"ops"}, "001122334455")
 	d, err = d.Apply(edits)
 	require.NoError(t, err)
-	after, _ := theirs(d.Data)
+	after, _ := authenticatorRows(d.Data)
 	require.ElementsMatch(t, append(before, added...), after)
 }
 
 func additions(username string, groups []string, account string) (edits []awsauth.Edit, rows []string) {
 	for i, m := range []awsauth.Mapping{
-		{ARN: arnHead + "role/new", Username: username, Groups: groups},
-		{ARN: arnHead + "user/a#b:/new", Username: username, Groups: groups},
+		{ARN: arnPrefix + "role/new", Username: username, Groups: groups},
+		{ARN: arnPrefix + "user/a#b:/new", Username: username, Groups: groups},
 		{ARN: account},
 	} {
-		edits, rows = append(edits, awsauth.Edit{To: &m}), append(rows, describe(awsauth.Sections[i], m))
+		edits = append(edits, awsauth.Edit{To: &m})
+		rows = append(rows, describe(awsauth.Sections[i], m))
 	}
 	return edits, rows
 }
@@ -134,7 +136,7 @@ func requireReadBack(t require.TestingT, username string, groups []string, accou
 	edits, want := additions(username, groups, account)
 	d, err := awsauth.Parse(nil).Apply(edits)
 	require.NoError(t, err)
-	got, err := theirs(d.Data)
+	got, err := authenticatorRows(d.Data)
 	require.NoError(t, err)
 	require.Equal(t, want, got)
 }
@@ -146,12 +148,16 @@ func TestAwkwardNamesStayText(t *testing.T) {
 }
 
 func TestAnyNameStaysText(t *testing.T) {
+	twoAwkward := rapid.SliceOfN(rapid.SampledFrom(awkward), 2, 2)
 	name := rapid.OneOf(
 		rapid.StringN(1, 20, -1),
 		rapid.StringMatching(`[A-Za-z][\w:/.@+=,{}# -]{0,6}`),
-		rapid.Map(rapid.SliceOfN(rapid.SampledFrom(awkward), 2, 2), func(parts []string) string { return parts[0] + parts[1] }),
+		rapid.Map(twoAwkward, func(parts []string) string { return parts[0] + parts[1] }),
 	)
 	seeded.Check(t, 1000, func(t *rapid.T) {
-		requireReadBack(t, name.Draw(t, "username"), rapid.SliceOfN(name, 0, 3).Draw(t, "groups"), rapid.StringMatching(`\d{12}`).Draw(t, "account"))
+		username := name.Draw(t, "username")
+		groups := rapid.SliceOfN(name, 0, 3).Draw(t, "groups")
+		account := rapid.StringMatching(`\d{12}`).Draw(t, "account")
+		requireReadBack(t, username, groups, account)
 	})
 }
