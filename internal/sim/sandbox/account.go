@@ -2,117 +2,85 @@
 // protocols, so that the real SDK and the built functions run against it. It
 // serves only the operations that Stackhand and its examples call, and refuses
 // what AWS refuses. It is never linked into a function.
+//
+// This package assembles the account, and is the only one that others import.
+// Each service has a folder below it, with its state, its operations, the
+// permissions that they need, and what it adds to State. To add an operation,
+// write its method there, list it in Protocol, and check that Needs covers it.
+// The services share the packages core, wire and policy.
 package sandbox
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 )
 
-// AccountID is the id of a sandbox account, unless it is given another.
-const AccountID = "111122223333"
+const (
+	// AccountID is the id of a sandbox account, unless it is given another.
+	AccountID = core.DefaultAccountID
+	// SecretKey goes with every access key.
+	SecretKey = core.SecretKey
+)
 
 // Options shape an account. Left zero, it is in the aws partition, has AWS's
 // default quotas, and does everything without delay.
-type Options struct {
-	Partition string
-	AccountID string
-	Seed      uint64
-
-	Latency        time.Duration // of each call
-	Jitter         time.Duration // up to this much more, at random
-	Lag            time.Duration // how stale a read from IAM or SSM may be
-	Registration   time.Duration // of a registry type
-	ClusterUpdate  time.Duration // of a change of authentication mode
-	StackOperation time.Duration // of a create, update or delete
-	RetryPause     time.Duration // before Lambda's first retry; twice as long before the second
-
-	// Rates are calls a second, by action ("ssm:PutParameter") or by service ("iam").
-	Rates map[string]float64
-	// PageSize, if set, makes pages shorter than callers ask for.
-	PageSize int
-
-	VersionQuota    int // versions of a type; default 50, or 100 for hooks and modules
-	AttachmentQuota int // managed policies on a role; default 10
-}
+type Options = core.Options
 
 // Realistic has delays and rates like those of AWS. It suits a simulated clock.
 func Realistic(seed uint64) Options {
 	return Options{
-		Seed: seed, Latency: 20 * time.Millisecond, Jitter: 80 * time.Millisecond, Lag: 2 * time.Second,
-		Registration: 5 * time.Second, ClusterUpdate: 20 * time.Second, StackOperation: 30 * time.Second, RetryPause: time.Minute,
-		Rates: map[string]float64{"ssm:PutParameter": 3, "ssm": 40, "iam": 20},
+		Seed:           seed,
+		Latency:        20 * time.Millisecond,
+		Jitter:         80 * time.Millisecond,
+		Lag:            2 * time.Second,
+		Registration:   5 * time.Second,
+		ClusterUpdate:  20 * time.Second,
+		StackOperation: 30 * time.Second,
+		RetryPause:     time.Minute,
+		Rates:          map[string]float64{"ssm:PutParameter": 3, "ssm": 40, "iam": 20},
 	}
 }
 
 // Account is one AWS account, with all its Regions.
 type Account struct {
-	opts Options
+	core   *core.Account // its lock guards all that follows
+	closed chan struct{}
+	services
 
-	mu          sync.Mutex
-	endpoint    string
-	kubeAddress string
-	authority   []byte // of the clusters' endpoints, as PEM
-	random      *rand.Rand
-	serial      int
-	iam         history[iamState]
-	regions     map[string]*region
-	objects     map[string]object   // by bucket/key
-	topics      map[string][]string // the messages, by ARN
-	replies     map[string]*mailbox
-	callers     map[string]string // access key to principal ARN
-	buckets     map[string]*tokenBucket
-	enforced    map[string]*enforcement // by role
-	encrypted   []string
-	calls       []Call
-	intercept   func(Call) Fault
-	watcher     func(context.Context, Call)
-
-	invocations sync.WaitGroup
-	closed      chan struct{}
-}
-
-type region struct {
-	name       string
-	parameters history[parameterState]
-	registry   registry
-	functions  map[string]Function
-	clusters   map[string]*cluster
-	stacks     []*stack
+	endpoint  string
+	listening bool
+	regions   map[string]bool         // those that have been used
+	buckets   map[string]*tokenBucket // for throttling
+	calls     []Call
+	intercept func(Call) Fault
+	watcher   func(context.Context, Call)
 }
 
 // New returns an empty account.
 func New(opts Options) *Account {
-	opts.Partition, opts.AccountID, opts.AttachmentQuota = cmp.Or(opts.Partition, "aws"), cmp.Or(opts.AccountID, AccountID), cmp.Or(opts.AttachmentQuota, 10)
+	account := core.NewAccount(opts)
+	closed := make(chan struct{})
 	return &Account{
-		opts:        opts,
-		endpoint:    "http://127.0.0.1:1", // never dialled; Listen sets a real one
-		kubeAddress: "https://127.0.0.1:1",
-		random:      rand.New(rand.NewPCG(opts.Seed, 0)),
-		regions:     map[string]*region{},
-		objects:     map[string]object{},
-		topics:      map[string][]string{},
-		replies:     map[string]*mailbox{},
-		callers:     map[string]string{},
-		buckets:     map[string]*tokenBucket{},
-		enforced:    map[string]*enforcement{},
-		closed:      make(chan struct{}),
+		core:     account,
+		closed:   closed,
+		services: newServices(account, closed),
+		endpoint: "http://127.0.0.1:1", // never dialled; Listen sets a real one
+		regions:  map[string]bool{},
+		buckets:  map[string]*tokenBucket{},
 	}
 }
 
 // Close ends the invocations that are still running or waiting for a retry.
 func (a *Account) Close() {
 	close(a.closed)
-	a.invocations.Wait()
+	a.lambda.Wait()
 }
 
 // PartitionOf returns the partition that a Region belongs to.
@@ -127,26 +95,23 @@ func PartitionOf(region string) string {
 }
 
 // Options returns what the account was made with.
-func (a *Account) Options() Options { return a.opts }
+func (a *Account) Options() Options { return a.core.Options }
 
 // ARN names something in the account.
 func (a *Account) ARN(service, region, resource string) string {
-	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", a.opts.Partition, service, region, a.opts.AccountID, resource)
+	return a.core.ARN(service, region, resource)
 }
-
-// SecretKey goes with every access key.
-const SecretKey = "sandbox"
 
 // Config returns SDK settings that reach the account without a network, as the
 // named IAM role. Without a name the caller is the account's administrator,
 // whose calls are never delayed, throttled, stale, intercepted or recorded.
 func (a *Account) Config(region, role string) aws.Config {
-	key := adminKey
+	key := core.AdminKey
 	if role != "" {
 		key = a.AccessKey(role)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.core.Lock()
+	defer a.core.Unlock()
 	return aws.Config{
 		Region:       region,
 		BaseEndpoint: aws.String(a.endpoint),
@@ -155,31 +120,22 @@ func (a *Account) Config(region, role string) aws.Config {
 	}
 }
 
-const adminKey = "AKIASANDBOXADMIN"
-
 // AccessKey returns a key whose caller is a session of the named role.
 func (a *Account) AccessKey(role string) string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.newSession(a.ARN("sts", "", "assumed-role/"+role+"/session"))
+	a.core.Lock()
+	defer a.core.Unlock()
+	return a.core.NewSession(a.ARN("sts", "", "assumed-role/"+role+"/session"))
 }
 
-func (a *Account) newSession(principal string) string {
-	key := fmt.Sprintf("ASIASANDBOX%09d", a.next())
-	a.callers[key] = principal
-	return key
+// newRequest begins work in a Region. The account must be locked.
+func (a *Account) newRequest(region, caller string) *core.Request {
+	a.regions[region] = true
+	return &core.Request{Account: a.core, Region: region, Now: time.Now(), Caller: caller}
 }
 
-func (a *Account) next() int {
-	a.serial++
-	return a.serial
-}
-
-func (a *Account) uuid() string { return fmt.Sprintf("00000000-0000-4000-8000-%012x", a.next()) }
-
-func (a *Account) region(name string) *region {
-	if a.regions[name] == nil {
-		a.regions[name] = &region{name: name, functions: map[string]Function{}, clusters: map[string]*cluster{}}
-	}
-	return a.regions[name]
+// adminRequest begins work in a Region as the administrator. The account must be locked.
+func (a *Account) adminRequest(region string) *core.Request {
+	req := a.newRequest(region, a.core.AdminARN())
+	req.Admin = true
+	return req
 }

@@ -12,41 +12,69 @@ import (
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
-func TestS3HoldsWritesToTheirConditionsAndListsInPages(t *testing.T) {
-	a, ctx, bucket := sandbox.New(sandbox.Options{PageSize: 2}), t.Context(), new("bucket")
-	client := s3.NewFromConfig(a.Config("us-east-1", "role"), func(o *s3.Options) { o.UsePathStyle = true })
-	put := func(key, body string, ifMatch, ifNoneMatch *string) error {
-		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: &key, Body: strings.NewReader(body), IfMatch: ifMatch, IfNoneMatch: ifNoneMatch})
-		return err
+func newS3Client(account *sandbox.Account) *s3.Client {
+	return s3.NewFromConfig(account.Config("us-east-1", "role"), func(o *s3.Options) { o.UsePathStyle = true })
+}
+
+func TestS3HoldsWritesToTheirConditions(t *testing.T) {
+	account := sandbox.New(sandbox.Options{})
+	client := newS3Client(account)
+	bucket := new("bucket")
+	key := new("a b")
+	put := func(body string, conditions s3.PutObjectInput) error {
+		return errorOf(client.PutObject(t.Context(), &s3.PutObjectInput{
+			Bucket:      bucket,
+			Key:         key,
+			Body:        strings.NewReader(body),
+			IfMatch:     conditions.IfMatch,
+			IfNoneMatch: conditions.IfNoneMatch,
+		}))
 	}
-	assert.ErrorContains(t, put("a b", "1", nil, nil), "NoSuchBucket")
-	a.PutBucket(*bucket)
-	assert.ErrorContains(t, put("a b", "1", new("x"), nil), "NoSuchKey")
-	require.NoError(t, put("a b", "1", nil, new("*")))
-	assert.ErrorContains(t, put("a b", "2", nil, new("*")), "PreconditionFailed")
-	head, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: bucket, Key: new("a b")})
+
+	assert.False(t, account.HasObject("bucket/"))
+	assert.ErrorContains(t, put("1", s3.PutObjectInput{}), "NoSuchBucket")
+	account.PutBucket(*bucket)
+	assert.True(t, account.HasObject("bucket/"))
+	assert.ErrorContains(t, put("1", s3.PutObjectInput{IfMatch: new("x")}), "NoSuchKey")
+
+	ifAbsent := s3.PutObjectInput{IfNoneMatch: new("*")}
+	require.NoError(t, put("1", ifAbsent))
+	assert.ErrorContains(t, put("2", ifAbsent), "PreconditionFailed")
+
+	head, err := client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: bucket, Key: key})
 	require.NoError(t, err)
 	assert.Equal(t, `"c4ca4238a0b923820dcc509a6f75849b"`, *head.ETag)
-	require.NoError(t, put("a b", "2", head.ETag, nil))
-	assert.ErrorContains(t, put("a b", "3", head.ETag, nil), "PreconditionFailed")
-	got, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: bucket, Key: new("a b")})
-	require.NoError(t, err)
-	body, _ := io.ReadAll(got.Body)
-	assert.Equal(t, "2", string(body))
+	ifUnchanged := s3.PutObjectInput{IfMatch: head.ETag}
+	require.NoError(t, put("2", ifUnchanged))
+	assert.ErrorContains(t, put("3", ifUnchanged), "PreconditionFailed")
 
-	for _, key := range []string{"b", "c", "d"} {
-		a.PutObject("bucket/"+key, nil)
-	}
-	_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: new("c")})
+	got, err := client.GetObject(t.Context(), &s3.GetObjectInput{Bucket: bucket, Key: key})
 	require.NoError(t, err)
+	body, err := io.ReadAll(got.Body)
+	require.NoError(t, err)
+	assert.Equal(t, "2", string(body))
+	assert.Equal(t, "s3:PutObject", account.TakeCalls()[0].Action)
+}
+
+func TestS3ListsInPages(t *testing.T) {
+	account := sandbox.New(sandbox.Options{PageSize: 2})
+	client := newS3Client(account)
+	bucket := new("bucket")
+	for _, key := range []string{"a b", "b", "c", "d"} {
+		account.PutObject("bucket/"+key, nil)
+	}
+	_, err := client.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: bucket, Key: new("c")})
+	require.NoError(t, err)
+
 	var keys []string
-	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: bucket}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: bucket})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(t.Context())
 		require.NoError(t, err)
-		for _, o := range page.Contents {
-			keys = append(keys, *o.Key)
+		assert.LessOrEqual(t, len(page.Contents), 2)
+		for _, object := range page.Contents {
+			keys = append(keys, *object.Key)
 		}
 	}
 	assert.Equal(t, []string{"a b", "b", "d"}, keys)
-	assert.Equal(t, "s3:PutObject", a.TakeCalls()[0].Action)
 }

@@ -2,201 +2,20 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
-	"reflect"
-	"strconv"
-	"strings"
 	"time"
 )
-
-// call is a request being served. Its methods run with the account locked.
-type call struct {
-	*Account
-	in     *region
-	now    time.Time
-	caller string
-	admin  bool
-}
-
-// operation is one API operation, typed as in the SDK.
-type operation struct {
-	name  string
-	input func() any
-	run   func(*call, any) (any, error)
-}
-
-func op[I, O any](run func(*call, *I) (*O, error)) operation {
-	return operation{
-		name:  strings.TrimSuffix(reflect.TypeFor[I]().Name(), "Input"),
-		input: func() any { return new(I) },
-		run:   func(c *call, in any) (any, error) { return run(c, in.(*I)) },
-	}
-}
-
-// protocol is a way of putting operations on the wire.
-type protocol interface {
-	// decode finds the request's operation and reads its input.
-	decode(r *http.Request, body []byte) (operation, any, *Error)
-	encode(operation string, output any) response
-	encodeError(*Error) response
-}
-
-type response struct {
-	status int
-	header http.Header
-	body   []byte
-}
-
-func newResponse(status int, contentType string, body []byte) response {
-	return response{status, http.Header{"Content-Type": {contentType}, "Content-Length": {strconv.Itoa(len(body))}}, body}
-}
-
-// services maps a signing name to its protocol.
-var services = map[string]protocol{}
-
-var errConnectionLost = errors.New("connection reset by peer")
-
-// route picks the service from the request's signature, as AWS's own host names
-// are all one address here.
-func route(r *http.Request) (key, region, service string) {
-	if strings.HasPrefix(r.URL.Path, "/"+replyBucket) {
-		return "", "", "reply"
-	}
-	if rest, isKube := strings.CutPrefix(r.URL.Path, kubePrefix); isKube {
-		if u, err := tokenURL(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")); err == nil {
-			key, _ = accessKeyOf(u)
-		}
-		return key, strings.Split(rest, "/")[0], "kubernetes"
-	}
-	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
-	if scope := strings.Split(credential, "/"); len(scope) > 3 {
-		return scope[0], scope[2], scope[3]
-	}
-	return "", "", ""
-}
-
-func (a *Account) answer(r *http.Request) (response, error) {
-	process := processOf(r.Context())
-	if process.dead() {
-		return response{}, context.Canceled
-	}
-	var body []byte
-	if r.Body != nil {
-		var err error
-		if body, err = io.ReadAll(r.Body); err != nil {
-			return response{}, err
-		}
-	}
-	key, regionName, service := route(r)
-	wire, served := services[service]
-	if !served {
-		return newResponse(http.StatusForbidden, "text/plain", []byte("the request is unsigned, or for a service that the sandbox lacks\n")), nil
-	}
-	operation, input, refusal := wire.decode(r, body)
-	if refusal != nil {
-		return wire.encodeError(refusal), nil
-	}
-
-	record := Call{Action: service + ":" + operation.name, Region: regionName, Input: input, Start: time.Now()}
-	var fault Fault
-	switch {
-	case key == adminKey:
-	case isUnobserved(r.Context()):
-		return a.performUnobserved(wire, operation, record, key), nil
-	default:
-		record.Caller, fault = a.admit(key, record)
-		a.tellWatcher(r.Context(), record)
-	}
-	if fault.Delay > 0 {
-		select {
-		case <-time.After(fault.Delay):
-		case <-r.Context().Done():
-			return response{}, r.Context().Err()
-		}
-	}
-
-	answer := a.perform(wire, operation, record, fault.Refuse, key == adminKey)
-	if fault.Stop {
-		process.kill()
-	}
-	if fault.Stop || fault.Lose {
-		return response{}, errConnectionLost
-	}
-	return answer, nil
-}
-
-// admit identifies the caller and settles what befalls the call.
-func (a *Account) admit(key string, record Call) (string, Fault) {
-	a.mu.Lock()
-	record.Caller = a.principal(key)
-	intercept, delay := a.intercept, a.opts.Latency
-	if a.opts.Jitter > 0 {
-		delay += time.Duration(a.random.Int64N(int64(a.opts.Jitter)))
-	}
-	if a.unreachable(record) {
-		delay = never
-	}
-	a.mu.Unlock()
-
-	var fault Fault
-	if intercept != nil {
-		fault = intercept(record)
-	}
-	fault.Delay += delay
-	return record.Caller, fault
-}
-
-func (a *Account) principal(key string) string {
-	if principal, known := a.callers[key]; known {
-		return principal
-	}
-	return a.ARN("iam", "", "user/admin")
-}
-
-func (a *Account) perform(wire protocol, operation operation, record Call, refusal *Error, admin bool) response {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	record.End = time.Now()
-	c := &call{Account: a, in: a.region(record.Region), now: record.End, caller: record.Caller, admin: admin}
-	if admin {
-		c.caller = a.principal(adminKey)
-	} else if refusal == nil {
-		refusal = cmp.Or(a.throttle(record), c.authorize(record))
-	}
-
-	var output any
-	if refusal == nil {
-		c.advance()
-		var err error
-		if output, err = operation.run(c, record.Input); err != nil && !errors.As(err, &refusal) {
-			refusal = refuse(http.StatusInternalServerError, "InternalFailure", "%v", err)
-		}
-	}
-	if refusal != nil {
-		record.Code = refusal.Code
-	}
-	if !admin {
-		const mostKept = 200_000 // for a sandbox that is left running
-		a.calls = append(a.calls[max(0, len(a.calls)-mostKept):], record)
-	}
-	if refusal != nil {
-		return wire.encodeError(refusal)
-	}
-	return wire.encode(operation.name, output)
-}
-
-// advance finishes the Region's asynchronous work that has fallen due.
-func (c *call) advance() {
-	c.finishRegistrations()
-	c.finishClusterUpdates()
-	c.finishStackOperations()
-}
 
 // RoundTrip serves a request without a network, whatever host it names.
 func (a *Account) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -211,21 +30,24 @@ func (a *Account) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return &http.Response{
-		StatusCode: answer.status, Header: answer.header, Request: r, ProtoMajor: 1, ProtoMinor: 1,
-		Body: io.NopCloser(bytes.NewReader(answer.body)), ContentLength: int64(len(answer.body)),
+		StatusCode:    answer.Status,
+		Header:        answer.Header,
+		Body:          io.NopCloser(bytes.NewReader(answer.Body)),
+		ContentLength: int64(len(answer.Body)),
+		Request:       r,
+		ProtoMajor:    1,
+		ProtoMinor:    1,
 	}, nil
 }
 
 func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer, err := a.answer(r)
 	if err != nil {
-		panic(http.ErrAbortHandler)
+		panic(http.ErrAbortHandler) // drops the connection
 	}
-	for name, values := range answer.header {
-		w.Header()[name] = values
-	}
-	w.WriteHeader(answer.status)
-	_, _ = w.Write(answer.body)
+	maps.Copy(w.Header(), answer.Header)
+	w.WriteHeader(answer.Status)
+	_, _ = w.Write(answer.Body)
 }
 
 // Listen serves the account on a TCP address until Close, and returns its URL.
@@ -235,13 +57,32 @@ func (a *Account) Listen(ctx context.Context, address string) (string, error) {
 		return "", err
 	}
 	a.serve(listener)
-	if err := a.listenTLS(ctx, listener.Addr().(*net.TCPAddr).IP); err != nil {
+	if err := a.listenForClusters(ctx, listener.Addr().(*net.TCPAddr).IP); err != nil {
 		return "", err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.core.Lock()
+	defer a.core.Unlock()
 	a.endpoint = "http://" + listener.Addr().String()
 	return a.endpoint, nil
+}
+
+// listenForClusters serves the clusters' endpoints over TLS, on another port of the same address.
+func (a *Account) listenForClusters(ctx context.Context, ip net.IP) error {
+	certificate, authority, err := SelfSigned(ip)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(ip.String(), "0"))
+	if err != nil {
+		return err
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	a.serve(tls.NewListener(listener, config))
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.eks.SetAddress("https://"+listener.Addr().String(), authority)
+	a.listening = true
+	return nil
 }
 
 func (a *Account) serve(listener net.Listener) {
@@ -253,60 +94,35 @@ func (a *Account) serve(listener net.Listener) {
 	}()
 }
 
-// page cuts one page out of items. The token is the next page's offset.
-func page[T any](c *call, items []T, token *string, asked *int32, standard, most int) ([]T, *string, error) {
-	size, start := standard, 0
-	if asked != nil {
-		size = int(*asked)
-	}
-	if size < 1 || size > most {
-		return nil, nil, invalid("the page size must be from 1 to %d", most)
-	}
-	if c.opts.PageSize > 0 && !c.admin {
-		size = min(size, c.opts.PageSize)
-	}
-	if token != nil {
-		var err error
-		if start, err = strconv.Atoi(*token); err != nil || start < 0 {
-			return nil, nil, invalid("the page token is invalid")
-		}
-	}
-	if start+size >= len(items) {
-		return items[min(start, len(items)):], nil, nil
-	}
-	return items[start : start+size], new(strconv.Itoa(start + size)), nil
-}
-
-func invalid(format string, args ...any) *Error {
-	return refuse(http.StatusBadRequest, "ValidationError", format, args...)
-}
-
-func unknownOperation(name string) *Error {
-	return refuse(http.StatusBadRequest, "InvalidAction", "the sandbox does not serve the operation %q", name)
-}
-
-func find(operations []operation, name string) (operation, *Error) {
-	for _, o := range operations {
-		if o.name == name {
-			return o, nil
-		}
-	}
-	return operation{}, unknownOperation(name)
-}
-
-// val is the value behind an optional member of an input.
-func val[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
-}
-
-// opt is an optional member of an output, left out when it is zero.
-func opt[T comparable](v T) *T {
-	var zero T
-	if v == zero {
+// ClusterTransport reaches the clusters without a network. It is nil once the
+// account listens, so that callers then go through TLS.
+func (a *Account) ClusterTransport() http.RoundTripper {
+	a.core.Lock()
+	defer a.core.Unlock()
+	if a.listening {
 		return nil
 	}
-	return &v
+	return a
+}
+
+// SelfSigned makes a certificate for an address, and returns it also as PEM for clients to trust.
+func SelfSigned(ip net.IP) (tls.Certificate, []byte, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, nil, err
+	}
+	template := &x509.Certificate{
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().AddDate(1, 0, 0),
+		IPAddresses:           []net.IP{ip},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return tls.Certificate{}, nil, err
+	}
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, authority, nil
 }
