@@ -2,7 +2,6 @@
 package stack
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
@@ -60,17 +59,23 @@ func Busy(status types.StackStatus) bool {
 }
 
 func succeeded(status types.StackStatus) bool {
-	return slices.Contains([]types.StackStatus{types.StackStatusCreateComplete, types.StackStatusUpdateComplete, types.StackStatusImportComplete}, status)
+	return status == types.StackStatusCreateComplete ||
+		status == types.StackStatusUpdateComplete ||
+		status == types.StackStatusImportComplete
 }
 
 // Usable reports whether a stack is whole, and can be updated.
 func Usable(status types.StackStatus) bool {
-	return succeeded(status) || status == types.StackStatusUpdateRollbackComplete || status == types.StackStatusImportRollbackComplete
+	return succeeded(status) ||
+		status == types.StackStatusUpdateRollbackComplete ||
+		status == types.StackStatusImportRollbackComplete
 }
 
-// Stillborn reports whether a stack was never created, and so has nothing in use.
-func Stillborn(status types.StackStatus) bool {
-	return status == types.StackStatusReviewInProgress || status == types.StackStatusRollbackComplete || status == types.StackStatusRollbackFailed
+// NeverCreated reports whether a stack never finished creating, and so has nothing in use.
+func NeverCreated(status types.StackStatus) bool {
+	return status == types.StackStatusReviewInProgress ||
+		status == types.StackStatusRollbackComplete ||
+		status == types.StackStatusRollbackFailed
 }
 
 // Next decides the next step of a deployment.
@@ -101,7 +106,7 @@ func Next(f Facts) Step {
 		return FailOperation
 	case f.Status == types.StackStatusUpdateRollbackFailed:
 		return ContinueRollback
-	case Stillborn(f.Status):
+	case NeverCreated(f.Status):
 		return Recreate
 	}
 	// CREATE_FAILED and UPDATE_FAILED, where someone chose to keep what was made;
@@ -110,6 +115,8 @@ func Next(f Facts) Step {
 }
 
 func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatus, reason string) ChangeSet {
+	nothingChanges := strings.Contains(reason, "didn't contain changes") ||
+		strings.Contains(reason, "No updates are to be performed")
 	switch {
 	case execution == types.ExecutionStatusExecuteInProgress:
 		return Executing
@@ -119,12 +126,12 @@ func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatu
 		return NoChangeSet
 	case execution == types.ExecutionStatusObsolete, status == types.ChangeSetStatusDeleteFailed:
 		return Obsolete
-	case status == types.ChangeSetStatusFailed && (strings.Contains(reason, "didn't contain changes") || strings.Contains(reason, "No updates are to be performed")):
+	case status == types.ChangeSetStatusFailed && nothingChanges:
 		return Empty
 	case status == types.ChangeSetStatusFailed:
 		return Rejected
-	case status == types.ChangeSetStatusCreateComplete && execution == types.ExecutionStatusAvailable: // even with no changes listed: outputs may differ
-		return Ready
+	case status == types.ChangeSetStatusCreateComplete && execution == types.ExecutionStatusAvailable:
+		return Ready // even with no changes listed: outputs may differ
 	}
 	return Pending
 }

@@ -12,13 +12,25 @@ const MaxBody = 51200
 
 // artifacts has, for each type, the properties that the package commands fill in.
 var artifacts = map[string][]string{
-	"AWS::Serverless::Function": {"CodeUri"}, "AWS::Serverless::LayerVersion": {"ContentUri"}, "AWS::Serverless::Application": {"Location"},
-	"AWS::Serverless::Api": {"DefinitionUri"}, "AWS::Serverless::HttpApi": {"DefinitionUri"}, "AWS::Serverless::StateMachine": {"DefinitionUri"},
-	"AWS::Lambda::Function": {"Code"}, "AWS::Lambda::LayerVersion": {"Content"}, "AWS::CloudFormation::Stack": {"TemplateURL"},
-	"AWS::ApiGateway::RestApi": {"BodyS3Location"}, "AWS::StepFunctions::StateMachine": {"DefinitionS3Location"},
-	"AWS::AppSync::GraphQLSchema": {"DefinitionS3Location"}, "AWS::ElasticBeanstalk::ApplicationVersion": {"SourceBundle"},
-	"AWS::AppSync::Resolver":              {"CodeS3Location", "RequestMappingTemplateS3Location", "ResponseMappingTemplateS3Location"},
-	"AWS::AppSync::FunctionConfiguration": {"CodeS3Location", "RequestMappingTemplateS3Location", "ResponseMappingTemplateS3Location"},
+	"AWS::ApiGateway::RestApi":                  {"BodyS3Location"},
+	"AWS::AppSync::FunctionConfiguration":       resolverArtifacts,
+	"AWS::AppSync::GraphQLSchema":               {"DefinitionS3Location"},
+	"AWS::AppSync::Resolver":                    resolverArtifacts,
+	"AWS::CloudFormation::Stack":                {"TemplateURL"},
+	"AWS::ElasticBeanstalk::ApplicationVersion": {"SourceBundle"},
+	"AWS::Lambda::Function":                     {"Code"},
+	"AWS::Lambda::LayerVersion":                 {"Content"},
+	"AWS::Serverless::Api":                      {"DefinitionUri"},
+	"AWS::Serverless::Application":              {"Location"},
+	"AWS::Serverless::Function":                 {"CodeUri"},
+	"AWS::Serverless::HttpApi":                  {"DefinitionUri"},
+	"AWS::Serverless::LayerVersion":             {"ContentUri"},
+	"AWS::Serverless::StateMachine":             {"DefinitionUri"},
+	"AWS::StepFunctions::StateMachine":          {"DefinitionS3Location"},
+}
+
+var resolverArtifacts = []string{
+	"CodeS3Location", "RequestMappingTemplateS3Location", "ResponseMappingTemplateS3Location",
 }
 
 // CheckPackaged fails if a template refers to local files. One that cannot be read
@@ -46,7 +58,8 @@ func CheckPackaged(source []byte) error {
 		}
 	})
 	if local != nil {
-		return fmt.Errorf("the template still needs packaging: a local path is given for %s. Publish the output of sam package or aws cloudformation package", strings.Join(local, ", "))
+		return fmt.Errorf("the template still needs packaging: a local path is given for %s. "+
+			"Publish the output of sam package or aws cloudformation package", strings.Join(local, ", "))
 	}
 	return nil
 }

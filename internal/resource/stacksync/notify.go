@@ -4,18 +4,22 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/base/awserr"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
+)
+
+// While a topic refuses messages, the latest are kept and tried again.
+const (
+	outboxSize     = 10
+	outboxLifetime = 24 * time.Hour
 )
 
 // Message is what a topic is sent, as JSON.
@@ -34,44 +38,68 @@ type Notification struct {
 	Message Message   `json:"message"`
 }
 
-func (s *syncer) queue(d Declaration, event string, a Attempt) {
-	const kept = 10 // while the topic refuses them
-	if d.TopicARN != "" {
-		s.Outbox = append(s.Outbox[max(0, len(s.Outbox)-kept+1):], Notification{d.TopicARN, a.At, Message{event, s.name, s.Trace.StackID, a.Revision, a.Reason}})
-	}
+// recipient is the topic, if there is one, that is told about a stack.
+type recipient struct {
+	Topic, StackName string
 }
 
-// notify sends the outbox, once the outcomes in it are stored. A message that
-// cannot be sent fails nothing, and is tried again for a day.
-func (s *syncer) notify(ctx context.Context) {
-	if len(s.Outbox) == 0 {
+func (s *State) queue(to recipient, event string, a Attempt) {
+	if to.Topic == "" {
 		return
 	}
-	if s.hold(ctx, stepLease) != nil { // the save that follows says why
+	message := Message{
+		Event:     event,
+		StackName: to.StackName,
+		StackID:   s.Trace.StackID,
+		Revision:  a.Revision,
+		Reason:    a.Reason,
+	}
+	s.Outbox = lastOf(append(s.Outbox, Notification{Topic: to.Topic, At: a.At, Message: message}), outboxSize)
+}
+
+// sendOutbox sends the messages, once the outcomes in them are stored. One that cannot
+// be sent fails nothing, and holds back the later ones to its topic.
+func (s *syncer) sendOutbox(ctx context.Context) {
+	if len(s.record.Outbox) == 0 {
 		return
 	}
+	if s.record.hold(ctx, stepLease) != nil { // the save that follows says why
+		return
+	}
+	var unsent []Notification
 	refusing := map[string]bool{}
-	s.Outbox = slices.DeleteFunc(s.Outbox, func(n Notification) bool {
+	for _, n := range s.record.Outbox {
 		if refusing[n.Topic] {
-			return false
+			unsent = append(unsent, n)
+			continue
 		}
 		err := publish(ctx, s.env, n)
-		if err != nil {
-			logs.From(ctx).Warn("could not send a notification", "stack", s.name, "topic", n.Topic, "error", awserr.Explain(err))
+		if err == nil {
+			continue
 		}
-		refusing[n.Topic] = err != nil
-		return err == nil || time.Since(n.At) > 24*time.Hour
-	})
+		logs.From(ctx).Warn("could not send a notification", "stack", s.name, "topic", n.Topic, "error", awserr.Explain(err))
+		refusing[n.Topic] = true
+		if time.Since(n.At) <= outboxLifetime {
+			unsent = append(unsent, n)
+		}
+	}
+	s.record.Outbox = unsent
 }
 
 func publish(ctx context.Context, env awsenv.Env, n Notification) error {
 	body, _ := json.Marshal(n.Message) // strings always encode
 	subject := fmt.Sprintf("%.100s", "Stackhand: sync "+strings.ToLower(n.Message.Event)+": "+n.Message.StackName)
-	in := &sns.PublishInput{TopicArn: &n.Topic, Subject: &subject, Message: new(string(body)), MessageAttributes: map[string]types.MessageAttributeValue{
-		"Event": {DataType: new("String"), StringValue: &n.Message.Event},
-	}}
+	in := &sns.PublishInput{
+		TopicArn: &n.Topic,
+		Subject:  &subject,
+		Message:  new(string(body)),
+		MessageAttributes: map[string]types.MessageAttributeValue{
+			"Event": {DataType: new("String"), StringValue: &n.Message.Event},
+		},
+	}
 	if strings.HasSuffix(n.Topic, ".fifo") {
-		in.MessageGroupId, in.MessageDeduplicationId = &n.Message.StackName, new(digestOf(n))
+		in.MessageGroupId = &n.Message.StackName
+		in.MessageDeduplicationId = new(digestOf(n))
 	}
 	topic, _ := arn.Parse(n.Topic) // it was validated
 	_, err := sns.NewFromConfig(env.AWS, func(o *sns.Options) { o.Region = topic.Region }).Publish(ctx, in)

@@ -21,6 +21,7 @@ type Properties struct {
 }
 
 // Declaration is what a scheduled sync needs to know, and so what is stored.
+// Digests of its JSON are stored too, so a new member must be omitted when it is empty.
 type Declaration struct {
 	Source        source.Spec    `json:"source"`
 	Settings      stack.Settings `json:"settings"`
@@ -39,21 +40,12 @@ var (
 )
 
 func decode(o *props.Object) Properties {
-	p := Properties{StackName: o.Require("StackName").Match(props.StackName), Adopt: o.Get("Adopt").Bool(), Destroy: o.Get("DestroyStackOnDeletion").Bool()}
-	p.Declaration = Declaration{
-		Source: source.Decode(o),
-		Settings: stack.Settings{
-			RoleARN: o.Require("ServiceRoleArn").Match(props.RoleARN), Parameters: decodeParameters(o.Get("Parameters")), Tags: o.Get("Tags").Tags(),
-			AllowDestructive: o.Get("AllowDestructiveChanges").Bool(),
-		},
-		RandomStr: o.Get("RandomStr").Text(), Outputs: o.Get("Outputs").Matches(alphanumeric),
-		Interval: decodeInterval(o.Get("Interval")), RetryInterval: decodeInterval(o.Get("RetryInterval")),
-		WaitFor: o.Get("WaitForStacks").Matches(props.StackName), Suspend: o.Get("Suspend").Bool(), TopicARN: o.Get("NotificationTopicArn").Match(topicARN),
+	p := Properties{
+		StackName:   o.Require("StackName").Match(props.StackName),
+		Adopt:       o.Get("Adopt").Bool(),
+		Destroy:     o.Get("DestroyStackOnDeletion").Bool(),
+		Declaration: decodeDeclaration(o),
 	}
-	for _, item := range o.Get("Capabilities").List() {
-		p.Settings.Capabilities = append(p.Settings.Capabilities, item.Enum("CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"))
-	}
-	p.Settings.Capabilities = slices.Compact(slices.Sorted(slices.Values(p.Settings.Capabilities)))
 	if len(p.Settings.Tags) > 50 {
 		o.Get("Tags").Failf("has %d tags; a stack takes 50", len(p.Settings.Tags))
 	}
@@ -64,6 +56,36 @@ func decode(o *props.Object) Properties {
 		o.Get("RetryInterval").Failf("needs Interval, without which nothing is scheduled")
 	}
 	return p
+}
+
+func decodeDeclaration(o *props.Object) Declaration {
+	d := Declaration{
+		Source: source.Decode(o),
+		Settings: stack.Settings{
+			RoleARN:          o.Require("ServiceRoleArn").Match(props.RoleARN),
+			Parameters:       decodeParameters(o.Get("Parameters")),
+			Tags:             o.Get("Tags").Tags(),
+			AllowDestructive: o.Get("AllowDestructiveChanges").Bool(),
+		},
+		RandomStr:     o.Get("RandomStr").Text(),
+		Outputs:       o.Get("Outputs").Matches(alphanumeric),
+		Interval:      decodeInterval(o.Get("Interval")),
+		RetryInterval: decodeInterval(o.Get("RetryInterval")),
+		WaitFor:       o.Get("WaitForStacks").Matches(props.StackName),
+		Suspend:       o.Get("Suspend").Bool(),
+		TopicARN:      o.Get("NotificationTopicArn").Match(topicARN),
+	}
+	d.Settings.Capabilities = decodeCapabilities(o.Get("Capabilities"))
+	return d
+}
+
+func decodeCapabilities(v props.Value) []string {
+	var capabilities []string
+	for _, item := range v.List() {
+		capabilities = append(capabilities, item.Enum("CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"))
+	}
+	slices.Sort(capabilities)
+	return slices.Compact(capabilities)
 }
 
 // decodeParameters never quotes a value, which may be secret.
@@ -104,9 +126,10 @@ func digestOf(v any) string {
 // digest identifies the whole declaration.
 func (d Declaration) digest() string { return digestOf(d) }
 
-// recipe identifies what, besides the revision, goes into a change set.
-func (d Declaration) recipe() string {
+// inputsDigest identifies what, besides the revision, goes into a change set.
+func (d Declaration) inputsDigest() string {
 	return digestOf(Declaration{Source: d.Source, Settings: d.Settings, RandomStr: d.RandomStr})
 }
 
+// secrets are the parameter values, any of which may be secret.
 func (d Declaration) secrets() []string { return slices.Sorted(maps.Values(d.Settings.Parameters)) }

@@ -1,40 +1,38 @@
 package stacksync
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/awserr"
-
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
 // Sync syncs the stack that it names, or else every stack that is due.
-var Sync = provider.NewAction("Sync", decodeOrder, runOrder)
+var Sync = provider.NewAction("Sync", decodeSyncEvent, runSync)
 
-// patience is how long a sync waits for its stack. The next tick goes on from there.
-const patience = 10 * time.Minute
+// syncLimit is how long a scheduled sync or a rollback waits for its stack. The next tick goes on from there.
+const syncLimit = 10 * time.Minute
 
-// atOnce bounds the syncs that run together. The default leaves room within the
+// concurrency bounds the syncs that run together. The default leaves room within the
 // ten invocations that Lambda allows a new account.
-func atOnce(env awsenv.Env) int {
+func concurrency(env awsenv.Env) int {
 	if n, err := strconv.Atoi(env.Getenv("SYNC_CONCURRENCY")); err == nil && n > 0 {
 		return n
 	}
 	return 6
 }
 
-type order struct {
+type syncEvent struct {
 	Action    string
 	StackName string
 	// IfDue is set by a tick, since an earlier one may have got there first.
@@ -44,75 +42,109 @@ type order struct {
 // Report is the result of Sync: the stacks that it synced.
 type Report struct{ Stacks []Status }
 
-func decodeOrder(o *props.Object) order {
-	return order{StackName: o.Get("StackName").Match(props.StackName), IfDue: o.Get("IfDue").Bool()}
+func decodeSyncEvent(o *props.Object) syncEvent {
+	return syncEvent{StackName: o.Get("StackName").Match(props.StackName), IfDue: o.Get("IfDue").Bool()}
 }
 
-func runOrder(ctx context.Context, env awsenv.Env, o order) (Report, error) {
-	if o.StackName == "" {
+func runSync(ctx context.Context, env awsenv.Env, event syncEvent) (Report, error) {
+	if event.StackName == "" {
 		return tick(ctx, env)
 	}
-	status, err := syncOne(ctx, env, o)
-	return Report{[]Status{status}}, err
-}
-
-// syncOne fails only if it cannot record an outcome. A sync that fails is a result.
-func syncOne(ctx context.Context, env awsenv.Env, o order) (Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, syncLimit)
 	defer cancel()
-	status := Status{StackName: o.StackName, State: "Syncing"}
-	err := withStack(ctx, env, o.StackName, true, func(s *syncer) error {
-		d := s.inForce()
-		if d == nil && !o.IfDue {
-			return fmt.Errorf("no Custom::StackSync keeps a stack named %s", o.StackName)
-		}
-		if d != nil && (!o.IfDue || s.due(time.Now())) {
-			s.forced = !o.IfDue
-			if err := s.sync(ctx, *d); errors.Is(err, errTaken) {
-				return err
-			} else if err != nil && ctx.Err() == nil {
-				logs.From(ctx).Error("sync failed", "stack", s.name, "error", awserr.Explain(err))
-			}
-		}
-		status = s.status(s.name)
-		return nil
-	})
+	s := &scheduledSync{syncer: newSyncer(env, event.StackName), event: event}
+	s.scheduled = true
+
+	_, err := plan.NewJob(s).Run(ctx)
 	if errors.Is(err, errTaken) {
-		return Status{StackName: o.StackName, State: "Syncing", Reason: "another sync of this stack is running"}, nil
+		busy := Status{StackName: event.StackName, State: "Syncing", Reason: "another sync of this stack is running"}
+		return Report{Stacks: []Status{busy}}, nil
 	}
-	return status, err
+	if err != nil {
+		return Report{}, err
+	}
+	return Report{Stacks: []Status{s.record.status(event.StackName, time.Now())}}, nil
 }
 
-// tick gives each stack that is due an invocation of its own, the longest overdue
-// first. Syncs of earlier ticks count against the bound.
+// scheduledSync reconciles the Sync action for one stack.
+type scheduledSync struct {
+	*syncer
+	event syncEvent
+}
+
+func (s *scheduledSync) Read(ctx context.Context) (facts, error) { return s.read(ctx, s.Plan) }
+
+func (s *scheduledSync) Plan(f facts) plan.Plan[action] { return planScheduled(f, s.event) }
+
+func (s *scheduledSync) Apply(ctx context.Context, a action) error { return s.apply(ctx, a) }
+
+// Finish fails only if no outcome can be recorded. A sync that fails is a result.
+func (s *scheduledSync) Finish(ctx context.Context, err error) (plan.Result, error) {
+	neverBegan := errors.Is(err, errTaken) || errors.Is(err, errNotSynced) || errors.Is(err, plan.ErrPreview)
+	if neverBegan || s.record == nil {
+		return plan.Result{}, err
+	}
+	if err != nil && ctx.Err() == nil {
+		logs.From(ctx).Error("sync failed", "stack", s.name, "error", awserr.Explain(err))
+	}
+	return plan.Result{}, s.close(ctx)
+}
+
+// tick gives each stack that is due an invocation of its own.
 func tick(ctx context.Context, env awsenv.Env) (Report, error) {
 	store, err := NewStore(env, env.Getenv(BucketVariable))
 	if err != nil {
 		return Report{}, err
 	}
 	records, unread := store.readAll(ctx)
-	now, free := time.Now(), atOnce(env)
-	for _, r := range records {
-		if r.held(now) {
-			free--
-		}
-	}
-	due := slices.DeleteFunc(records, func(r *record) bool { return !r.due(now) || free <= 0 })
-	slices.SortStableFunc(due, func(a, b *record) int { return a.Checked.Compare(b.Checked) })
+	start := time.Now()
+	due, slots := dueStacks(records, concurrency(env), start)
 
-	statuses, faults := make([]Status, len(due)), make([]error, len(due))
-	err = together.Each(ctx, max(free, 1), due, func(i int, r *record) error {
-		if time.Since(now) > tickPeriod { // the next tick has begun, and takes over
-			return nil
-		}
-		var report Report
-		payload, _ := json.Marshal(order{"Sync", r.name, true}) // strings always encode
-		result, err := env.CallSelf(ctx, payload)
-		if faults[i] = cmp.Or(err, json.Unmarshal(result, &report)); len(report.Stacks) == 1 {
-			statuses[i] = report.Stacks[0]
+	reports := make([]Report, len(due))
+	faults := make([]error, len(due))
+	err = together.Each(ctx, max(slots, 1), due, func(i int, name string) error {
+		if time.Since(start) <= tickPeriod { // after that the next tick has begun, and takes over
+			reports[i], faults[i] = invokeSync(ctx, env, name)
 		}
 		return nil
 	})
-	statuses = slices.DeleteFunc(statuses, func(s Status) bool { return s.StackName == "" })
-	return Report{statuses}, errors.Join(append(faults, unread, err)...)
+	whole := Report{Stacks: []Status{}}
+	for _, report := range reports {
+		whole.Stacks = append(whole.Stacks, report.Stacks...)
+	}
+	return whole, errors.Join(append(faults, unread, err)...)
+}
+
+// dueStacks names the stacks to sync, the longest overdue first, and says how many
+// may run together. Syncs of earlier ticks count against the bound.
+func dueStacks(records []*record, bound int, now time.Time) (names []string, slots int) {
+	slots = bound
+	var due []*record
+	for _, r := range records {
+		if r.held(now) {
+			slots--
+		}
+		if r.due(now) {
+			due = append(due, r)
+		}
+	}
+	if slots <= 0 {
+		return nil, 0
+	}
+	slices.SortStableFunc(due, func(a, b *record) int { return a.Checked.Compare(b.Checked) })
+	for _, r := range due {
+		names = append(names, r.name)
+	}
+	return names, slots
+}
+
+func invokeSync(ctx context.Context, env awsenv.Env, name string) (Report, error) {
+	payload, _ := json.Marshal(syncEvent{Action: "Sync", StackName: name, IfDue: true}) // it always encodes
+	result, err := env.CallSelf(ctx, payload)
+	if err != nil {
+		return Report{}, err
+	}
+	var report Report
+	err = json.Unmarshal(result, &report)
+	return report, err
 }

@@ -1,11 +1,13 @@
 package stacksync
 
 import (
-	"cmp"
+	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/cfn/stack"
+	"github.com/stackhand/stackhand/internal/ownership"
 )
 
 // State is all that is stored of one synced stack.
@@ -47,40 +49,61 @@ type Owner struct {
 	PreviousRevision string `json:"previousRevision,omitempty"`
 	// EvictedBy is the owner that has adopted the stack from this one.
 	EvictedBy string `json:"evictedBy,omitempty"`
-	// WaitFor is from its last request, whatever became of that.
+	// WaitFor is from its last request, even if that failed.
 	WaitFor []string `json:"waitFor,omitempty"`
 }
 
 // Attempt is one try at a revision.
 type Attempt struct {
-	Revision string    `json:"revision,omitempty"`
-	Recipe   string    `json:"recipe"`
-	At       time.Time `json:"at"`
-	Reason   string    `json:"reason,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	// InputsDigest identifies what else went into the change set.
+	InputsDigest string    `json:"recipe"`
+	At           time.Time `json:"at"`
+	Reason       string    `json:"reason,omitempty"`
 	// Secrets are what a later sync must mask, if it is the one to see an open attempt fail.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
-func (a *Attempt) is(revision, recipe string) bool {
-	return a != nil && a.Revision == revision && a.Recipe == recipe
+// is reports whether two attempts are at the same revision, with the same inputs.
+func (a *Attempt) is(other Attempt) bool {
+	return a != nil && a.Revision == other.Revision && a.InputsDigest == other.InputsDigest
 }
 
-// failed is the last attempt, if it failed.
-func (s *State) failed() *Attempt {
-	if len(s.Failures) == 0 {
-		return nil
+func (o *Owner) String() string { return o.Stack + "/" + o.LogicalID }
+
+// active reports whether the owner has a declaration that counts.
+func (o *Owner) active() bool { return o.Accepted != nil && o.EvictedBy == "" }
+
+// acceptedRecently reports whether the owner's last request could still be rolled back.
+func (o *Owner) acceptedRecently(now time.Time) bool { return now.Sub(o.AcceptedAt) < rollbackWindow }
+
+func (s *State) encode() []byte {
+	raw, _ := json.Marshal(s) // it always encodes
+	return raw
+}
+
+// clone returns a copy to change. Declarations and attempts are shared, since they are only ever replaced.
+func (s *State) clone() State {
+	c := *s
+	c.Owners = slices.Clone(s.Owners)
+	c.Failures = slices.Clone(s.Failures)
+	c.Outbox = slices.Clone(s.Outbox)
+	return c
+}
+
+// secrets are the parameter values that an error about the stack could quote.
+func (s *State) secrets() []string {
+	var secrets []string
+	if s.Open != nil {
+		secrets = append(secrets, s.Open.Secrets...)
 	}
-	return &s.Failures[len(s.Failures)-1]
-}
-
-func (s *State) failure(revision, recipe string) *Attempt {
-	if i := slices.IndexFunc(s.Failures, func(a Attempt) bool { return a.is(revision, recipe) }); i >= 0 {
-		return &s.Failures[i]
+	for _, owner := range s.Owners {
+		if owner.Accepted != nil {
+			secrets = append(secrets, owner.Accepted.secrets()...)
+		}
 	}
-	return nil
+	return secrets
 }
-
-func (s *State) forget(gone func(Attempt) bool) { s.Failures = slices.DeleteFunc(s.Failures, gone) }
 
 func (s *State) owner(id string) *Owner {
 	if i := slices.IndexFunc(s.Owners, func(o Owner) bool { return o.ID == id }); i >= 0 {
@@ -89,75 +112,97 @@ func (s *State) owner(id string) *Owner {
 	return nil
 }
 
-func (s *State) drop(id string) {
+func (s *State) dropOwner(id string) {
 	s.Owners = slices.DeleteFunc(s.Owners, func(o Owner) bool { return o.ID == id })
 }
 
 // inForce is the declaration that the schedule follows, or nil.
 func (s *State) inForce() *Declaration {
 	for _, o := range slices.Backward(s.Owners) {
-		if o.Accepted != nil && o.EvictedBy == "" {
+		if o.active() {
 			return o.Accepted
 		}
 	}
 	return nil
 }
 
+// application translates the owners for ownership's Admit.
+func (s *State) application(id string, want Properties) ownership.Application {
+	a := ownership.Application{Owner: id, Adopt: want.Adopt}
+	for _, o := range s.Owners {
+		if !o.active() {
+			continue
+		}
+		if o.ID == id {
+			a.Holds = true
+		} else {
+			a.Others = append(a.Others, ownership.Claim{Owner: o.ID, Agrees: o.Accepted.digest() == want.digest()})
+		}
+	}
+	return a
+}
+
 func (s *State) held(now time.Time) bool { return s.Holder != "" && now.Before(s.HeldUntil) }
 
-// tickPeriod is how often the template's schedule sends Sync.
-const tickPeriod = time.Minute
+// canBeTakenOver reports whether a request may take the lease. Once the change set
+// of a scheduled sync exists, anyone can carry that sync on.
+func (s *State) canBeTakenOver() bool {
+	return s.Yields && strings.HasPrefix(s.Trace.ChangeSet, "arn:")
+}
 
-// elapsed allows for a tick coming a little early, which would otherwise cost a whole period.
-func elapsed(since, now time.Time, d time.Duration) bool { return now.Sub(since) >= d-tickPeriod/2 }
-
-// due reports whether a tick should start a sync.
-func (s *State) due(now time.Time) bool {
-	d := s.inForce()
-	switch {
-	case s.held(now):
-		return false
-	case s.Open != nil, len(s.Outbox) > 0 && elapsed(s.Checked, now, 5*tickPeriod):
-		return d != nil
-	case d == nil || d.Suspend:
-		return false
-	case s.Waiting != "", s.Applied != nil && s.Applied.Recipe != d.recipe() && s.failed() == nil: // a rollback ran out of time
-		return true
+func (s *State) appliedRevision() string {
+	if s.Applied == nil {
+		return ""
 	}
-	return d.Interval > 0 && (elapsed(s.Checked, now, d.Interval) || s.failed() != nil && s.failed().retryDue(*d, now))
+	return s.Applied.Revision
 }
 
-func (a *Attempt) retryDue(d Declaration, now time.Time) bool {
-	return elapsed(a.At, now, cmp.Or(d.RetryInterval, d.Interval))
-}
-
-// Status is a synced stack, as stackhand status and the Sync action report it.
-type Status struct {
-	StackName string
-	// State is Ready, Syncing, Waiting, Failed or Suspended.
-	State                 string
-	LastAppliedRevision   string    `json:",omitempty"`
-	LastAttemptedRevision string    `json:",omitempty"`
-	Reason                string    `json:",omitempty"`
-	LastChecked           time.Time `json:",omitzero"`
-}
-
-func (s *State) status(name string) Status {
-	applied, last := cmp.Or(s.Applied, &Attempt{}), cmp.Or(s.Open, s.failed(), s.Applied, &Attempt{})
-	status := Status{name, "Ready", applied.Revision, last.Revision, last.Reason, s.Checked}
-	switch d := s.inForce(); {
-	case s.Open != nil && s.failed().is(s.Open.Revision, s.Open.Recipe) && !s.held(time.Now()):
-		status.State, status.Reason = "Failed", s.failed().Reason
-	case s.Open != nil:
-		status.State = "Syncing"
-	case d != nil && d.Suspend:
-		status.State = "Suspended"
-	case s.Waiting != "":
-		status.State, status.Reason = "Waiting", s.Waiting
-	case s.failed() != nil:
-		status.State = "Failed"
-	case s.Applied == nil:
-		status.State = "Syncing"
+// lastFailure is the last attempt, if it failed.
+func (s *State) lastFailure() *Attempt {
+	if len(s.Failures) == 0 {
+		return nil
 	}
-	return status
+	return &s.Failures[len(s.Failures)-1]
 }
+
+// failureOf is the same attempt, if it has failed since the last success.
+func (s *State) failureOf(a Attempt) *Attempt {
+	if i := slices.IndexFunc(s.Failures, a.is); i >= 0 {
+		return &s.Failures[i]
+	}
+	return nil
+}
+
+func (s *State) forgetFailures(which func(Attempt) bool) {
+	s.Failures = slices.DeleteFunc(s.Failures, which)
+}
+
+func (s *State) closeDeployment() {
+	s.Open = nil
+	s.Trace.ChangeSet = ""
+}
+
+// noteSuccess records that the stack is at an attempt's revision, and queues the message about it.
+func (s *State) noteSuccess(to recipient, a Attempt, changed bool) {
+	if s.lastFailure() != nil {
+		s.queue(to, "Recovered", a)
+	} else if changed {
+		s.queue(to, "Succeeded", a)
+	}
+	s.Failures = nil
+	if !s.Applied.is(a) {
+		s.Applied = &a
+	}
+}
+
+// noteFailure records an attempt that failed. Only its first failure queues a message.
+func (s *State) noteFailure(to recipient, a Attempt) {
+	const kept = 5
+	if s.failureOf(a) == nil {
+		s.queue(to, "Failed", a)
+	}
+	s.forgetFailures(a.is)
+	s.Failures = lastOf(append(s.Failures, a), kept)
+}
+
+func lastOf[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }

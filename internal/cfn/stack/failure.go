@@ -1,0 +1,86 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+)
+
+// Failure is a deployment that has ended, and did not succeed. Any other error
+// leaves it open, for the next to take up.
+type Failure struct{ error }
+
+func (f Failure) Unwrap() error { return f.error }
+
+func failf(format string, args ...any) error { return Failure{fmt.Errorf(format, args...)} }
+
+// ErrNothingOpen is the error of a deployment that has no template, and finds no change set to take up.
+var ErrNothingOpen = errors.New("no change set is open")
+
+// ErrForeign is the Failure for a stack that is not ours.
+var ErrForeign = failf("a stack of that name exists, and Stackhand did not make it. " +
+	"Choose another name, or set Adopt: true to take it over")
+
+// Stuck is the Failure for a stack that only a person should recover.
+func Stuck(status types.StackStatus) error {
+	return failf("the stack is %s, from which Stackhand does not recover it. "+
+		"Roll it back or delete it yourself, and sync again", status)
+}
+
+// diagnose explains a stack's last operation by the first resource that failed in it.
+func (c Client) diagnose(ctx context.Context, id string, s Stack) error {
+	var events []types.StackEvent
+	pages := cfn.NewDescribeStackEventsPaginator(c.api, &cfn.DescribeStackEventsInput{StackName: &id})
+	for pages.HasMorePages() && !slices.ContainsFunc(events, beginsOperation) {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return fmt.Errorf("find out why the stack is %s: %w", s.Status, err)
+		}
+		events = append(events, page.StackEvents...)
+	}
+	if s.ID == "" {
+		s.Status = types.StackStatusDeleteComplete
+	}
+	e := firstFailure(events)
+	if e == nil {
+		return failf("the stack ended %s: %s", s.Status, s.reason)
+	}
+	reason := strings.TrimSuffix(aws.ToString(e.ResourceStatusReason), ".")
+	return failf("%s (%s) ended %s: %s. The stack is %s",
+		*e.LogicalResourceId, *e.ResourceType, e.ResourceStatus, reason, s.Status)
+}
+
+func isOfStack(e types.StackEvent) bool { return aws.ToString(e.PhysicalResourceId) == *e.StackId }
+
+func beginsOperation(e types.StackEvent) bool {
+	if !isOfStack(e) {
+		return false
+	}
+	switch e.ResourceStatus {
+	case types.ResourceStatusCreateInProgress, types.ResourceStatusUpdateInProgress, types.ResourceStatusDeleteInProgress:
+		return true
+	}
+	return aws.ToString(e.ResourceStatusReason) == "User Initiated"
+}
+
+// firstFailure looks through events, newest first, back to the start of the last
+// operation. Resources that were only cancelled are no cause.
+func firstFailure(events []types.StackEvent) (first *types.StackEvent) {
+	for _, e := range events {
+		if beginsOperation(e) {
+			break
+		}
+		failed := strings.HasSuffix(string(e.ResourceStatus), "_FAILED")
+		cancelled := strings.HasSuffix(aws.ToString(e.ResourceStatusReason), "cancelled")
+		if failed && !cancelled && !isOfStack(e) {
+			first = &e
+		}
+	}
+	return first
+}

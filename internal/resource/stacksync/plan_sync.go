@@ -1,0 +1,247 @@
+package stacksync
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/cfn/stack"
+	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// afterDeployment is what the round that follows a deployment is for.
+const afterDeployment = "recording how the deployment ended"
+
+// planScheduled plans the Sync action for one stack.
+func planScheduled(f facts, event syncEvent) plan.Plan[action] {
+	if f.Found == nil {
+		return plan.Refuse[action](missingFact{Kind: factState})
+	}
+	if f.leasedElsewhere() {
+		return plan.Refuse[action](errTaken)
+	}
+	if event.IfDue && !f.Found.due(f.FoundAt) {
+		return plan.Plan[action]{}
+	}
+	d := f.Found.inForce()
+	if d == nil {
+		return plan.Refuse[action](fmt.Errorf("%w named %s", errNotSynced, event.StackName))
+	}
+	p := newPlanner(f, event.StackName)
+	p.scheduled = true
+	p.forced = !event.IfDue
+	return p.finish(p.sync(*d))
+}
+
+// sync brings the stack to the source's present revision, and records how that went.
+func (p *planner) sync(d Declaration) error {
+	if p.facts.Deployed {
+		return nil
+	}
+	p.state.Checked = p.facts.FoundAt
+	p.state.Waiting = ""
+	p.amend(p.note("last checked", p.facts.FoundAt.UTC().Format(time.RFC3339)))
+	p.resume(d)
+	if d.Suspend {
+		return nil
+	}
+
+	revision, err := p.revision(d)
+	attempt := Attempt{Revision: revision, InputsDigest: d.inputsDigest(), At: p.facts.Now}
+	if err != nil {
+		return p.fail(d, attempt, err)
+	}
+	if err := p.reach(d, attempt); err != nil {
+		return p.fail(d, attempt, err)
+	}
+	return nil
+}
+
+// reach deploys a revision, unless the stack has it or it is not yet time.
+func (p *planner) reach(d Declaration, a Attempt) error {
+	reached, err := p.hasReached(a)
+	if err != nil {
+		return err
+	}
+	if reached {
+		p.succeed(d, a)
+		return nil
+	}
+	if p.tooSoonToRetry(d, a) {
+		p.state.forgetFailures(func(f Attempt) bool { return f.Revision == "" })
+		p.amend(p.note("source", "answers again"))
+		return nil
+	}
+
+	waiting, err := p.waitingFor(d, a.Revision)
+	if err != nil {
+		return err
+	}
+	if waiting != "" && p.scheduled {
+		p.state.Waiting = waiting
+		p.amend(p.note("status", waiting))
+		return nil
+	}
+	changes, err := p.stackChanges()
+	if err != nil {
+		return err
+	}
+	if waiting != "" {
+		p.state.Waiting = waiting
+		p.hold("", p.note("status", waiting))
+		p.plan.Wait(plan.NoLimit, waiting)
+		p.state.Waiting = ""
+	}
+	p.deploy(deployRevision, d, a, changes)
+	return nil
+}
+
+// hasReached reports whether the attempt has been applied, to a stack that is still there and whole.
+func (p *planner) hasReached(a Attempt) (bool, error) {
+	if !p.state.Applied.is(a) {
+		return false, nil
+	}
+	now, err := p.stack(p.name)
+	if err != nil || now.ID != p.state.Trace.StackID {
+		return false, err
+	}
+	// The schedule looks at a stack that someone else is changing when they have finished.
+	leftForLater := p.scheduled && stack.Busy(now.Status)
+	return stack.Usable(now.Status) || leftForLater, nil
+}
+
+func (p *planner) tooSoonToRetry(d Declaration, a Attempt) bool {
+	if !p.scheduled || p.forced {
+		return false
+	}
+	earlier := p.state.failureOf(a)
+	return earlier != nil && !earlier.retryDue(d, p.facts.Now)
+}
+
+// stackChanges says what a deployment does to the stack as a whole, or why there can be none.
+func (p *planner) stackChanges() ([]plan.Change, error) {
+	if p.resumes {
+		return nil, nil // whose the stack is, and how it stands, is known only after that
+	}
+	now, err := p.stack(p.name)
+	if err != nil {
+		return nil, err
+	}
+	var changes []plan.Change
+	foreign := now.ID != "" && now.ID != p.state.Trace.StackID
+	switch ownership.SyncedStack.Admit(ownership.Application{Foreign: foreign, Adopt: p.adopt}) {
+	case ownership.RefuseForeign:
+		return nil, stack.ErrForeign
+	case ownership.Adopt:
+		changes = plan.Compare(p.thing(), "Adopt", "not synced", takenOver)
+	}
+
+	switch stack.Next(stack.Facts{Status: now.Status, Ours: true}) {
+	case stack.FailStuck:
+		return nil, stack.Stuck(now.Status)
+	case stack.Recreate:
+		changes = append(changes, plan.Deleted(p.thing(), plan.Destroys), plan.Created(p.thing()))
+	case stack.PlanCreate:
+		changes = append(changes, plan.Created(p.thing()))
+	}
+	return changes, nil
+}
+
+// resume deals with a deployment that was cut off. One of another declaration is abandoned.
+func (p *planner) resume(d Declaration) {
+	open := p.state.Open
+	if open == nil {
+		return
+	}
+	p.resumes = true
+	p.state.closeDeployment()
+	if open.InputsDigest != d.inputsDigest() || d.Suspend {
+		abandon := action{Kind: abandonDeployment, Declaration: d, Adopt: p.adopt, InRollback: p.inRollback}
+		p.add(abandon, afterDeployment, plan.Note(p.thing(), "open deployment", open.Revision, ""))
+		return
+	}
+	var changes []plan.Change
+	if p.state.Applied == nil && p.state.Trace.Made {
+		changes = append(changes, plan.Created(p.thing()))
+	}
+	p.deploy(resumeDeployment, d, *open, changes)
+}
+
+// deploy adds the step that takes the stack to a revision. Its Apply records the outcome.
+func (p *planner) deploy(kind actionKind, d Declaration, a Attempt, changes []plan.Change) {
+	changes = append(changes, revisionChange(p.thing(), p.state.appliedRevision(), a.Revision))
+	p.deploys = true
+	p.state.noteSuccess(recipient{}, a, true)
+	p.add(action{
+		Kind:        kind,
+		Declaration: d,
+		Adopt:       p.adopt,
+		Revision:    a.Revision,
+		RevertsTo:   p.revertsTo,
+		InRollback:  p.inRollback,
+	}, afterDeployment, changes...)
+}
+
+// succeed records that the stack is where it should be, with no deployment.
+func (p *planner) succeed(d Declaration, a Attempt) {
+	a.At = p.facts.Now
+	p.state.noteSuccess(recipient{Topic: d.TopicARN, StackName: p.name}, a, false)
+	p.amend(p.note("status", "recovered"))
+}
+
+// fail records an attempt that ends before its deployment, and returns the job's error.
+func (p *planner) fail(d Declaration, a Attempt, err error) error {
+	failure, unreadable := errors.AsType[*readFailure](err)
+	interrupted := unreadable && failure.Interrupted
+	if interrupted || isMissing(err) {
+		return err
+	}
+	a.Reason = reasonOf(err)
+	p.state.noteFailure(recipient{Topic: d.TopicARN, StackName: p.name}, a)
+	p.amend(p.note("last failure", a.Reason))
+	return atRevision(a.Revision, err)
+}
+
+// reapplyAccepted makes sure of a declaration that was accepted earlier. It asks no
+// source, unless another declaration has reached the stack since.
+func (p *planner) reapplyAccepted(d Declaration) error {
+	if inForce := p.state.inForce(); inForce == nil || inForce.digest() != d.digest() {
+		return nil
+	}
+	p.resume(d)
+	if d.Suspend {
+		return nil
+	}
+	if p.state.Applied == nil || p.state.Applied.InputsDigest != d.inputsDigest() {
+		return p.sync(d)
+	}
+	if p.state.lastFailure() == nil && !p.adopt {
+		return nil
+	}
+
+	now, err := p.stack(p.name)
+	if err != nil {
+		return err
+	}
+	if p.adopt && now.ID != p.state.Trace.StackID {
+		return p.sync(d)
+	}
+	if stack.Usable(now.Status) {
+		p.dismissOtherFailures(d)
+	}
+	return nil
+}
+
+// dismissOtherFailures forgets what failed under other declarations. A bad commit
+// under this one is remembered, so that the schedule keeps to RetryInterval.
+func (p *planner) dismissOtherFailures(d Declaration) {
+	isOwn := func(a Attempt) bool { return a.InputsDigest == d.inputsDigest() }
+	if !slices.ContainsFunc(p.state.Failures, isOwn) {
+		p.succeed(d, *p.state.Applied)
+		return
+	}
+	p.state.forgetFailures(func(a Attempt) bool { return !isOwn(a) })
+	p.amend(p.note("failures of other declarations", "forgotten"))
+}

@@ -1,0 +1,102 @@
+package stacksync
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/stackhand/stackhand/internal/cfn/stack"
+)
+
+// waitingFor says which of WaitForStacks holds back a revision, and why. It is
+// empty if all are ready. A rollback waits for none.
+func (p *planner) waitingFor(d Declaration, revision string) (string, error) {
+	if p.inRollback {
+		return "", nil
+	}
+	if err := p.checkCycle(d.WaitFor); err != nil {
+		return "", err
+	}
+	for _, name := range d.WaitFor {
+		state, err := p.otherState(name)
+		if err != nil {
+			return "", err
+		}
+		now, err := p.facts.OtherStacks[name].get(missingFact{Kind: factOtherStack, Stack: name})
+		if err != nil {
+			return "", err
+		}
+		why, needsRepair := p.whyNotReady(now, state)
+		if why == "" && p.scheduled && lagsBehind(state, d, revision) {
+			why = "has not reached the same revision"
+		}
+		if needsRepair && !p.scheduled {
+			return "", fmt.Errorf("WaitForStacks names %s, which %s. Mend that first", name, why)
+		}
+		if why != "" {
+			return "waiting for the stack " + name + ", which " + why, nil
+		}
+	}
+	return "", nil
+}
+
+func (p *planner) otherState(name string) (State, error) {
+	return p.facts.OtherStates[name].get(missingFact{Kind: factOtherState, Stack: name})
+}
+
+// whyNotReady says what keeps another stack from being ready, and whether that will not pass by itself.
+func (p *planner) whyNotReady(now stack.Stack, state State) (why string, needsRepair bool) {
+	switch {
+	case state.Open != nil, state.held(p.facts.Now):
+		return "is being synced", false
+	case state.lastFailure() != nil:
+		return "failed its last sync", true
+	case now.ID == "":
+		return "does not exist", false
+	case !stack.Usable(now.Status):
+		return "is " + string(now.Status), !strings.HasSuffix(string(now.Status), "_IN_PROGRESS")
+	}
+	return "", false
+}
+
+// lagsBehind reports whether another stack follows the same Git or OCI reference, and
+// is at another revision. One commit may change both, and must then reach them in order.
+func lagsBehind(other State, d Declaration, revision string) bool {
+	theirs := other.inForce()
+	isScheduled := theirs != nil && theirs.Interval > 0 && !theirs.Suspend
+	if !isScheduled || other.Applied == nil || d.Source.S3 != nil {
+		return false
+	}
+	sameGit := reflect.DeepEqual(theirs.Source.Git, d.Source.Git)
+	sameOci := reflect.DeepEqual(theirs.Source.Oci, d.Source.Oci)
+	return sameGit && sameOci && other.Applied.Revision != revision
+}
+
+// checkCycle follows what the stacks wait for, and fails if that leads back to this one.
+func (p *planner) checkCycle(waitFor []string) error {
+	return p.followWaits([]string{p.name}, waitFor, map[string]bool{})
+}
+
+func (p *planner) followWaits(path, next []string, seen map[string]bool) error {
+	for _, name := range next {
+		longer := append(slices.Clip(path), name)
+		if name == p.name {
+			return fmt.Errorf("WaitForStacks makes a cycle: %s", strings.Join(longer, " waits for "))
+		}
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		state, err := p.otherState(name)
+		if err != nil {
+			return err
+		}
+		for _, owner := range state.Owners {
+			if err := p.followWaits(longer, owner.WaitFor, seen); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
