@@ -13,12 +13,14 @@ func TestNextInEveryStatus(t *testing.T) {
 	// With no change set, one that is ready, and one that has been executed.
 	type steps [3]stack.Step
 	wait := steps{stack.Wait, stack.Wait, stack.Wait}
-	whole, rolledBack := steps{stack.PlanUpdate, stack.Execute, stack.Succeed}, steps{stack.PlanUpdate, stack.Execute, stack.FailOperation}
-	stillborn, stuck := steps{stack.Recreate, stack.Discard, stack.FailOperation}, steps{stack.FailStuck, stack.Discard, stack.FailOperation}
+	whole := steps{stack.PlanUpdate, stack.Execute, stack.Succeed}
+	rolledBack := steps{stack.PlanUpdate, stack.Execute, stack.FailOperation}
+	neverCreated := steps{stack.Recreate, stack.Discard, stack.FailOperation}
+	stuck := steps{stack.FailStuck, stack.Discard, stack.FailOperation}
 	table := map[types.StackStatus]steps{
 		"CREATE_COMPLETE": whole, "UPDATE_COMPLETE": whole, "IMPORT_COMPLETE": whole,
 		"UPDATE_ROLLBACK_COMPLETE": rolledBack, "IMPORT_ROLLBACK_COMPLETE": rolledBack,
-		"ROLLBACK_COMPLETE": stillborn, "ROLLBACK_FAILED": stillborn,
+		"ROLLBACK_COMPLETE": neverCreated, "ROLLBACK_FAILED": neverCreated,
 		"CREATE_FAILED": stuck, "UPDATE_FAILED": stuck, "DELETE_FAILED": stuck, "IMPORT_ROLLBACK_FAILED": stuck,
 
 		"REVIEW_IN_PROGRESS":     {stack.PlanCreate, stack.Execute, stack.FailOperation},
@@ -32,15 +34,18 @@ func TestNextInEveryStatus(t *testing.T) {
 	assert.Len(t, table, 23)
 	for _, status := range types.StackStatus("").Values() {
 		for i, changeSet := range []stack.ChangeSet{stack.NoChangeSet, stack.Ready, stack.Executed} {
-			assert.Equal(t, table[status][i], stack.Next(stack.Facts{Status: status, Ours: true, ChangeSet: changeSet}), "%s, change set %d", status, changeSet)
+			step := stack.Next(stack.Facts{Status: status, Ours: true, ChangeSet: changeSet})
+			assert.Equal(t, table[status][i], step, "%s, change set %d", status, changeSet)
 		}
 		for changeSet := stack.NoChangeSet; changeSet <= stack.Executed; changeSet++ {
 			facts := stack.Facts{Status: status, ChangeSet: changeSet}
 			if status != types.StackStatusDeleteComplete {
 				assert.Equal(t, stack.FailForeign, stack.Next(facts), status)
 			}
-			facts.Ours, facts.Tried = true, true
-			assert.NotContains(t, []stack.Step{stack.Recreate, stack.ContinueRollback}, stack.Next(facts), "%s: a recovery is tried once", status)
+			facts.Ours = true
+			facts.Tried = true
+			recoveries := []stack.Step{stack.Recreate, stack.ContinueRollback}
+			assert.NotContains(t, recoveries, stack.Next(facts), "%s: a recovery is tried once", status)
 			facts.Stale = true
 			assert.Equal(t, stack.Wait, stack.Next(facts))
 		}
@@ -51,9 +56,14 @@ func TestNextInEveryStatus(t *testing.T) {
 
 func TestNextForEachChangeSet(t *testing.T) {
 	for changeSet, step := range map[stack.ChangeSet]stack.Step{
-		stack.Pending: stack.Wait, stack.Executing: stack.Wait, stack.Empty: stack.SucceedUnchanged, stack.Rejected: stack.FailChangeSet, stack.Obsolete: stack.Discard,
+		stack.Pending:   stack.Wait,
+		stack.Executing: stack.Wait,
+		stack.Empty:     stack.SucceedUnchanged,
+		stack.Rejected:  stack.FailChangeSet,
+		stack.Obsolete:  stack.Discard,
 	} {
-		assert.Equal(t, step, stack.Next(stack.Facts{Status: types.StackStatusUpdateComplete, Ours: true, ChangeSet: changeSet}))
+		facts := stack.Facts{Status: types.StackStatusUpdateComplete, Ours: true, ChangeSet: changeSet}
+		assert.Equal(t, step, stack.Next(facts))
 	}
 }
 
@@ -65,5 +75,6 @@ func TestCheckPackaged(t *testing.T) {
 	assert.ErrorContains(t, stack.CheckPackaged([]byte(`Resources:
   A: {Type: AWS::Serverless::Function, Properties: {CodeUri: ./src}}
   B: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: nested.yaml}}
-  Fn::Transform: {Name: AWS::Include, Parameters: {Location: part.yaml}}`)), "A.CodeUri at line 2, B.TemplateURL at line 3, AWS::Include at line 4")
+  Fn::Transform: {Name: AWS::Include, Parameters: {Location: part.yaml}}`)),
+		"A.CodeUri at line 2, B.TemplateURL at line 3, AWS::Include at line 4")
 }

@@ -22,7 +22,8 @@ func (p *planner) leave(id string, last Properties) error {
 	}
 	p.withdrawDeclaration(id)
 
-	switch disposal := ownership.Release(p.state.departure(id)); disposal {
+	disposal := ownership.Release(p.state.departure(id))
+	switch disposal {
 	case ownership.Ignore:
 		return nil
 	case ownership.Remove, ownership.HandBack:

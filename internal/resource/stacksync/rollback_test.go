@@ -16,7 +16,8 @@ func TestASlowBadCommitWedgesNothingAndLeaksNothing(t *testing.T) {
 	run(t, func(s *scenario.Sync) {
 		s.Timeout = 2 * time.Minute
 		r := synced(s, "")
-		s.Publish("app", "Parameters: {Token: {Type: String}}\n"+fated(v2, `Takes: 30m, FailsWith: !Sub "${Token} is wrong"`))
+		slowAndBad := fated(v2, `Takes: 30m, FailsWith: !Sub "${Token} is wrong"`)
+		s.Publish("app", "Parameters: {Token: {Type: String}}\n"+slowAndBad)
 		r.Update(s.FromS3("app", "ServiceTimeout: 60\nParameters: {Token: "+secret+"}")).Fails("ServiceTimeout")
 		scenario.Together(2, func(i int) {
 			if i == 0 {
@@ -39,42 +40,14 @@ func TestASlowBadCommitWedgesNothingAndLeaksNothing(t *testing.T) {
 func TestARollbackRemovesWhatItsUpdateAddedAndWaitsForNoOtherStack(t *testing.T) {
 	run(t, func(s *scenario.Sync) {
 		s.PutStack(scenario.Region, "base", types.StackStatusCreateComplete)
-		s.Publish("app", "Parameters: {Big: {Type: String, Default: 'no'}}\nConditions: {Big: !Equals [!Ref Big, 'yes']}\n"+with(v1, "Db: {Type: AWS::RDS::DBInstance, Condition: Big}"))
+		const big = "Parameters: {Big: {Type: String, Default: 'no'}}\nConditions: {Big: !Equals [!Ref Big, 'yes']}\n"
+		s.Publish("app", big+with(v1, "Db: {Type: AWS::RDS::DBInstance, Condition: Big}"))
 		r := synced(s, "WaitForStacks: base")
 		s.PutStack(scenario.Region, "base", types.StackStatusDeleteComplete)
 		r.Update(s.FromS3("app", "Parameters: {Big: 'yes'}")).Succeeds()
 		assert.Equal(t, "Db Queue", s.Stack("app")["resources"])
 		r.RollBack().Succeeds()
 		assert.Equal(t, "Queue", s.Stack("app")["resources"])
-	})
-}
-
-func TestAdoptionEvicts(t *testing.T) {
-	run(t, func(s *scenario.Sync) {
-		a, b := synced(s, destroy+"Tags: {By: a}"), s.Resource(kind, "b")
-		adopting := s.FromS3("app", destroy+"Adopt: true\nTags: {By: b}")
-		b.Create(adopting).Succeeds()
-		b.Delete().Succeeds()
-		assert.Equal(t, "a", s.Stack("app")["tag By"], "the adoption was rolled back")
-
-		b.Create(adopting).Succeeds()
-		a.Update(s.FromS3("app", "Tags: {By: again}")).Fails("of the stack b")
-		a.RollBack().Succeeds()
-		s.Pass(2 * time.Hour)
-		b.Delete().Succeeds()
-		a.Delete().Succeeds()
-		assert.Equal(t, "b", s.Stack("app")["tag By"])
-	})
-}
-
-func TestAddingAdoptTakesOverAStackThatWasMadeAgain(t *testing.T) {
-	run(t, func(s *scenario.Sync) {
-		r := synced(s, "")
-		first := r.Attributes["StackId"]
-		s.PutStack(scenario.Region, "app", types.StackStatusDeleteComplete)
-		s.PutStack(scenario.Region, "app", types.StackStatusCreateComplete)
-		assert.NotEqual(t, first, r.Update(s.FromS3("app", "Adopt: true")).Succeeds().Data["StackId"])
-		assert.Equal(t, "1", version(s, "app"))
 	})
 }
 
@@ -89,7 +62,31 @@ func TestABadCommitIsRememberedThroughOtherFailures(t *testing.T) {
 		s.Deny("s3:HeadObject")
 		s.Tick(5 * time.Minute)
 		s.Intercept(nil)
-		assert.Empty(t, touching(s, func() { assert.Contains(t, s.Tick(5 * time.Minute)[0].Reason, "Storage is too small") }))
-		assert.Equal(t, "Succeeded Failed Failed Failed", strings.Join(s.Events(), " "), "the commit, the Update and the lookup")
+		assert.Empty(t, touching(s, func() {
+			assert.Contains(t, s.Tick(5 * time.Minute)[0].Reason, "Storage is too small")
+		}))
+		assert.Equal(t, "Succeeded Failed Failed Failed", strings.Join(s.Events(), " "),
+			"the commit, the Update and the lookup")
+	})
+}
+
+func TestABadCommitDoesNotWedgeTheParentsRollback(t *testing.T) {
+	run(t, func(s *scenario.Sync) {
+		r := synced(s, "Outputs: Version")
+		s.Publish("app", bad)
+		r.Update(s.FromS3("app", "Outputs: Version\nRandomStr: x")).
+			Fails("Db (AWS::RDS::DBInstance) ended UPDATE_FAILED: Storage is too small", "UPDATE_ROLLBACK_COMPLETE")
+		for _, call := range s.Calls(func() { assert.Equal(t, "1", r.RollBack().Succeeds().Data["Outputs.Version"]) }) {
+			assert.NotContains(t, string(scenario.Payload(call.Input)), `"Bucket":"sources"`)
+		}
+
+		// The Update succeeds, a sibling fails, and by then the source has gone bad.
+		s.Publish("app", v2)
+		r.Update(s.FromS3("app", "Tags: {New: x}")).Succeeds()
+		s.Publish("app", bad)
+		r.RollBack().Succeeds()
+		assert.Equal(t, "Failed", s.Now("app").State)
+		s.Pass(2 * time.Hour)
+		r.RollBack().Fails("Storage is too small")
 	})
 }

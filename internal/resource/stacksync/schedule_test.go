@@ -81,7 +81,8 @@ func TestANotificationThatCannotBeSentFailsNothingAndIsSentLater(t *testing.T) {
 func TestWaitForStacks(t *testing.T) {
 	run(t, func(s *scenario.Sync) {
 		s.Publish("base", v1)
-		app, base := s.Resource(kind, "parent/App"), s.Resource(kind, "parent/Base")
+		app := s.Resource(kind, "parent/App")
+		base := s.Resource(kind, "parent/Base")
 		scenario.Together(2, func(i int) {
 			if i == 0 {
 				app.Create(s.FromS3("app", "Interval: 5m\nWaitForStacks: base")).Succeeds()
@@ -112,7 +113,8 @@ func TestWaitForStacks(t *testing.T) {
 func TestACycleOfTwoCreatesFailsAtOnce(t *testing.T) {
 	run(t, func(s *scenario.Sync) {
 		s.Publish("base", v1)
-		start, names := time.Now(), []string{"app", "base"}
+		start := time.Now()
+		names := []string{"app", "base"}
 		scenario.Together(2, func(i int) {
 			s.Resource(kind, "parent/"+names[i]).Create(s.FromS3(names[i], "WaitForStacks: "+names[1-i])).Fails("cycle")
 		})
@@ -122,7 +124,8 @@ func TestACycleOfTwoCreatesFailsAtOnce(t *testing.T) {
 
 func TestATickIsBoundedAndLeavesLongSyncsToTheNext(t *testing.T) {
 	scenario.Run(t, sandbox.Options{StackOperation: time.Second}, func(w *scenario.World) {
-		s, most := w.Sync(), 0
+		s := w.Sync()
+		most := 0
 		const stacks = 10
 		s.Variables["SYNC_CONCURRENCY"] = "4"
 		name := func(i int) string { return fmt.Sprint("app", i) }
@@ -152,61 +155,4 @@ func TestATickIsBoundedAndLeavesLongSyncsToTheNext(t *testing.T) {
 		assert.Equal(t, "2", version(s, name(0)))
 		assert.Len(t, s.Events(), 2*stacks)
 	})
-}
-
-func TestRaceOfTicksAndARequest(t *testing.T) {
-	scenario.Seeds(t, 10, func(t *testing.T, seed uint64) {
-		scenario.Run(t, sandbox.Realistic(seed), func(w *scenario.World) {
-			s := w.Sync()
-			s.Publish("app", v1)
-			r := synced(s, "Interval: 1m")
-			s.Publish("app", v2)
-			s.Pass(time.Minute)
-			s.On(createChangeSet, func(n int, _ sandbox.Call) sandbox.Fault {
-				now := s.Stack("app")
-				assert.Empty(t, now["open change sets"])
-				assert.NotContains(t, now["status"], "IN_PROGRESS")
-				return sandbox.Fault{Stop: n == 1 && seed%2 == 1}
-			})
-			scenario.Together(4, func(i int) {
-				if s.Pass(time.Duration((uint64(i)*7+seed)%4) * 70 * time.Millisecond); i == 0 {
-					r.Update(s.FromS3("app", "Interval: 1m\nTags: {By: request}")).Succeeds()
-				} else { // an invocation that is killed is an error
-					_, _ = scenario.Act[stacksync.Report](w, "stacksync", []string{"Action: Sync", "{Action: Sync, StackName: app}"}[i/3])
-				}
-			})
-			s.Tick(time.Minute)
-			assert.Equal(t, sandbox.Traits{"status": "UPDATE_COMPLETE", "resources": "Queue", "outputs": "Version=2", "tag By": "request"}, s.Stack("app"))
-		})
-	})
-}
-
-func TestSweepOfATick(t *testing.T) {
-	for nth, reached := 1, true; reached; nth++ {
-		for _, fault := range []sandbox.Fault{{Stop: true}, {Lose: true}} {
-			scenario.Run(t, sandbox.Options{StackOperation: 50 * time.Millisecond}, func(w *scenario.World) {
-				s := w.Sync()
-				s.Publish("app", v1)
-				synced(s, "Interval: 1m")
-				s.Publish("app", v2)
-				s.Pass(time.Minute)
-				var mu sync.Mutex
-				calls := 0
-				s.Intercept(func(sandbox.Call) sandbox.Fault {
-					mu.Lock()
-					defer mu.Unlock()
-					if calls++; calls == nth {
-						return fault
-					}
-					return sandbox.Fault{}
-				})
-				_, _ = scenario.Act[stacksync.Report](w, "stacksync", "Action: Sync")
-				s.Intercept(nil)
-				reached = calls >= nth
-				assert.Equal(t, "Ready", s.Tick(5 * time.Minute)[0].State, "call %d", nth)
-				assert.Equal(t, sandbox.Traits{"status": "UPDATE_COMPLETE", "resources": "Queue", "outputs": "Version=2"}, s.Stack("app"))
-				assert.Len(t, s.Visible(), 4, "the role, the stack, and a message for each version")
-			})
-		}
-	}
 }

@@ -27,31 +27,52 @@ func listening(t *testing.T) *scenario.Sync {
 	return w.Sync()
 }
 
+func branchOverHTTP(t *testing.T, _ *scenario.Sync) origin {
+	git := sourcetest.NewGit(t)
+	return origin{
+		source:    "{Git: {Url: '" + git.HTTP() + "', Branch: main}}",
+		release:   func(version string) string { return "main@sha1:" + git.Commit(files(version)) },
+		downloads: git.Fetches,
+	}
+}
+
+func tagsOverSSH(t *testing.T, s *scenario.Sync) origin {
+	git := sourcetest.NewGit(t)
+	url, secret := git.SSH()
+	secretARN := s.PutSecret(scenario.Region, "git", secret)
+	return origin{
+		source: "{Git: {Url: '" + url + "', Semver: 1.x, SecretArn: '" + secretARN + "'}}",
+		release: func(version string) string {
+			sha := git.Commit(files(version))
+			tag := "v1." + version + ".0"
+			git.Tag(tag)
+			return tag + "@sha1:" + sha
+		},
+		downloads: git.Fetches,
+	}
+}
+
+func artifact(t *testing.T, _ *scenario.Sync) origin {
+	registry := sourcetest.NewRegistry(t)
+	return origin{
+		source:    "{Oci: {Url: '" + registry.URL() + "'}}",
+		release:   func(version string) string { return "latest@" + registry.Push("latest", files(version)) },
+		downloads: registry.Downloads,
+	}
+}
+
 func TestEachKindOfSourceIsFollowed(t *testing.T) {
 	for name, start := range map[string]func(*testing.T, *scenario.Sync) origin{
-		"a branch over HTTP": func(t *testing.T, _ *scenario.Sync) origin {
-			git := sourcetest.NewGit(t)
-			return origin{"{Git: {Url: '" + git.HTTP() + "', Branch: main}}", func(v string) string { return "main@sha1:" + git.Commit(files(v)) }, git.Fetches}
-		},
-		"tags over SSH": func(t *testing.T, s *scenario.Sync) origin {
-			git := sourcetest.NewGit(t)
-			url, secret := git.SSH()
-			return origin{"{Git: {Url: '" + url + "', Semver: 1.x, SecretArn: '" + s.PutSecret(scenario.Region, "git", secret) + "'}}", func(v string) string {
-				sha := git.Commit(files(v))
-				git.Tag("v1." + v + ".0")
-				return "v1." + v + ".0@sha1:" + sha
-			}, git.Fetches}
-		},
-		"an artifact": func(t *testing.T, _ *scenario.Sync) origin {
-			registry := sourcetest.NewRegistry(t)
-			return origin{"{Oci: {Url: '" + registry.URL() + "'}}", func(v string) string { return "latest@" + registry.Push("latest", files(v)) }, registry.Downloads}
-		},
+		"a branch over HTTP": branchOverHTTP,
+		"tags over SSH":      tagsOverSSH,
+		"an artifact":        artifact,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := listening(t)
 			o := start(t, s)
 			first := o.release("1")
-			assert.Equal(t, first, s.Resource(kind, "parent").Create(s.From("app", o.source, "TemplatePath: app.yaml")).Succeeds().Data["Revision"])
+			reply := s.Resource(kind, "parent").Create(s.From("app", o.source, "TemplatePath: app.yaml")).Succeeds()
+			assert.Equal(t, first, reply.Data["Revision"])
 
 			downloads := o.downloads()
 			assert.Empty(t, touching(s, func() { assert.Equal(t, "Ready", s.Now("app").State) }))
@@ -65,11 +86,13 @@ func TestEachKindOfSourceIsFollowed(t *testing.T) {
 }
 
 func TestACommitReachesStacksInTheOrderThatTheyWait(t *testing.T) {
-	s, git := listening(t), sourcetest.NewGit(t)
+	s := listening(t)
+	git := sourcetest.NewGit(t)
 	git.Commit(files("1"))
 	source := "{Git: {Url: '" + git.HTTP() + "'}}"
 	s.Resource(kind, "parent/Base").Create(s.From("base", source, "TemplatePath: base.yaml\nInterval: 5m")).Succeeds()
-	s.Resource(kind, "parent/App").Create(s.From("app", source, "TemplatePath: app.yaml\nInterval: 5m\nWaitForStacks: base")).Succeeds()
+	afterBase := s.From("app", source, "TemplatePath: app.yaml\nInterval: 5m\nWaitForStacks: base")
+	s.Resource(kind, "parent/App").Create(afterBase).Succeeds()
 
 	git.Commit(files("2"))
 	assert.Contains(t, s.Now("app").Reason, "has not reached the same revision")
