@@ -112,6 +112,9 @@ func (f facts) lockedOut() bool {
 	return f.leasedElsewhere() && !f.Found.canBeTakenOver()
 }
 
+// gaveUp reports whether a rollback is going on without the stack.
+func (f facts) gaveUp() bool { return f.Skipped != nil }
+
 // outputs are those of the stack that is ours. A later one of the same name has none.
 func (f facts) outputs() map[string]string {
 	if f.Outputs == nil || f.Outputs.Value.ID != f.State.Trace.StackID {

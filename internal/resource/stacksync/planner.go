@@ -68,7 +68,7 @@ func (p *planner) takeTurn() error {
 
 // asRollback plans work that must not fail the request. What goes wrong is a warning.
 func (p *planner) asRollback(work func() error) error {
-	if p.facts.Skipped != nil {
+	if p.facts.gaveUp() {
 		return nil
 	}
 	p.inRollback = true
