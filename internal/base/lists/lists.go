@@ -11,6 +11,16 @@ func Filter[T any](items []T, test func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }
 
+// All reports whether every item passes the test.
+func All[T any](items []T, test func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
+}
+
+// With returns the items followed by more. Unlike append, it never shares memory with its argument.
+func With[T any](items []T, more ...T) []T {
+	return slices.Concat(items, more)
+}
+
 // Without returns the items of a that b lacks.
 func Without[T comparable](a, b []T) []T {
 	return Filter(a, func(item T) bool { return !slices.Contains(b, item) })
@@ -35,4 +45,14 @@ func SortedSetBy[T cmp.Ordered](items []T, normalize func(T) T) []T {
 	}
 	slices.Sort(normalized)
 	return slices.Compact(normalized)
+}
+
+// Chunks splits a run of fixed-width items. It drops a short one at the end.
+func Chunks(text string, width int) []string {
+	var items []string
+	for len(text) >= width {
+		items = append(items, text[:width])
+		text = text[width:]
+	}
+	return items
 }

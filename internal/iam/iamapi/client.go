@@ -30,8 +30,10 @@ type Client struct {
 // New returns a client for one request.
 func New(env awsenv.Env, req *plan.Request) *Client {
 	return &Client{
-		API: iam.NewFromConfig(env.AWS), Request: req,
-		defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY"), lag: env.Lag(),
+		API:             iam.NewFromConfig(env.AWS),
+		Request:         req,
+		defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY"),
+		lag:             env.Lag(),
 	}
 }
 

@@ -12,13 +12,20 @@ import (
 var (
 	RoleName   = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-")
 	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-")
-	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`, "the ARN of a managed policy")
-	Boundary   = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`, "the ARN or name of a managed policy")
+	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`,
+		"the ARN of a managed policy")
+	Boundary = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`,
+		"the ARN or name of a managed policy")
 )
 
 // ARNOfPolicy is where a policy of this path and name would be.
 func ARNOfPolicy(req *plan.Request, path, name string) string {
-	return fmt.Sprintf("arn:%s:iam::%s:policy%s%s", req.Partition, req.Account, path, name)
+	return ARNOfPolicyIn(req.Partition, req.Account, path, name)
+}
+
+// ARNOfPolicyIn is ARNOfPolicy for a planner, which has no request.
+func ARNOfPolicyIn(partition, account, path, name string) string {
+	return fmt.Sprintf("arn:%s:iam::%s:policy%s%s", partition, account, path, name)
 }
 
 // BoundaryARN resolves a boundary given by ARN or by name. Empty stands for the

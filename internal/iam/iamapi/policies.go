@@ -1,7 +1,6 @@
 package iamapi
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -34,15 +33,19 @@ func (c *Client) FindPolicy(
 	i := slices.IndexFunc(listed, func(other types.Policy) bool {
 		return strings.EqualFold(*other.PolicyName, path.Base(arn))
 	})
-	if i < 0 {
-		return nil, arn, cmp.Or(listErr, err)
+	if i >= 0 {
+		return c.FindPolicy(ctx, *listed[i].Arn, false)
 	}
-	return c.FindPolicy(ctx, *listed[i].Arn, false)
+	if listErr != nil {
+		return nil, arn, listErr
+	}
+	return nil, arn, err
 }
 
 // PolicyUsers names what a policy is attached to or bounds, but for one role.
 func (c *Client) PolicyUsers(ctx context.Context, arn, exceptRole string) ([]string, error) {
-	users, err := pages.All(ctx, iam.NewListEntitiesForPolicyPaginator(c.API, &iam.ListEntitiesForPolicyInput{PolicyArn: &arn}),
+	paginator := iam.NewListEntitiesForPolicyPaginator(c.API, &iam.ListEntitiesForPolicyInput{PolicyArn: &arn})
+	users, err := pages.All(ctx, paginator,
 		func(page *iam.ListEntitiesForPolicyOutput) (names []string) {
 			for _, role := range page.PolicyRoles {
 				if !strings.EqualFold(*role.RoleName, exceptRole) {

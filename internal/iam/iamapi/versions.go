@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
@@ -36,13 +35,16 @@ func VersionNumber(id string) int {
 
 // ListVersions returns a policy's versions, oldest first.
 func (c *Client) ListVersions(ctx context.Context, arn string) ([]PolicyVersion, error) {
-	listed, err := pages.All(ctx, iam.NewListPolicyVersionsPaginator(c.API, &iam.ListPolicyVersionsInput{PolicyArn: &arn}),
+	paginator := iam.NewListPolicyVersionsPaginator(c.API, &iam.ListPolicyVersionsInput{PolicyArn: &arn})
+	listed, err := pages.All(ctx, paginator,
 		func(page *iam.ListPolicyVersionsOutput) []types.PolicyVersion { return page.Versions })
 	versions := make([]PolicyVersion, len(listed))
 	for i, v := range listed {
 		versions[i] = PolicyVersion{ID: aws.ToString(v.VersionId), IsDefault: v.IsDefaultVersion}
 	}
-	slices.SortFunc(versions, func(a, b PolicyVersion) int { return cmp.Compare(VersionNumber(a.ID), VersionNumber(b.ID)) })
+	slices.SortFunc(versions, func(a, b PolicyVersion) int {
+		return cmp.Compare(VersionNumber(a.ID), VersionNumber(b.ID))
+	})
 	return slices.CompactFunc(versions, func(a, b PolicyVersion) bool { return a.ID == b.ID }), err
 }
 
@@ -81,7 +83,6 @@ func (c *Client) AddVersion(ctx context.Context, arn string, document policydoc.
 	if err != nil {
 		return "", err
 	}
-	logs.From(ctx).Info("wrote a policy version", "policy", arn, "version", *out.PolicyVersion.VersionId)
 	return *out.PolicyVersion.VersionId, nil
 }
 

@@ -9,18 +9,24 @@ import (
 )
 
 var (
-	rolePath    = props.NewFormat(`/([\x21-\x7e]+/)?`, "a path, which begins and ends with a slash")
-	policyPath  = props.NewFormat(`/([\w.,+@=-]+/)*`, "a path of letters, digits and _.,+@=- that begins and ends with a slash")
+	rolePath   = props.NewFormat(`/([\x21-\x7e]+/)?`, "a path, which begins and ends with a slash")
+	policyPath = props.NewFormat(`/([\w.,+@=-]+/)*`,
+		"a path of letters, digits and _.,+@=- that begins and ends with a slash")
 	description = props.NewFormat(`[\t\n\r\x20-\x7e\xa1-\xff]*`, "")
 )
 
 // DecodeSpec reads the properties that roles and managed policies have in common.
 func DecodeSpec(o *props.Object, hasPolicy bool) Spec {
-	s, path := Spec{Description: o.Get("Description").Text(), Tags: decodeTags(o.Get("Tags"))}, rolePath
+	pathFormat := rolePath
 	if hasPolicy {
-		path = policyPath
+		pathFormat = policyPath
 	}
-	if s.Path = cmp.Or(o.Get("Path").Match(path), "/"); len(s.Path) > 512 {
+	s := Spec{
+		Description: o.Get("Description").Text(),
+		Tags:        decodeTags(o.Get("Tags")),
+		Path:        cmp.Or(o.Get("Path").Match(pathFormat), "/"),
+	}
+	if len(s.Path) > 512 {
 		o.Get("Path").Failf("is longer than 512 characters")
 	}
 	if utf8.RuneCountInString(s.Description) > 1000 || !description.Matches(s.Description) {
@@ -29,19 +35,10 @@ func DecodeSpec(o *props.Object, hasPolicy bool) Spec {
 	return s
 }
 
-// DecodePolicyARNs reads the policies to attach to one role.
-func DecodePolicyARNs(v props.Value) []string {
-	const most = 25 // the highest that IAM's quota goes
-	arns := v.Matches(iamapi.PolicyARN)
-	if len(arns) > most {
-		v.Failf("lists %d policies; no role can have more than %d", len(arns), most)
-	}
-	return arns
-}
-
 func decodeTags(v props.Value) iamapi.Tags {
+	const reserved = 2 // the managed tag, and one owner's
 	tags := iamapi.Tags(v.Tags())
-	if most := iamapi.TagQuota - 2; len(tags) > most {
+	if len(tags) > iamapi.TagQuota-reserved {
 		v.Failf("has %d tags; IAM allows %d, and Stackhand needs at least two of them", len(tags), iamapi.TagQuota)
 	}
 	return tags

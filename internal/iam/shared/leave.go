@@ -1,86 +1,227 @@
 package shared
 
 import (
-	"context"
-	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/logs"
-	"github.com/stackhand/stackhand/internal/base/retry"
-	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/base/lists"
+	"github.com/stackhand/stackhand/internal/iam/attachments"
+	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// release ends the request's ownership. The last owner disposes of the thing.
-func (c *Client) release(ctx context.Context, s shared) error {
-	l := &leaver{Client: c, thing: s, window: c.NewStaleReadWindow()}
-	err := retry.For(ctx, 2*markLife, func() error { return l.step(ctx) })
-	if errors.Is(err, errNotOwner) {
-		logs.From(ctx).Info("nothing to release: it is gone, or this resource does not own it")
-		return c.forgetUndo(ctx, s)
+// planLeave ends the request's ownership. The last owner disposes of the thing.
+func planLeave(f facts, w wanted) plan.Plan[action] {
+	p := &planner{facts: f, want: w}
+	p.Refusal = p.leave()
+	if p.Refusal != nil && f.Leave.Marked > held && p.roster().mine() != absent {
+		// The Delete has failed, so the owner stays, and newcomers need not wait for it.
+		tags := p.roster().ownTag(w, held)
+		p.add(stay{On: w.Kind, Tags: tags}, p.standingChange(held))
 	}
-	if err != nil && l.marked > held && ctx.Err() == nil {
-		// The Delete has failed and the owner stays. Should this fail too, the mark expires.
-		_ = s.tag(ctx, c.roster(l.tags).mark(c.req, held))
-	}
-	return err
+	return p.Plan
 }
 
-var errNotOwner = errors.New("waiting for IAM to show this resource among the owners")
-
-// leaver is an owner on its way out.
-type leaver struct {
-	*Client
-	thing  shared
-	window *iamapi.StaleReadWindow
-	tags   iamapi.Tags
-	marked standing // the furthest that it has written
-}
-
-func (l *leaver) step(ctx context.Context) (err error) {
-	tags, err := l.thing.readTags(ctx)
-	if awserr.Ignore(err, iamapi.NoSuchEntity) != nil {
-		return err
-	}
-	r := l.roster(tags)
-	mine := r.standing(r.me)
-	if mine == absent {
-		return l.window.Retry(errNotOwner)
-	}
-	l.tags = tags
+func (p *planner) leave() error {
+	progress := p.facts.Leave
+	r := p.roster()
 	switch {
-	case mine < l.marked:
+	case progress.Failure != nil || progress.Gone:
+		return progress.Failure
+	case r.mine() == absent:
+		p.forget()
+		return nil
+	case r.mine() < progress.Marked:
 		// A stale read, unless a second delivery of the event has overwritten the mark.
-		if l.window.Open() {
-			return retry.Again(iamapi.ErrNotVisible)
-		}
-		return l.mark(ctx, r, l.marked)
-	case mine == held:
-		if err := l.settleUndo(ctx, l.thing, r); err != nil {
+		p.Wait(p.want.Lag, waitForIAM)
+		p.mark(progress.Marked)
+	case r.mine() == held:
+		if err := p.startLeaving(); err != nil {
 			return err
 		}
-		return l.mark(ctx, r, leaving)
-	case r.age(r.me) > markLife/3:
-		return l.mark(ctx, r, mine)
+	case r.age(r.me) > markRenewal:
+		p.mark(r.mine())
 	}
+	return p.exit()
+}
 
-	switch l.marked = mine; r.exit() {
-	case withdraw:
-		return awserr.Ignore(l.thing.untag(ctx, r.me), iamapi.NoSuchEntity)
-	case commit:
-		return l.mark(ctx, r, closing)
-	case await:
-		return retry.Againf("waiting for %s to finish leaving it", r.names(r.others(leaving, closing)))
-	default:
-		ctx, cancel := context.WithTimeout(ctx, markLife/2) // while the mark still holds newcomers off
-		defer cancel()
-		return l.thing.dispose(ctx)
+// forget is for a request that owns nothing. Its Create may have saved an undo record, and got no further.
+func (p *planner) forget() {
+	if !p.facts.Leave.AbsenceConfirmed {
+		p.Wait(plan.NoLimit, "waiting for IAM to show this resource among the owners")
+	}
+	if p.facts.Undo.counts() {
+		p.dropOwnUndo()
 	}
 }
 
-func (l *leaver) mark(ctx context.Context, r roster, s standing) error {
-	if err := l.thing.tag(ctx, r.mark(l.req, s)); err != nil {
-		return awserr.Ignore(err, iamapi.NoSuchEntity)
+func (p *planner) startLeaving() error {
+	if err := p.settleUndo(); err != nil {
+		return err
 	}
-	l.marked, l.window = s, l.NewStaleReadWindow()
-	return retry.Again(iamapi.ErrNotVisible)
+	if p.roster().alone() && p.owned().made() {
+		if err := p.checkDeletable(); err != nil {
+			return err
+		}
+	}
+	p.mark(leaving)
+	return nil
+}
+
+func (p *planner) mark(s standing) {
+	p.add(mark{On: p.want.Kind, Standing: s, Tags: p.roster().ownTag(p.want, s)}, p.standingChange(s))
+	p.readAgain()
+}
+
+func (p *planner) standingChange(to standing) plan.Change {
+	return plan.Note(p.thing(p.want.Kind), "this owner", standingNames[p.roster().mine()], standingNames[to])
+}
+
+// isRollback reports whether a Delete undoes its own Create: the owner came by a rename
+// whose old resource is still there, or by an adoption that it never completed.
+func (f facts) isRollback(w wanted) bool {
+	r := f.roster(w)
+	if f.Leave.UndoSettled || r.mine() != held || f.Leave.Marked > held {
+		return false
+	}
+	renamed := ownership.Departure{
+		Holds:      true,
+		Origin:     f.owned(w).origin(),
+		OthersStay: len(r.siblings()) > 0,
+		Overruled:  r.cameBy(r.me) == byRename,
+	}
+	return r.cameBy(r.me) == byAdoption || ownership.Release(renamed) == ownership.Revert
+}
+
+// settleUndo puts the thing back if this is a rollback, and drops the stack's undo records. If a
+// sibling came by a rename, this is the old resource going, and the sibling's change is there to stay.
+func (p *planner) settleUndo() error {
+	if p.facts.isRollback(p.want) {
+		if err := p.rollBack(); err != nil {
+			return fmt.Errorf("put it back as it was: %w", err)
+		}
+	}
+	r := p.roster()
+	keys := lists.Filter(append(r.siblings(), r.me), func(key string) bool { return r.cameBy(key) != "" })
+	if len(keys) > 0 && !p.facts.Leave.UndoSettled {
+		p.add(settleUndo{dropUndo{OwnerKeys: keys}}, undoRemovals(p.want, keys...)...)
+	}
+	return nil
+}
+
+func (p *planner) rollBack() error {
+	record := p.facts.Undo
+	if record == nil {
+		p.Wait(p.want.Lag, waitForUndo)
+	}
+	if !record.counts() {
+		return nil
+	}
+	if !p.facts.Committed {
+		// Nothing tells how far the Create got, or whether all of that shows yet.
+		p.Wait(p.want.Lag, "waiting for IAM to show all that is to be rolled back")
+	}
+	p.facts.Committed = true
+	return p.converge(Spec(record.Spec))
+}
+
+// exit is the way out for an owner that has seen its own mark.
+//
+// Of owners that leave together, the last to mark sees none that stays, so at
+// least one closes. One that is closing goes on only when it sees no other mark,
+// and a later one gives way to it, so at most one deletes. That matters because
+// IAM deletes by name: a second deleter could hit a newcomer's new role.
+func (p *planner) exit() error {
+	r := p.roster()
+	departure := ownership.Departure{Holds: true, Origin: p.owned().origin(), OthersStay: r.yieldsToAnotherCloser()}
+	if r.mine() == leaving {
+		departure.OthersStay = len(r.others(held, closing)) > 0
+	}
+	disposal := ownership.Release(departure)
+	if disposal == ownership.Withdraw {
+		p.add(withdraw{On: p.want.Kind, Key: r.me}, p.standingChange(absent))
+		return nil
+	}
+
+	if r.mine() == leaving {
+		p.mark(closing)
+	}
+	if len(r.others(leaving, closing)) > 0 {
+		p.Wait(plan.NoLimit, r.waitForLeavers())
+	}
+	if disposal == ownership.HandBack {
+		return p.handBack()
+	}
+	return p.remove()
+}
+
+// handBack takes what Stackhand attached, and its tags, off a thing that was adopted.
+func (p *planner) handBack() error {
+	if p.want.Kind == role {
+		p.facts.Committed = true
+		if err := p.convergeAttachments(nil); err != nil {
+			return err
+		}
+		p.awaitRolePolicy()
+		p.releaseRolePolicy()
+	}
+	p.untag(managedKey, p.want.ownKey())
+	return nil
+}
+
+// remove deletes a thing that Stackhand made. The role goes last, since its tags are what a repeat goes by.
+func (p *planner) remove() error {
+	if err := p.checkDeletable(); err != nil {
+		return err
+	}
+	if p.want.Kind == policy {
+		p.deletePolicy()
+		return nil
+	}
+	p.awaitRolePolicy()
+	current := p.facts.Role
+	candidates := slices.Concat(current.Attached, p.want.Former, []string{p.facts.rolePolicyARN(p.want)})
+	for _, arn := range lists.Filter(lists.SortedSet(candidates), current.listing().Has) {
+		p.add(detach{ARN: arn}, attachments.Change(p.thing(role), current.snapshot(), arn, false))
+	}
+	p.releaseRolePolicy()
+	p.add(deleteRole{}, plan.Deleted(p.thing(role), plan.Destroys))
+	return nil
+}
+
+// checkDeletable names what others have done with the thing, before anything is stripped from it.
+func (p *planner) checkDeletable() error {
+	const retain = "delete again, or give the resource DeletionPolicy: Retain"
+	var refusal error
+	if p.want.Kind == policy && len(p.facts.PolicyUsers) > 0 {
+		users := strings.Join(p.facts.PolicyUsers, ", ")
+		refusal = fmt.Errorf("it cannot be deleted while it is in use by %s. Detach it and %s", users, retain)
+	}
+	if obstacles := p.facts.roleObstacles(); len(obstacles) > 0 {
+		refusal = fmt.Errorf("it cannot be deleted, since %s. Remove that and %s", strings.Join(obstacles, ", and "), retain)
+	}
+	if refusal != nil {
+		p.Wait(p.want.Lag, refusal.Error())
+	}
+	return refusal
+}
+
+func (f facts) roleObstacles() []string {
+	var obstacles []string
+	note := func(words string, names []string) {
+		if len(names) > 0 {
+			obstacles = append(obstacles, words+" "+strings.Join(names, ", "))
+		}
+	}
+	listing := f.Role.listing()
+	note("it has the inline policies", f.InlinePolicies)
+	note("it is in the instance profiles", f.InstanceProfiles)
+	if listing.Has(f.Policy.ARN) {
+		note("its policy is also used by", f.PolicyUsers)
+	}
+	note("others have attached", lists.Filter(f.Role.Attached, func(arn string) bool {
+		return !listing.Has(arn) || f.Role.wantedByOthers(arn)
+	}))
+	return obstacles
 }

@@ -1,18 +1,16 @@
 package shared
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/ownership"
-	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // standing is how far an owner is on its way out. Each writes its own into its
@@ -29,11 +27,24 @@ const (
 	closing
 )
 
-var standingNames = []string{"", "held", "leaving", "closing"}
+// standingNames are the values of an owner tag's state.
+var standingNames = []string{absent: "", held: "held", leaving: "leaving", closing: "closing"}
 
-// markLife is how long leaving and closing count. After it, the owner's process
-// is taken for dead and the owner for one that stays: in doubt, the thing is kept.
-const markLife = 6 * time.Minute
+// The values of an owner tag's undo.
+const (
+	byRename   = "rename"
+	byAdoption = "adopt"
+)
+
+const (
+	// markLife is how long leaving and closing count. After it, the owner's process
+	// is taken for dead and the owner for one that stays: in doubt, the thing is kept.
+	markLife = 6 * time.Minute
+	// markRenewal is the age at which a live owner writes its mark again.
+	markRenewal = markLife / 3
+	// disposalLimit is how long after a read the last owner may write. With markRenewal it is within markLife.
+	disposalLimit = markLife / 2
+)
 
 // roster is the owners of a thing, as one of them sees them.
 type roster struct {
@@ -51,22 +62,31 @@ func (r roster) standing(key string) standing {
 	if _, there := r.tags[key]; !there {
 		return absent
 	}
-	if s := standing(slices.Index(standingNames, r.tags.Field(key, "state"))); s > held && r.age(key) < markLife {
-		return s
+	marked := standing(slices.Index(standingNames, r.tags.Field(key, "state")))
+	if marked > held && r.age(key) < markLife {
+		return marked
 	}
 	return held
 }
 
+func (r roster) mine() standing { return r.standing(r.me) }
+
+// cameBy is byRename or byAdoption for an owner that changed what was someone else's, or else empty.
+func (r roster) cameBy(key string) string { return r.tags.Field(key, "undo") }
+
 // others lists the keys of the other owners that have one of the standings.
 func (r roster) others(standings ...standing) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.tags)), func(key string) bool {
-		return key == r.me || !strings.HasPrefix(key, ownerPrefix) || !slices.Contains(standings, r.standing(key))
+	return lists.Filter(r.tags.Keys(), func(key string) bool {
+		isAnotherOwner := key != r.me && strings.HasPrefix(key, ownerPrefix)
+		return isAnotherOwner && slices.Contains(standings, r.standing(key))
 	})
 }
 
+func (r roster) alone() bool { return len(r.others(held, leaving, closing)) == 0 }
+
 // siblings are the other owners in the same stack: this resource under another logical id.
 func (r roster) siblings() []string {
-	return slices.DeleteFunc(r.others(held), func(key string) bool { return !ownership.SameStack(key, r.me) })
+	return lists.Filter(r.others(held), func(key string) bool { return ownership.SameStack(key, r.me) })
 }
 
 func (r roster) names(keys []string) string {
@@ -82,73 +102,29 @@ func (r roster) names(keys []string) string {
 	return strings.Join(names, ", ")
 }
 
-// mark is the owner's own tag at a standing.
-func (r roster) mark(req *plan.Request, s standing) iamapi.Tags {
+// waitForLeavers is the reason to wait for the other owners that are on their way out.
+func (r roster) waitForLeavers() string {
+	return fmt.Sprintf("waiting for %s to finish leaving it", r.names(r.others(leaving, closing)))
+}
+
+// ownTag is the owner's tag at a standing.
+func (r roster) ownTag(w wanted, s standing) iamapi.Tags {
 	at := ""
 	if s > held {
 		at = strconv.FormatInt(r.now.Unix(), 10)
 	}
-	return iamapi.Tags{r.me: stored.Set(r.tags[r.me], "state", standingNames[s], "at", at, "region", req.Region,
-		"stack", stored.Clip(req.Owner.StackName()), "id", stored.Clip(req.Owner.LogicalID))}
+	value := stored.Set(r.tags[r.me],
+		"state", standingNames[s],
+		"at", at,
+		"region", w.Region,
+		"stack", stored.Clip(w.Owner.StackName()),
+		"id", stored.Clip(w.Owner.LogicalID),
+	)
+	return iamapi.Tags{r.me: value}
 }
 
-// admission is the right by which a request may make a thing match its declaration.
-type admission string
-
-const (
-	asOwner admission = "" // it owns the thing, or declares what is there
-	// byRename and byAdoption change what is someone else's, so they keep an undo record.
-	byRename   admission = "rename"
-	byAdoption admission = "adopt"
-)
-
-var errForeign = errors.New("it exists, and Stackhand did not make it. Choose another name, or set Adopt: true to take it over")
-
-// admit decides whether a request may go on with a thing that exists.
-func (r roster) admit(differences []string, inPlace, adopt bool) (admission, error) {
-	owner, others := r.standing(r.me) != absent, r.others(held)
-	switch {
-	case r.tags[managedKey] == "" && !adopt:
-		return "", errForeign
-	case r.tags[managedKey] == "", adopt && admission(r.tags.Field(r.me, "undo")) == byAdoption:
-		return byAdoption, nil
-	case len(differences) == 0, owner && (inPlace || len(others) == 0):
-		return asOwner, nil
-	case len(r.siblings()) > 0:
-		return byRename, nil
-	case adopt:
-		return byAdoption, nil
-	}
-	return "", fmt.Errorf("it is declared differently by %s. %s. Make the declarations the same (${AWS::Region} in a shared document is the usual cause), "+
-		"choose another name, or set Adopt: true to take it from them", r.names(others), strings.Join(differences, "; "))
-}
-
-type exit int
-
-const (
-	withdraw exit = iota // remove the own tag, and leave the thing to others
-	commit               // go on to closing
-	await
-	finish // no other owner is left
-)
-
-// exit is the next step of an owner that has seen its own mark.
-//
-// Of owners that leave together, the last to mark sees none that stays, so at
-// least one closes. One that is closing goes on only when it sees no other mark,
-// and a later one gives way to it, so at most one deletes. That matters because
-// IAM deletes by name: a second deleter could hit a newcomer's new role.
-func (r roster) exit() exit {
+// yieldsToAnotherCloser picks, of owners that are closing together, the one with the lowest key to go on.
+func (r roster) yieldsToAnotherCloser() bool {
 	closers := r.others(closing)
-	switch {
-	case r.standing(r.me) == leaving && len(r.others(held, closing)) > 0:
-		return withdraw
-	case r.standing(r.me) == leaving:
-		return commit
-	case len(closers) > 0 && closers[0] < r.me:
-		return withdraw
-	case len(r.others(leaving, closing)) > 0:
-		return await
-	}
-	return finish
+	return len(closers) > 0 && closers[0] < r.me
 }

@@ -1,91 +1,87 @@
 package shared
 
 import (
-	"cmp"
-	"context"
 	"fmt"
+	"strings"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/logs"
-	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/ownership"
 )
 
 // A role's PolicyDocument is a managed policy of the same name and path. It has
 // no owners of its own: it comes and goes under cover of the role's.
 
-func (r *role) policyOf(named Spec) *policy {
-	return &policy{r.Client, iamapi.ARNOfPolicy(r.req, named.Path, named.Name)}
-}
-
-// checkPolicy fails if the policy of the role's name is not the role's to write.
-func (r *role) checkPolicy(namesake *found, named Spec) error {
+// checkRolePolicy fails if the policy of the role's name is not the role's to write.
+func (p *planner) checkRolePolicy(expectedARN string) error {
+	namesake := p.facts.Policy
 	switch {
-	case namesake == nil, namesake.ofRole():
+	case !namesake.Exists || namesake.ofRole():
 		return nil
-	case namesake.managed() || namesake.arn != r.policyOf(named).arn:
-		return fmt.Errorf("its PolicyDocument needs a managed policy of the same name, and %s is in the way. Choose another name, or use ManagedPolicyArns", namesake.arn)
-	case !r.adopt:
-		return fmt.Errorf("its PolicyDocument would overwrite %s: %w", namesake.arn, errForeign)
+	case namesake.managed() || namesake.ARN != expectedARN:
+		return fmt.Errorf("its PolicyDocument needs a managed policy of the same name, and %s is in the way. "+
+			"Choose another name, or use ManagedPolicyArns", namesake.ARN)
+	}
+	application := ownership.Application{Foreign: true, Adopt: p.want.Adopt}
+	if ownership.SharedIAM.Admit(application) == ownership.RefuseForeign {
+		return fmt.Errorf("its PolicyDocument would overwrite %s: %w", namesake.ARN, errForeign)
 	}
 	return nil
 }
 
-func (r *role) putPolicy(ctx context.Context, f *found, want policydoc.Document) error {
-	p := r.policyOf(f.Spec)
-	err := retry.For(ctx, retry.Propagation, func() (err error) {
-		if f.policy != nil {
-			return nil
-		}
-		spec, tags := Spec{Name: f.Name, Path: f.Path, Policy: &want}, iamapi.Tags{managedKey: stored.Set("", "origin", "made", "for", "role")}
-		if f.policy, err = p.create(ctx, spec, tags); !awserr.HasCode(err, iamapi.AlreadyExists) {
+func (p *planner) putRolePolicy(document *policydoc.Document) error {
+	if !p.facts.Policy.Exists {
+		spec := Spec{Name: p.facts.Role.Name, Path: p.facts.Role.Path, Policy: document}
+		p.createPolicy(spec, iamapi.Tags{managedKey: stored.Set("", "origin", "made", "for", "role")})
+		return nil
+	}
+	if p.facts.PolicyNameTaken { // by a policy that was not there to be checked at the start
+		if err := p.checkRolePolicy(p.facts.rolePolicyARN(p.want)); err != nil {
 			return err
 		}
-		namesake, err := p.load(ctx, true)
-		if err != nil || namesake == nil {
-			return cmp.Or(err, retry.Again(iamapi.ErrNotVisible))
-		}
-		f.policy = namesake
-		return r.checkPolicy(namesake, f.Spec)
-	})
-	if err == nil && !f.policy.ofRole() {
-		err = p.tag(ctx, iamapi.Tags{managedKey: stored.Set("", "origin", "adopted", "for", "role")})
 	}
-	if err != nil {
-		return err
+	if !p.facts.Policy.ofRole() {
+		tags := iamapi.Tags{managedKey: stored.Set("", "origin", "adopted", "for", "role")}
+		p.add(setTags{On: policy, Tags: tags}, p.tagChanges(policy, tags)...)
 	}
-	return p.syncDocument(ctx, f.policy, want)
+	p.convergeDocument(document)
+	return nil
 }
 
-// dropPolicy deletes the role's policy, which has been detached from it. One that
-// was adopted, or that something else has come to use, is kept; it stays the role's,
-// for a rollback to find, until the role is released for good.
-func (r *role) dropPolicy(ctx context.Context, p *policy, forGood bool) error {
-	d := r.NewStaleReadWindow()
-	return retry.For(ctx, retry.Propagation, func() error {
-		got, err := p.get(ctx, false)
-		if awserr.Ignore(err, iamapi.NoSuchEntity) != nil {
-			return err
-		}
-		if err != nil || !(&found{tags: iamapi.TagsOf(got.Tags)}).ofRole() {
-			return d.ConfirmGone()
-		}
-		users, err := p.PolicyUsers(ctx, p.arn, r.name)
-		if err != nil {
-			return err
-		}
-		if (&found{tags: iamapi.TagsOf(got.Tags)}).made() && len(users) == 0 {
-			// The role itself may still list it, under another resource.
-			if err := p.delete(ctx); !awserr.HasCode(err, iamapi.DeleteConflict) || d.Open() {
-				return err
-			}
-		}
-		logs.From(ctx).Warn("keeping the role's policy, which was adopted or is in use", "arn", p.arn, "users", users)
-		if !forGood {
-			return nil
-		}
-		return awserr.Ignore(p.untag(ctx, managedKey), iamapi.NoSuchEntity)
-	})
+// awaitRolePolicy gives a new policy time to show, so that it is not left behind.
+func (p *planner) awaitRolePolicy() {
+	if p.facts.rolePolicyUnseen(p.want) {
+		p.Wait(p.want.Lag, "waiting for IAM to show the role's policy")
+	}
+}
+
+// dropRolePolicy deletes the role's policy, which has been detached from it. One that was adopted,
+// or that something else has come to use, is kept. It stays the role's, for a rollback to find.
+func (p *planner) dropRolePolicy() {
+	f := p.facts
+	if !f.Policy.ofRole() {
+		return
+	}
+	refused := !f.PolicyInUseSince.IsZero() && f.Now.Sub(f.PolicyInUseSince) >= p.want.Lag
+	inUse := len(f.PolicyUsers) > 0 || f.Role.wantedByOthers(f.Policy.ARN) || refused
+	departure := ownership.Departure{Holds: true, Origin: f.Policy.origin(), OthersStay: inUse}
+	if ownership.Release(departure) == ownership.Remove {
+		p.deletePolicy()
+		return
+	}
+	reason := "was adopted or is in use"
+	if len(f.PolicyUsers) > 0 {
+		reason = "is in use by " + strings.Join(f.PolicyUsers, ", ")
+	}
+	p.Warnf("keeping the role's policy %s, which %s", f.Policy.ARN, reason)
+}
+
+// releaseRolePolicy is dropRolePolicy for good: one that is kept stops being the role's.
+func (p *planner) releaseRolePolicy() {
+	p.dropRolePolicy()
+	if p.facts.Policy.ofRole() {
+		tags := p.facts.Policy.Tags
+		p.add(disownPolicy{}, iamapi.TagChanges(p.thing(policy), tags, tags.Without(managedKey))...)
+	}
 }

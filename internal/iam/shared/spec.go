@@ -13,120 +13,78 @@ import (
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
-// Spec declares a role or a managed policy. Only a role has a Trust, and the
-// members after it.
+// Spec declares a role or a managed policy. A new member also belongs in aspects and in storedSpec.
 type Spec struct {
 	Name, Path  string
-	Description string              `json:",omitempty"`
-	Tags        iamapi.Tags         `json:",omitempty"`
-	Policy      *policydoc.Document `json:",omitempty"` // for a role, a managed policy of the same name
+	Description string
+	Tags        iamapi.Tags
+	Policy      *policydoc.Document // for a role, a managed policy of the same name
 
-	Trust      *policydoc.Document `json:",omitempty"`
-	PolicyARNs []string            `json:",omitempty"`
-	Session    int32               `json:",omitempty"` // seconds
-	Boundary   string              `json:",omitempty"`
+	// The rest is for roles.
+
+	Trust      *policydoc.Document
+	PolicyARNs []string
+	Session    int32 // seconds
+	Boundary   string
 }
 
-// found is a role or policy as IAM shows it.
-type found struct {
-	Spec            // without Tags and PolicyARNs: see asDeclared
-	arn, id  string // the id tells one role from a later one of the same name
-	tags     iamapi.Tags
-	version  string   // a policy's default
-	attached []string // to a role
-	policy   *found   // a role's policy of the same name
-}
-
-const (
-	tagDigestLength = 4
-	defaultSession  = 3600
-)
-
-func (f *found) managed() bool { return f.tags[managedKey] != "" }
-func (f *found) made() bool    { return f.tags.Field(managedKey, "origin") == "made" }
-
-// ofRole reports whether a policy is that of the role of the same name.
-func (f *found) ofRole() bool { return f != nil && f.tags.Field(managedKey, "for") == "role" }
-
-// declaredTags are the tags that an owner has set, as against other people's.
-func (f *found) declaredTags() iamapi.Tags {
-	ours := chunks(f.tags.Field(managedKey, "tags"), tagDigestLength)
-	tags := maps.Clone(f.tags)
-	maps.DeleteFunc(tags, func(key, _ string) bool {
-		return strings.HasPrefix(key, ownPrefix) || !slices.Contains(ours, stored.Digest(key, tagDigestLength))
-	})
-	return tags
-}
-
-// ownsBoundary reports whether the role's boundary is one that an owner set.
-func (f *found) ownsBoundary() bool {
-	return f.Boundary != "" && f.tags.Field(managedKey, "boundary") == stored.Digest(f.Boundary, 5)
-}
-
-// asDeclared is the declaration that would leave f as it is, in all that want would change.
-func (f *found) asDeclared(want Spec) Spec {
-	s := f.Spec
-	s.Tags = f.declaredTags()
-	for key := range want.Tags {
-		if value, there := f.tags[key]; there {
-			s.Tags[key] = value
-		}
-	}
-	if f.policy.ofRole() || f.policy != nil && want.Policy != nil {
-		s.Policy = f.policy.Policy
-	}
-	listed := parseListing(f.tags[roleListKey])
-	for _, arn := range lists.SortedSet(slices.Concat(f.attached, want.PolicyARNs)) {
-		if listed.wants(arn) && (f.policy == nil || arn != f.policy.arn) {
-			s.PolicyARNs = append(s.PolicyARNs, arn)
-		}
-	}
-	if want.Boundary == "" && !f.ownsBoundary() {
-		s.Boundary = ""
-	}
-	return s
-}
+const defaultSession = 3600
 
 // aspects are the parts of a declaration by property name, each in one spelling.
-func (s Spec) aspects(partition string) map[string][]string {
-	a := map[string][]string{
-		"Description": {fmt.Sprintf("%q", s.Description)}, "MaxSessionDuration": {fmt.Sprint(cmp.Or(s.Session, defaultSession))},
-		"ManagedPolicyArns": lists.SortedSet(s.PolicyARNs), "PermissionsBoundary": strings.Fields(s.Boundary),
-		"Tags": nil, "PolicyDocument": nil, "AssumeRolePolicyDocument": nil,
+// Fingerprints are made of them, so a spelling must never change, down to nil against empty.
+type aspects map[string][]string
+
+func (s Spec) aspects(partition string) aspects {
+	var tags []string
+	for _, key := range s.Tags.Keys() {
+		tags = append(tags, fmt.Sprintf("%q=%q", key, s.Tags[key]))
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
-		a["Tags"] = append(a["Tags"], fmt.Sprintf("%q=%q", key, s.Tags[key]))
+	return aspects{
+		"AssumeRolePolicyDocument": meaningOf(s.Trust, partition),
+		"Description":              {fmt.Sprintf("%q", s.Description)},
+		"ManagedPolicyArns":        lists.SortedSet(s.PolicyARNs),
+		"MaxSessionDuration":       {fmt.Sprint(cmp.Or(s.Session, defaultSession))},
+		"PermissionsBoundary":      strings.Fields(s.Boundary),
+		"PolicyDocument":           meaningOf(s.Policy, partition),
+		"Tags":                     tags,
 	}
-	if s.Policy != nil {
-		a["PolicyDocument"] = s.Policy.Meaning(partition)
+}
+
+func meaningOf(d *policydoc.Document, partition string) []string {
+	if d == nil {
+		return nil
 	}
-	if s.Trust != nil {
-		a["AssumeRolePolicyDocument"] = s.Trust.Meaning(partition)
-	}
-	return a
+	return d.Meaning(partition)
+}
+
+// formatOne lists the properties that every fingerprint covers, set or not. It must never
+// grow: fingerprints are in tags, and two releases compare each other's during an upgrade.
+var formatOne = []string{
+	"AssumeRolePolicyDocument", "Description", "ManagedPolicyArns", "MaxSessionDuration",
+	"PermissionsBoundary", "PolicyDocument", "Tags",
 }
 
 // Fingerprint is the same for declarations that mean the same.
-func (s Spec) Fingerprint(partition string) string {
-	return stored.Digest(string(policydoc.CompactJSON(s.aspects(partition))), 8)
+func (s Spec) Fingerprint(partition string) string { return s.aspects(partition).fingerprint() }
+
+// fingerprint counts a property outside formatOne only when it is set, that is, when it has values.
+func (a aspects) fingerprint() string {
+	counted := maps.Clone(a)
+	maps.DeleteFunc(counted, func(name string, values []string) bool {
+		return len(values) == 0 && !slices.Contains(formatOne, name)
+	})
+	return stored.Digest(string(policydoc.CompactJSON(counted)), 8)
 }
 
-// differences describes, property by property, how the declaration differs from f.
-func (s Spec) differences(f *found, partition string) (lines []string) {
-	there := f.asDeclared(s)
-	if there.Policy == nil && f.tags.Field(managedKey, "declared") == s.Fingerprint(partition) {
-		there.Policy = s.Policy // whoever made the role is about to make its policy
-	}
-	if s.Trust == nil && s.Description == "" {
-		there.Description = "" // a policy's cannot be removed
-	}
-	declared, actual := s.aspects(partition), there.aspects(partition)
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
+// differencesFrom describes, property by property, how a declaration differs from what IAM has.
+func (a aspects) differencesFrom(actual aspects) []string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(a)) {
 		var sides []string
-		if only := lists.Without(declared[name], actual[name]); len(only) > 0 {
+		if only := lists.Without(a[name], actual[name]); len(only) > 0 {
 			sides = append(sides, "declared "+strings.Join(only, " "))
 		}
-		if only := lists.Without(actual[name], declared[name]); len(only) > 0 {
+		if only := lists.Without(actual[name], a[name]); len(only) > 0 {
 			sides = append(sides, "in IAM "+strings.Join(only, " "))
 		}
 		if sides != nil {
@@ -134,29 +92,4 @@ func (s Spec) differences(f *found, partition string) (lines []string) {
 		}
 	}
 	return lines
-}
-
-// immutable fails if the declaration changes what IAM cannot.
-func (s Spec) immutable(f *found) error {
-	switch {
-	case s.Path != f.Path:
-		return fmt.Errorf("its Path is %s, and IAM cannot change that to %s. Declare the Path that it has, or give it a new name as well", f.Path, s.Path)
-	case s.Trust == nil && s.Description != "" && s.Description != f.Description:
-		return fmt.Errorf("its Description is %q, and IAM cannot change a policy's. Declare that one or none, or give it a new name as well", f.Description)
-	}
-	return nil
-}
-
-// retag plans the tags that say what is declared. f is zero for a thing about to be made.
-func (s Spec) retag(f *found, partition string) (add iamapi.Tags, remove []string) {
-	keys := ""
-	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
-		keys += stored.Digest(key, tagDigestLength)
-	}
-	managed := stored.Set(f.tags[managedKey], "tags", keys, "declared", s.Fingerprint(partition))
-	if s.Boundary != "" && (f.Boundary == "" || f.ownsBoundary() || f.made() && f.Boundary == s.Boundary) {
-		managed = stored.Set(managed, "boundary", stored.Digest(s.Boundary, 5))
-	}
-	remove = lists.Without(slices.Sorted(maps.Keys(f.declaredTags())), slices.Collect(maps.Keys(s.Tags)))
-	return s.Tags.With(iamapi.Tags{managedKey: managed}).ChangedFrom(f.tags), remove
 }

@@ -1,24 +1,26 @@
 package shared
 
-import (
-	"github.com/stackhand/stackhand/internal/iam/iamapi"
-)
+import "github.com/stackhand/stackhand/internal/iam/iamapi"
 
 // Tags are IAM's only storage that is as global as what they describe.
 const (
-	ownPrefix    = "stackhand:"
-	managedKey   = iamapi.ManagedTagKey    // the role or policy is Stackhand's to change
-	ownerPrefix  = ownPrefix + "owner:"    // one for each owner
-	listPrefix   = ownPrefix + "lists:"    // the policies that one owner wants attached
-	markerPrefix = ownPrefix + "attached:" // Stackhand attached this policy; it was not there before
+	// managedKey says that the role or policy is Stackhand's to change. Its fields:
+	//
+	//	origin    made or adopted
+	//	declared  the fingerprint of the latest declaration
+	//	tags      a digest of each key that an owner has set
+	//	boundary  a digest of the boundary that an owner has set
+	//	for       "role", on the policy that holds a role's PolicyDocument
+	managedKey = iamapi.ManagedTagKey
 
-	longestTagValue = 256
+	// ownerPrefix begins the one tag of each owner. Its fields:
+	//
+	//	state              held, leaving or closing
+	//	at                 when it began leaving or closing, in Unix seconds
+	//	undo               rename or adopt, if it came by one and kept an undo record
+	//	stack, id, region  for messages
+	ownerPrefix = iamapi.OwnTagPrefix + "owner:"
+
+	tagDigestLength      = 4
+	boundaryDigestLength = 5
 )
-
-// chunks splits a run of fixed-width items.
-func chunks(text string, width int) (items []string) {
-	for ; len(text) >= width; text = text[width:] {
-		items = append(items, text[:width])
-	}
-	return items
-}

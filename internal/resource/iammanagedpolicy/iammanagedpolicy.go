@@ -3,7 +3,6 @@
 package iammanagedpolicy
 
 import (
-	"context"
 	"path"
 	"strings"
 
@@ -18,8 +17,12 @@ import (
 
 // Type has the policy's ARN as its physical id.
 var Type = provider.Definition[Properties]{
-	Name: "Custom::IamManagedPolicy", Decode: decode, Put: put, Delete: release,
-	ID: func(req *plan.Request, p Properties) string { return iamapi.ARNOfPolicy(req, p.Path, p.Name) }, Target: target,
+	Name:      "Custom::IamManagedPolicy",
+	Decode:    decode,
+	PutJob:    put,
+	DeleteJob: release,
+	ID:        physicalID,
+	Target:    target,
 }
 
 // Properties of a Custom::IamManagedPolicy.
@@ -44,11 +47,14 @@ func target(id string) string {
 	return strings.ToLower(path.Base(id))
 }
 
-func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, _ Properties) (plan.Result, error) {
-	policy, err := shared.New(env, req).PutPolicy(ctx, want.Spec, want.Adopt)
-	return plan.Result{ID: policy.ARN, Attributes: map[string]string{"Arn": policy.ARN, "DefaultVersionId": policy.DefaultVersionID}}, err
+func physicalID(req *plan.Request, p Properties) string {
+	return iamapi.ARNOfPolicy(req, p.Path, p.Name)
 }
 
-func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, _ Properties) error {
-	return shared.New(env, req).ReleasePolicy(ctx, id)
+func put(env awsenv.Env, req *plan.Request, want, _ Properties) plan.Job {
+	return shared.PutPolicyJob(env, req, want.Spec, want.Adopt)
+}
+
+func release(env awsenv.Env, req *plan.Request, id string, _ Properties) plan.Job {
+	return shared.ReleasePolicyJob(env, req, id)
 }

@@ -3,12 +3,11 @@
 package iampolicyattachments
 
 import (
-	"context"
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/iam/attachments"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
-	"github.com/stackhand/stackhand/internal/iam/shared"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
@@ -16,18 +15,23 @@ import (
 
 // Type has a physical id that names the role.
 var Type = provider.Definition[Properties]{
-	Name: "Custom::IamPolicyAttachments", Decode: decode, Put: put, Delete: release, ID: physicalID, Target: ids.Target,
+	Name:      "Custom::IamPolicyAttachments",
+	Decode:    decode,
+	PutJob:    put,
+	DeleteJob: release,
+	ID:        physicalID,
+	Target:    ids.Target,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:attachments/"
 
 // Properties of a Custom::IamPolicyAttachments.
-type Properties struct{ shared.Attachments }
+type Properties struct{ attachments.Declaration }
 
 func decode(o *props.Object) Properties {
-	return Properties{shared.Attachments{
+	return Properties{Declaration: attachments.Declaration{
 		RoleName:   o.Require("RoleName").Match(iamapi.RoleName),
-		PolicyARNs: shared.DecodePolicyARNs(o.Require("ManagedPolicyArns")),
+		PolicyARNs: attachments.DecodePolicyARNs(o.Require("ManagedPolicyArns")),
 		Exclusive:  o.Get("Exclusive").Bool(),
 		Keep:       o.Get("KeepPolicyArns").Matches(iamapi.PolicyARN),
 	}}
@@ -37,11 +41,10 @@ func physicalID(_ *plan.Request, p Properties) string {
 	return ids.Of(strings.ToLower(p.RoleName))
 }
 
-func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
-	id := physicalID(req, want)
-	return plan.Result{ID: id}, shared.New(env, req).PutAttachments(ctx, want.Attachments, old.PolicyARNs, id)
+func put(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
+	return attachments.PutJob(env, req, physicalID(req, want), want.Declaration, old.PolicyARNs)
 }
 
-func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
-	return shared.New(env, req).ReleaseAttachments(ctx, ids.Target(id), last.PolicyARNs)
+func release(env awsenv.Env, req *plan.Request, id string, last Properties) plan.Job {
+	return attachments.ReleaseJob(env, req, ids.Target(id), last.PolicyARNs)
 }

@@ -2,10 +2,10 @@
 package iamrole
 
 import (
-	"context"
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/iam/attachments"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
 	"github.com/stackhand/stackhand/internal/iam/shared"
@@ -16,8 +16,12 @@ import (
 
 // Type has the role's name as its physical id.
 var Type = provider.Definition[Properties]{
-	Name: "Custom::IamRole", Decode: decode, Put: put, Delete: release,
-	ID: func(_ *plan.Request, p Properties) string { return p.Name }, Target: target,
+	Name:      "Custom::IamRole",
+	Decode:    decode,
+	PutJob:    put,
+	DeleteJob: release,
+	ID:        physicalID,
+	Target:    target,
 }
 
 // Properties of a Custom::IamRole.
@@ -31,7 +35,7 @@ func decode(o *props.Object) Properties {
 	p.Name = o.Require("RoleName").Match(iamapi.RoleName)
 	p.Trust = policydoc.DecodeTrust(o.Require("AssumeRolePolicyDocument"))
 	p.Policy = policydoc.DecodePolicy(o.Get("PolicyDocument"), 0)
-	p.PolicyARNs = shared.DecodePolicyARNs(o.Get("ManagedPolicyArns"))
+	p.PolicyARNs = attachments.DecodePolicyARNs(o.Get("ManagedPolicyArns"))
 	p.Session = int32(o.Get("MaxSessionDuration").Int(3600, 43200))
 	p.Boundary = o.Get("PermissionsBoundary").Match(iamapi.Boundary)
 	p.Adopt = o.Get("Adopt").Bool()
@@ -45,11 +49,12 @@ func target(id string) string {
 	return strings.ToLower(id)
 }
 
-func put(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
-	role, err := shared.New(env, req).PutRole(ctx, want.Spec, want.Adopt, old.PolicyARNs)
-	return plan.Result{ID: role.Name, Attributes: map[string]string{"Arn": role.ARN, "RoleId": role.ID, "PolicyArn": role.PolicyARN}}, err
+func physicalID(_ *plan.Request, p Properties) string { return p.Name }
+
+func put(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
+	return shared.PutRoleJob(env, req, want.Spec, want.Adopt, old.PolicyARNs)
 }
 
-func release(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last Properties) error {
-	return shared.New(env, req).ReleaseRole(ctx, id, last.PolicyARNs)
+func release(env awsenv.Env, req *plan.Request, id string, last Properties) plan.Job {
+	return shared.ReleaseRoleJob(env, req, id, last.PolicyARNs)
 }
