@@ -1,12 +1,14 @@
 package stacksync_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -35,6 +37,20 @@ func TestEachRequestOfAHistoryDoesWhatItsPreviewSays(t *testing.T) {
 		}
 		r.Delete().Succeeds()
 		assert.Equal(t, "2", version(s, "app"), "it has been adopted, and so is kept")
+	})
+}
+
+func TestAPreviewWritesNothingAndShowsNoParameterValue(t *testing.T) {
+	runWith(t, noLag, func(s *scenario.Sync) {
+		r := synced(s, destroy)
+		before := s.State()
+
+		update := s.Preview(scenario.Region, r.Event(plan.Update, s.FromS3("app", "Parameters: {Token: hunter2}")))
+		assert.Contains(t, update.Changes, plan.Secret("stack app", "Parameters.Token"))
+		assert.NotContains(t, fmt.Sprint(update), "hunter2")
+		deletion := s.Preview(scenario.Region, r.Event(plan.Delete, ""))
+		assert.Contains(t, deletion.Changes, plan.Deleted("stack app", plan.Destroys))
+		assert.Empty(t, before.Changes(s.State()))
 	})
 }
 

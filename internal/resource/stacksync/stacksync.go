@@ -24,7 +24,7 @@ import (
 var Type = provider.Definition[Properties]{
 	Name:      "Custom::StackSync",
 	Decode:    decode,
-	Put:       runPut,
+	PutJob:    putJob,
 	DeleteJob: deleteJob,
 	ID:        physicalID,
 	Target:    ids.Target,
@@ -33,10 +33,6 @@ var Type = provider.Definition[Properties]{
 const ids provider.IDPrefix = "stackhand:v1:stack/"
 
 func physicalID(_ *plan.Request, p Properties) string { return ids.Of(p.StackName) }
-
-func runPut(ctx context.Context, env awsenv.Env, req *plan.Request, want, old Properties) (plan.Result, error) {
-	return putJob(env, req, want, old).Run(ctx)
-}
 
 func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 	return plan.NewJob(&putRequest{
