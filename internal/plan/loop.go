@@ -19,6 +19,7 @@ const conflictLimit = 5 * time.Minute
 type loop[F, A any] struct {
 	Reconciler[F, A]
 
+	waitingFor string // why the last round was not the end
 	// waitingSince says when each wait was first met. A write starts them all afresh.
 	waitingSince  map[string]time.Time
 	conflictSince time.Time
@@ -39,21 +40,17 @@ func newLoop[F, A any](r Reconciler[F, A]) *loop[F, A] {
 }
 
 func (l *loop[F, A]) run(ctx context.Context) error {
-	waitingFor := ""
 	for {
 		pending, err := l.round(ctx)
 		if retry.IsAgain(err) {
 			pending = err.Error()
 			err = l.noteConflict(err)
 		}
-		if err != nil && ctx.Err() != nil && waitingFor != "" {
-			return fmt.Errorf("%s: %w", waitingFor, ctx.Err())
-		}
 		if err != nil || pending == "" {
 			return err
 		}
 
-		waitingFor = pending
+		l.waitingFor = pending
 		l.rounds[pending]++
 		if err := retry.Pause(ctx, l.rounds[pending]); err != nil {
 			return fmt.Errorf("%s: %w", pending, err)
@@ -64,6 +61,9 @@ func (l *loop[F, A]) run(ctx context.Context) error {
 // round returns what the next round is needed for, or nothing if the work is done.
 func (l *loop[F, A]) round(ctx context.Context) (pending string, err error) {
 	facts, err := l.Read(withStage(ctx, Stage{Name: Reading}))
+	if err != nil && ctx.Err() != nil && l.waitingFor != "" { // the wait is the news, and not the read that was cut off
+		return "", fmt.Errorf("%s: %w", l.waitingFor, ctx.Err())
+	}
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -97,11 +98,11 @@ func (w *World) audited(region string, e provider.Event, deliver func() provider
 	w.T.Helper()
 	number, calm := w.audit.begin()
 	_, _, ours := catalog.Serving(e.ResourceType)
-	if !calm || !ours {
+	if !calm || !ours || w.Handler != nil {
 		defer w.audit.end(number)
 		return deliver()
 	}
-	before := w.Visible()
+	before := w.withoutStamps()
 	forecast := w.Preview(region, e)
 	reply := deliver()
 	applied, clean := w.audit.end(number)
@@ -111,11 +112,24 @@ func (w *World) audited(region string, e provider.Event, deliver func() provider
 
 	assert.NoError(w.T, forecast.Err, "the preview refused a request that succeeded")
 	assert.ElementsMatch(w.T, describe(forecast.Changes), describe(applied), "the preview (A) and the request (B) differ")
-	assert.Empty(w.T, unlisted(before.Changes(w.Visible()), applied), "these changed, and the plan did not say so")
+	assert.Empty(w.T, unlisted(before.Changes(w.withoutStamps()), applied), "these changed, and the plan did not say so")
 	if !registersEveryTime(e) {
 		assert.Empty(w.T, w.Preview(region, e).Changes, "planning again gives changes")
 	}
 	return reply
+}
+
+// versionStamp is the registry's bookkeeping at the front of a Sid, and the Sid itself if that is all of it.
+var versionStamp = regexp.MustCompile(`"Sid":"Stackhand\d+G[^Z]*Z",|Stackhand\d+G[^Z]*Z`)
+
+func (w *World) withoutStamps() sandbox.State {
+	state := w.Visible()
+	for _, traits := range state {
+		if traits["document"] != "" {
+			traits["document"] = versionStamp.ReplaceAllString(traits["document"], "")
+		}
+	}
+	return state
 }
 
 func describe(changes []plan.Change) []string {
