@@ -59,7 +59,9 @@ func Carry(raw, known, next json.RawMessage) json.RawMessage {
 }
 
 func carryMembers(raw, known, next json.RawMessage) json.RawMessage {
-	rawMembers, knownMembers, members := membersOf(raw), membersOf(known), membersOf(next)
+	rawMembers := membersOf(raw)
+	knownMembers := membersOf(known)
+	members := membersOf(next)
 	if knownMembers == nil || members == nil {
 		return next
 	}
@@ -76,11 +78,14 @@ func carryMembers(raw, known, next json.RawMessage) json.RawMessage {
 }
 
 func carryItems(raw, known, next json.RawMessage) json.RawMessage {
-	rawItems, knownItems, items := itemsOf(raw), itemsOf(known), itemsOf(next)
+	rawItems := itemsOf(raw)
+	knownItems := itemsOf(known)
+	items := itemsOf(next)
 	if len(rawItems) != len(knownItems) {
 		return next
 	}
-	byContent, byIdentity := map[string]int{}, map[string]int{}
+	byContent := map[string]int{}
+	byIdentity := map[string]int{}
 	for i, item := range knownItems {
 		byContent[string(item)] = i
 		if identity := identityOf(item); identity != "" {

@@ -41,7 +41,8 @@ func Drift(entries Entries, account string) (differences []awsauth.Difference, r
 func HiddenRows(entries Entries, ledger awsauth.Ledger) []awsauth.Difference {
 	var differences []awsauth.Difference
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		e, row := entries[key], ledger.Holdings[key]
+		e := entries[key]
+		row := ledger.Holdings[key]
 		if !row.Ours() || e.Holding().Ours() || e.Gives(row.InForce()) {
 			continue
 		}

@@ -165,7 +165,8 @@ func (c Client) update(ctx context.Context, edit Edit) error {
 
 // updateAccess adds AdminPolicy first and removes it last, so that access does not lapse in between.
 func (c Client) updateAccess(ctx context.Context, edit Edit) error {
-	from, to := edit.From, edit.To
+	from := edit.From
+	to := edit.To
 	if to.Admin && !from.Admin {
 		if err := c.associateAdmin(ctx, from); err != nil {
 			return err

@@ -76,13 +76,15 @@ func (s *Snapshot) othersChanges() []Difference {
 	if !sameWrite || maps.Equal(s.copy.after, s.Object.Data) {
 		return nil
 	}
-	was, is := Parse(s.copy.after).byName(), s.Document.byName()
+	was := Parse(s.copy.after).byName()
+	is := s.Document.byName()
 	either := maps.Clone(was)
 	maps.Copy(either, is)
 
 	var differences []Difference
 	for _, name := range slices.Sorted(maps.Keys(either)) {
-		before, after := mappingIn(was, name), mappingIn(is, name)
+		before := mappingIn(was, name)
+		after := mappingIn(is, name)
 		if !s.Ledger.Holdings[name].Ours() && !SameAccess(before, after) {
 			differences = append(differences, differenceOf(either[name].Section, before, after))
 		}

@@ -110,7 +110,8 @@ func (s *Snapshot) PrepareUpdate(clusterName string, doc Document, ledger Ledger
 	if update.Serial <= s.copy.ledger.Serial {
 		return nil, nil
 	}
-	before, after := strconv.Itoa(s.copy.ledger.Serial), strconv.Itoa(update.Serial)
+	before := strconv.Itoa(s.copy.ledger.Serial)
+	after := strconv.Itoa(update.Serial)
 	update.Notes = append(update.Notes, plan.Note(thing, "serial of the last-handled copy", before, after))
 	return update, nil
 }
@@ -132,7 +133,8 @@ func ownerNotes(thing string, before, after Ledger) []plan.Change {
 
 	var notes []plan.Change
 	for _, key := range keys {
-		was, is := before.Holdings[key], after.Holdings[key]
+		was := before.Holdings[key]
+		is := after.Holdings[key]
 		notes = append(notes, plan.Note(thing, "claims on "+key, was.describeClaims(), is.describeClaims()))
 	}
 	return notes

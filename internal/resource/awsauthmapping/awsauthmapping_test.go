@@ -66,8 +66,12 @@ func TestTheClustersAuthorityIsChecked(t *testing.T) {
 	c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
 
 	_, other, _ := sandbox.SelfSigned(net.IPv4(127, 0, 0, 1))
-	endpoint := scenario.Must(c.API.EKS.DescribeCluster(c.T.Context(), &eks.DescribeClusterInput{Name: new(scenario.ClusterName)})).Cluster.Endpoint
-	c.Describe(func(k *sandbox.Cluster) { k.Endpoint, k.Authority = *endpoint, other })
+	in := &eks.DescribeClusterInput{Name: new(scenario.ClusterName)}
+	endpoint := scenario.Must(c.API.EKS.DescribeCluster(c.T.Context(), in)).Cluster.Endpoint
+	c.Describe(func(k *sandbox.Cluster) {
+		k.Endpoint = *endpoint
+		k.Authority = other
+	})
 	for _, call := range c.Calls(func() { refusedCleanly(c, dev(c, "view"), "not signed by the cluster's authority") }) {
 		assert.NotContains(t, call.Action, "kubernetes:")
 	}
@@ -95,7 +99,8 @@ func TestAnotherClusterIsAReplacement(t *testing.T) {
 		r := c.Resource(kind, "team")
 		r.Create(dev(c, "view")).Succeeds()
 		old := r.Copy()
-		assert.NotEqual(t, old.PhysicalID, r.Update(strings.Replace(dev(c, "view"), "prod", "next", 1)).Succeeds().PhysicalResourceID)
+		moved := r.Update(strings.Replace(dev(c, "view"), "prod", "next", 1)).Succeeds()
+		assert.NotEqual(t, old.PhysicalID, moved.PhysicalResourceID)
 		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
 		old.Delete().Succeeds()
 		assert.Equal(t, "none", c.Access("A:role/dev"))
@@ -109,7 +114,8 @@ func TestPermissionSets(t *testing.T) {
 		properties := c.With("Mappings: {PermissionSetName: Dev, Username: dev}")
 		c.Principals("A:role/AWSReservedSSO_Dev_Ops_0123456789abcdef")
 		refusedCleanly(c, properties, "0 roles for the permission set Dev")
-		refusedCleanly(c, "ClusterName: prod\nMappings: {Arn: 'arn:aws:iam::111122223333:role/x'}", "not in the cluster's partition, aws-cn")
+		refusedCleanly(c, "ClusterName: prod\nMappings: {Arn: 'arn:aws:iam::111122223333:role/x'}",
+			"not in the cluster's partition, aws-cn")
 
 		c.Principals(first)
 		r := c.Resource(kind, "team")
@@ -129,7 +135,8 @@ func TestAssumeRoleArn(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		properties := dev(c, "view", "AssumeRoleArn: A:role/via")
 		refusedCleanly(c, properties, "AssumableRoleArns")
-		via := c.PutRole("/", "via", `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"`+c.Own()+`"}}}`)
+		via := c.PutRole("/", "via", `{"Version":"2012-10-17",
+			"Statement":{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"`+c.Own()+`"}}}`)
 		refusedCleanly(c, properties, "HTTP 401", "--role-arn "+via)
 		scenario.Must(grant.Grant(c.T.Context(), c.API, via))
 		c.Replace("stackhand-eks", "gone")
@@ -148,7 +155,8 @@ func TestGrantWorksInEveryModeAndGivesNoMore(t *testing.T) {
 			c.Grant()
 			assert.Empty(t, before.Changes(c.State()))
 
-			function := scenario.Must(cluster.Open(c.T.Context(), w.Env("eks", scenario.Region), cluster.Address{Name: scenario.ClusterName}))
+			address := cluster.Address{Name: scenario.ClusterName}
+			function := scenario.Must(cluster.Open(c.T.Context(), w.Env("eks", scenario.Region), address))
 			_, err := function.Get(c.T.Context(), "coredns")
 			assert.ErrorContains(t, err, "HTTP 403")
 		})
@@ -159,7 +167,8 @@ func TestOneUnreachableClusterDoesNotEndTheDriftCheck(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
 		c.Replace("- view", "- edit")
-		_, err := scenario.Act[awsauthmapping.Report](c.World, "eks", "{Action: CheckDrift, ClusterName: [missing, prod], Repair: true}")
+		const event = "{Action: CheckDrift, ClusterName: [missing, prod], Repair: true}"
+		_, err := scenario.Act[awsauthmapping.Report](c.World, "eks", event)
 		assert.ErrorContains(t, err, "cluster missing")
 		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
 	})

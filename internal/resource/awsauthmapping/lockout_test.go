@@ -8,7 +8,8 @@ import (
 )
 
 func ownRow(c *scenario.Cluster) {
-	refusedCleanly(c, mapping(c, c.Own(), "viewer", "viewers", "Adopt: true"), "could lock out Stackhand's own function", "AllowLockout")
+	refusedCleanly(c, mapping(c, c.Own(), "viewer", "viewers", "Adopt: true"),
+		"could lock out Stackhand's own function", "AllowLockout")
 
 	r := c.Resource(kind, "own")
 	r.Create(mapping(c, c.Own(), "boss", "system:masters", "Adopt: true")).Succeeds()
@@ -52,7 +53,8 @@ func nodeRows(c *scenario.Cluster) {
 }
 
 func repairSparesNodes(c *scenario.Cluster) {
-	r, properties := c.Resource(kind, "nodes"), c.With("Mappings: {Arn: A:role/node, Type: EC2_LINUX}")
+	r := c.Resource(kind, "nodes")
+	properties := c.With("Mappings: {Arn: A:role/node, Type: EC2_LINUX}")
 	r.Create(properties).Succeeds()
 	c.Replace("  - system:nodes\n", "  - system:nodes\n  - eks:kube-proxy-windows\n")
 	r.Update(properties + "\nRandomStr: x").Succeeds()

@@ -102,7 +102,8 @@ func (p *planner) reviseRows() (*awsauth.Plan, verdict, error) {
 	if p.rows == nil {
 		return nil, verdict{}, nil
 	}
-	doc, ledger := p.rows.Document, p.rows.Ledger
+	doc := p.rows.Document
+	ledger := p.rows.Ledger
 	if doc.Err() != nil && !p.request.creating && ledger.Agrees(p.declared.Declaration) {
 		p.result.Warnf("%v", doc.Err()) // a rollback has nothing to undo, and must not fail
 		return nil, verdict{}, nil

@@ -60,7 +60,7 @@ func decodeMappings(o *props.Object) []Mapping {
 				seen[name] = m
 				mappings = append(mappings, m)
 			case !awsauth.SameAccess(&earlier.Mapping, &m.Mapping):
-				item.Failf("maps %s a second time, differently; a path or letter case makes no other principal",
+				item.Failf("maps %s a second time, differently; ARNs match ignoring case and path",
 					earlier.principal())
 			}
 		})

@@ -50,7 +50,8 @@ func storedLedger(c *scenario.Cluster, packed string) map[string]any {
 func TestWhatALaterReleaseStoredIsKept(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		key := c.Expand("A:role/dev")
-		a, b := c.Resource(kind, "a/Team"), c.Resource(kind, "b/Team")
+		a := c.Resource(kind, "a/Team")
+		b := c.Resource(kind, "b/Team")
 		a.Create(dev(c, "view")).Succeeds()
 		b.Create(dev(c, "view")).Succeeds()
 
