@@ -47,7 +47,8 @@ The files in the repository's events/ are built in, and can be named from anywhe
 		"the Region; by default the event's in the sandbox, and your profile's with --aws")
 	flags.StringVar(&f.prefix, "prefix", defaultPrefix,
 		"with --aws, the Prefix of the install whose synced stacks the event is about")
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show values in full, and the function's log on standard error")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false,
+		"add bookkeeping and the sandbox's state, and the function's log on standard error")
 	return cmd
 }
 
@@ -111,8 +112,7 @@ func (f *invokeFlags) invokeInAWS(
 	if err != nil {
 		return rehearse.Outcome{}, err
 	}
-	result, err := handler(ctx, in.Payload)
-	return rehearse.NewOutcome(in.Function, result, err), nil
+	return in.Run(ctx, install.Env.AWS.Region, handler), nil
 }
 
 func (f *invokeFlags) show(c *console, outcome rehearse.Outcome) {
@@ -125,8 +125,12 @@ func (f *invokeFlags) show(c *console, outcome rehearse.Outcome) {
 	} else {
 		c.encode(outcome.Result)
 	}
-	if !f.inAWS {
-		c.showAccountChanges(outcome.Changes, f.verbose)
+	if f.inAWS {
+		// Standard output has the reply alone, for scripts to read.
+		standardError := &console{out: c.err}
+		standardError.showPlans(outcome.Plans, f.verbose)
+		return
 	}
+	c.showSandboxChanges(outcome.Plans, outcome.Changes, f.verbose)
 	c.showNotes(outcome.Notes)
 }

@@ -68,7 +68,9 @@ func serve(t *testing.T) {
 func TestInvokeWithOwnCredentialsAgainstTheServedSandbox(t *testing.T) {
 	serve(t)
 	invoke := func(event string) string { return onRealClock(t, exitOK, "invoke", "--aws", "../../events/"+event) }
-	assert.Contains(t, invoke("registry/update.json"), `"Version": "1.1.0"`)
+	updated := invoke("registry/update.json")
+	assert.Contains(t, updated, `"Version": "1.1.0"`)
+	assert.Contains(t, updated, "+ type ")
 	assert.Contains(t, invoke("registry/create.json"), `"Version": "1.1.0"`, "the account remembers")
 	assert.Contains(t, invoke("stacksync/create.json"), `"Outputs.QueueUrl"`)
 }

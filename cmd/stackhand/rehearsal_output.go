@@ -9,7 +9,6 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
-	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // rehearsalPrinter is the rehearse.Observer that prints a rehearsal as it happens.
@@ -86,67 +85,6 @@ func statusStyle(status string) style {
 }
 
 func (p *rehearsalPrinter) End(phase rehearse.Phase) {
-	p.showAccountChanges(phase.Changes, p.verbose)
+	p.showSandboxChanges(phase.Plans, phase.Changes, p.verbose)
 	p.printf("\n")
-}
-
-// showAccountChanges shows what happened in the account. Unless verbose, it keeps to the
-// traits that tell most, and to the part of a long value that differs.
-func (c *console) showAccountChanges(changes []sandbox.Change, verbose bool) {
-	if len(changes) == 0 {
-		c.printf("  Nothing changed in the account.\n")
-		return
-	}
-	c.printf("  In the account:\n")
-	marks := map[string]string{"added": c.paint(green, "+"), "changed": c.paint(yellow, "~"), "removed": c.paint(red, "-")}
-	for _, change := range changes {
-		if !verbose && change.Bookkeeping() {
-			continue
-		}
-		c.printf("  %s %s\n", marks[change.Kind], terminal.Plain(change.Thing))
-		for _, t := range change.Traits {
-			if !verbose && (change.Kind == "removed" || t.Bookkeeping() || change.Kind == "added" && !slices.Contains(telling, t.Name)) {
-				continue
-			}
-			before, after := t.Before, t.After
-			if !verbose {
-				before, after = excerpts(before, after)
-			}
-			switch change.Kind {
-			case "changed":
-				after = orNone(before) + " -> " + orNone(after)
-			case "removed":
-				after = before
-			}
-			c.printf("      %s %s\n", c.paint(faint, terminal.Plain(t.Name)+":"), terminal.Plain(after))
-		}
-	}
-}
-
-// telling are the traits worth showing of a thing that is new.
-var telling = []string{"value", "default", "attached", "access", "status", "outputs"}
-
-// excerpts cuts two long values down to where they first differ.
-func excerpts(a, b string) (string, string) {
-	const width, lead = 72, 12
-	x, y := []rune(a), []rune(b)
-	same := 0
-	for same < min(len(x), len(y)) && x[same] == y[same] {
-		same++
-	}
-	cut := func(text []rune) string {
-		if len(text) <= width {
-			return string(text)
-		}
-		start := min(max(0, same-lead), len(text)-width)
-		excerpt := string(text[start : start+width])
-		if start > 0 {
-			excerpt = "..." + excerpt
-		}
-		if start+width < len(text) {
-			excerpt += "..."
-		}
-		return excerpt
-	}
-	return cut(x), cut(y)
 }

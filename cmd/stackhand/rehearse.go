@@ -28,7 +28,7 @@ func rehearseCommand(c *console) *cobra.Command {
 		Use:   "rehearse TEMPLATE [NEXT]",
 		Short: "Create, update and delete a template's Custom:: resources in the sandbox",
 		Long: `Create a template's Stackhand resources in an in-memory AWS account, update them
-to NEXT, and delete them, showing the stack events and what changed in the account.
+to NEXT, and delete them, showing the stack events and each request's plan, with its risks.
 
 Resources of other types get placeholder values, and whatever the template expects
 to find in the account gets a stand-in. Nothing reaches AWS.`,
@@ -51,7 +51,8 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 	flags.StringVar(&f.mode, "authentication-mode", string(cluster.ConfigMapMode), "the mode that the clusters start in")
 	flags.StringVar(&f.syncedPath, "synced-template", "", "a template for the source of each Custom::StackSync to hold")
 	flags.StringVar(&f.stackName, "stack-name", "rehearsal", "the stack's name")
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show values in full, and the functions' logs on standard error")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false,
+		"add attributes, bookkeeping and the sandbox's state, and the functions' logs on standard error")
 	return cmd
 }
 

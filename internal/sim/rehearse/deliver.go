@@ -37,7 +37,11 @@ func (w *World) Deliver(ctx context.Context, region string, e provider.Event) (p
 	if err != nil {
 		return provider.Reply{}, fmt.Errorf("CloudFormation did not receive a response from your Custom Resource: %w", err)
 	}
-	return CheckReply(e, body)
+	reply, err := CheckReply(e, body)
+	if reply.Status == provider.Failed {
+		w.recordFailure(region, e, reply.Reason)
+	}
+	return reply, err
 }
 
 // CheckReply decodes a reply, and refuses what CloudFormation would.

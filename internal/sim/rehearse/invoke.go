@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
-	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // Invocation is an event file, and the function that it is for.
@@ -128,47 +126,4 @@ func precedingCreate(e provider.Event) provider.Event {
 	e.PhysicalResourceID = ""
 	e.OldResourceProperties = nil
 	return e
-}
-
-// Outcome is how one event went.
-type Outcome struct {
-	Function string
-	Result   json.RawMessage  `json:",omitempty"` // the reply, or an action's result
-	Error    string           `json:",omitempty"` // if the function returned one
-	Changes  []sandbox.Change `json:",omitempty"`
-	Notes    []string         `json:",omitempty"`
-}
-
-// NewOutcome holds what a function returned.
-func NewOutcome(function string, result []byte, err error) Outcome {
-	outcome := Outcome{Function: function, Result: result}
-	if err != nil {
-		outcome.Error = err.Error()
-	}
-	return outcome
-}
-
-// Succeeded is false if the function returned an error, or replied FAILED.
-func (o Outcome) Succeeded() bool {
-	var reply provider.Reply
-	_ = json.Unmarshal(o.Result, &reply) // an action's result has no Status
-	return o.Error == "" && reply.Status != provider.Failed
-}
-
-// RunEvent prepares the account for an event, and runs it through its function.
-func (w *World) RunEvent(ctx context.Context, region string, in Invocation) (Outcome, error) {
-	var notes []string
-	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
-	if err := w.Prepare(ctx, region, &in, note); err != nil {
-		return Outcome{}, err
-	}
-
-	before := w.State()
-	result, err := w.Invoke(ctx, region, FunctionName(in.Function), in.Payload)
-	w.Idle()
-
-	outcome := NewOutcome(in.Function, result, err)
-	outcome.Changes = before.Changes(w.State())
-	outcome.Notes = slices.Compact(notes)
-	return outcome, nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
@@ -52,7 +53,9 @@ type Phase struct {
 	Operation string            // create, update or delete
 	Statuses  map[string]string // of the stack, by Region
 	Events    []StackEvent
-	Changes   []sandbox.Change
+	// Plans are what each request did, and Changes how the account differs afterwards.
+	Plans   []plan.Report
+	Changes []sandbox.Change
 }
 
 // Observer follows a rehearsal as it happens. Its methods are called one at a time.
@@ -64,7 +67,12 @@ type Observer interface {
 
 // Play runs a script. Whatever is left of the stacks is deleted at the end.
 func (w *World) Play(ctx context.Context, script Script, observer Observer) Rehearsal {
-	p := player{world: w, observer: observer, result: Rehearsal{StackName: script.StackName, Succeeded: true}}
+	p := player{
+		world:    w,
+		script:   script,
+		observer: observer,
+		result:   Rehearsal{StackName: script.StackName, Succeeded: true},
+	}
 	for _, region := range script.Regions {
 		stack := w.NewStack(script.StackName, region)
 		for _, step := range script.Steps {
@@ -99,6 +107,7 @@ func (w *World) Play(ctx context.Context, script Script, observer Observer) Rehe
 // player is one run of a script.
 type player struct {
 	world    *World
+	script   Script
 	observer Observer
 	stacks   []*Stack // one for each Region
 	result   Rehearsal
@@ -119,12 +128,14 @@ func (p *player) runPhase(operation string, run func(*Stack) (status string, err
 	}
 	statuses := make([]string, len(p.stacks))
 	failures := make([]error, len(p.stacks))
-	var running sync.WaitGroup
-	for i, stack := range p.stacks {
-		stack.Report = report
-		running.Go(func() { statuses[i], failures[i] = run(stack) })
-	}
-	running.Wait()
+	recorder := p.world.recordPlans(func() {
+		var running sync.WaitGroup
+		for i, stack := range p.stacks {
+			stack.Report = report
+			running.Go(func() { statuses[i], failures[i] = run(stack) })
+		}
+		running.Wait()
+	})
 
 	for i, stack := range p.stacks {
 		phase.Statuses[stack.Region] = statuses[i]
@@ -132,6 +143,8 @@ func (p *player) runPhase(operation string, run func(*Stack) (status string, err
 			p.result.Succeeded = false
 		}
 	}
+	phase.Plans = recorder.Reports()
+	p.script.sortPlans(phase.Plans)
 	phase.Changes = before.Changes(p.world.State())
 	p.observer.End(phase)
 	p.result.Phases = append(p.result.Phases, phase)

@@ -3,11 +3,11 @@
 package rehearse
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
@@ -42,6 +42,8 @@ type World struct {
 	// AWSAuth and ClusterMode are what a stand-in cluster starts with.
 	AWSAuth     awsauth.File
 	ClusterMode cluster.Mode
+
+	recorder atomic.Pointer[plan.Recorder] // see recordPlans
 
 	seeding         sync.Mutex
 	standInClusters map[string]bool // by Region and name
@@ -150,24 +152,11 @@ func (w *World) deployFunction(region, name, onFailure string) {
 		handler = w.Handler(name, region)
 	}
 	w.Deploy(region, FunctionName(name), sandbox.Function{
-		Handler:   w.observed(handler),
+		Handler:   w.observed(region, handler),
 		Timeout:   w.Timeout,
 		Role:      RoleName(name, region),
 		OnFailure: onFailure,
 	})
-}
-
-// observed has a function's jobs report to Observe.
-func (w *World) observed(handler Handler) Handler {
-	return func(ctx context.Context, payload []byte) ([]byte, error) {
-		ctx = plan.WithObserver(ctx, func(done plan.Summary) {
-			if w.Observe != nil {
-				e, _ := provider.ParseEvent(payload) // an action has no request
-				w.Observe(e, done)
-			}
-		})
-		return handler(ctx, payload)
-	}
 }
 
 func (w *World) uuid() string {
