@@ -84,7 +84,7 @@ func (f *sandboxFlags) seed(
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		if err := w.FurnishFor(ctx, f.region, in, rehearse.NoNotes); err != nil {
+		if err := w.SeedForEvent(ctx, f.region, in, rehearse.NoNotes); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}

@@ -75,7 +75,7 @@ func TestRegistryAgainstMoto(t *testing.T) {
 // fixture reads an event, and adds to the account what it refers to.
 func (w *world) fixture(name string) []byte {
 	in := scenario.Must(rehearse.ReadInvocation(scenario.Must(events.Files.ReadFile(name))))
-	require.NoError(w.T, w.FurnishFor(w.T.Context(), scenario.Region, in, func(string, ...any) {}))
+	require.NoError(w.T, w.SeedForEvent(w.T.Context(), scenario.Region, in, func(string, ...any) {}))
 	return in.Payload
 }
 

@@ -95,7 +95,7 @@ func TestDeleteSucceedsWhenTheClusterIsGoing(t *testing.T) {
 
 func TestAnotherClusterIsAReplacement(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
-		assert.NoError(t, c.FurnishCluster(c.T.Context(), scenario.Region, "next"))
+		assert.NoError(t, c.SeedCluster(c.T.Context(), scenario.Region, "next"))
 		r := c.Resource(kind, "team")
 		r.Create(dev(c, "view")).Succeeds()
 		old := r.Copy()

@@ -75,7 +75,7 @@ func (s *Stack) prepareRequest(ctx context.Context, scope template.Scope, declar
 	if c.existed() && sameJSON(c.before.Properties, c.after.Properties) {
 		return nil
 	}
-	if err := s.World.Furnish(ctx, s.Region, declared.Type, properties, s.note); err != nil {
+	if err := s.World.SeedDependencies(ctx, s.Region, declared.Type, properties, s.note); err != nil {
 		return err
 	}
 	c.request = plan.Create

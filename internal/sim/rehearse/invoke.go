@@ -62,8 +62,8 @@ func (in *Invocation) partName() string {
 	return cmp.Or(in.request.ResourceType, in.action)
 }
 
-// FurnishFor adds stand-ins for what an event refers to.
-func (w *World) FurnishFor(ctx context.Context, region string, in Invocation, note Notef) error {
+// SeedForEvent adds stand-ins for what an event refers to.
+func (w *World) SeedForEvent(ctx context.Context, region string, in Invocation, note Notef) error {
 	declarations := []json.RawMessage{in.request.OldResourceProperties, in.request.ResourceProperties}
 	if in.action != "" {
 		declarations = []json.RawMessage{in.Payload}
@@ -73,7 +73,7 @@ func (w *World) FurnishFor(ctx context.Context, region string, in Invocation, no
 			continue
 		}
 		properties, _ := template.ParseValue(declaration) // the function will say what is wrong with them
-		if err := w.Furnish(ctx, region, in.partName(), properties, note); err != nil {
+		if err := w.SeedDependencies(ctx, region, in.partName(), properties, note); err != nil {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (w *World) Prepare(ctx context.Context, region string, in *Invocation, note
 		request.ResourceProperties = rawWithStandInSource(request.ResourceProperties, note)
 		request.OldResourceProperties = rawWithStandInSource(request.OldResourceProperties, note)
 	}
-	if err := w.FurnishFor(ctx, region, *in, note); err != nil {
+	if err := w.SeedForEvent(ctx, region, *in, note); err != nil {
 		return err
 	}
 	if request.RequestType == "" {

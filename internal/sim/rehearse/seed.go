@@ -41,10 +41,10 @@ func trimmed(properties template.Value, path ...string) string {
 	return strings.TrimSpace(properties.Get(path...).Text)
 }
 
-// Furnish adds stand-ins for whatever a resource's properties refer to and the
+// SeedDependencies adds stand-ins for whatever a resource's properties refer to and the
 // account lacks, so that a template written for a real account can be rehearsed.
 // It tells note of each.
-func (w *World) Furnish(
+func (w *World) SeedDependencies(
 	ctx context.Context, region, resourceType string, properties template.Value, note Notef,
 ) error {
 	s := w.newSeeder(region, note)

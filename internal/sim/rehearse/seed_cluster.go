@@ -41,8 +41,8 @@ func (s *seeder) startsWithRowFor(permissionSet string) bool {
 	})
 }
 
-// FurnishCluster adds a cluster with the world's aws-auth and with stackhand grant run, unless it has done so.
-func (w *World) FurnishCluster(ctx context.Context, region, name string) error {
+// SeedCluster adds a cluster with the world's aws-auth and with stackhand grant run, unless it has done so.
+func (w *World) SeedCluster(ctx context.Context, region, name string) error {
 	s := w.newSeeder(region, NoNotes)
 	s.addCluster(ctx, name, "")
 	return s.err
@@ -88,7 +88,7 @@ func (s *seeder) setUpCluster(ctx context.Context, c *cluster.Cluster) error {
 			principals = append(principals, row.ARN)
 		}
 	}
-	if err := s.FurnishPrincipals(ctx, principals...); err != nil {
+	if err := s.SeedPrincipals(ctx, principals...); err != nil {
 		return err
 	}
 	if err := s.saveAWSAuth(ctx, c); err != nil {

@@ -17,9 +17,9 @@ import (
 // anyService is trusted by the stand-in roles whose trust does not matter.
 const anyService = "ec2.amazonaws.com"
 
-// FurnishPrincipals makes roles and users with the given ARNs, where they are of
+// SeedPrincipals makes roles and users with the given ARNs, where they are of
 // this account. An SSO or service-linked role gets the path that aws-auth hides.
-func (w *World) FurnishPrincipals(ctx context.Context, arns ...string) error {
+func (w *World) SeedPrincipals(ctx context.Context, arns ...string) error {
 	s := w.newSeeder(DefaultRegion, NoNotes)
 	for _, principal := range arns {
 		s.addPrincipal(ctx, principal)

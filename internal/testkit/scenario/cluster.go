@@ -32,7 +32,7 @@ type Cluster struct {
 
 // Cluster adds the cluster.
 func (w *World) Cluster() *Cluster {
-	require.NoError(w.T, w.FurnishCluster(w.T.Context(), w.Admin.Region, ClusterName))
+	require.NoError(w.T, w.SeedCluster(w.T.Context(), w.Admin.Region, ClusterName))
 	c := &Cluster{World: w, API: Must(w.AsAdmin(w.T.Context(), w.Admin.Region, ClusterName))}
 	w.T.Cleanup(c.API.Close)
 	return c
@@ -94,7 +94,7 @@ func (c *Cluster) Grant() {
 // Principals makes roles and users.
 func (c *Cluster) Principals(arns ...string) {
 	for _, arn := range arns {
-		require.NoError(c.T, c.FurnishPrincipals(c.T.Context(), c.Expand(arn)))
+		require.NoError(c.T, c.SeedPrincipals(c.T.Context(), c.Expand(arn)))
 	}
 }
 

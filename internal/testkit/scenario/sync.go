@@ -23,7 +23,7 @@ type Sync struct {
 func (w *World) Sync() *Sync {
 	s := &Sync{World: w, Role: w.ARN("iam", "", "role/deployer"), Topic: w.ARN("sns", w.Admin.Region, "deployments")}
 	properties := Must(template.ParseValue([]byte("ServiceRoleArn: " + s.Role + "\nNotificationTopicArn: " + s.Topic)))
-	err := w.Furnish(w.T.Context(), w.Admin.Region, stacksync.Type.Name, properties, rehearse.NoNotes)
+	err := w.SeedDependencies(w.T.Context(), w.Admin.Region, stacksync.Type.Name, properties, rehearse.NoNotes)
 	require.NoError(w.T, err)
 	return s
 }
