@@ -183,7 +183,10 @@ func (p *planner) remove() error {
 	current := p.facts.Role
 	candidates := slices.Concat(current.Attached, p.want.Former, []string{p.facts.rolePolicyARN(p.want)})
 	for _, arn := range lists.Filter(lists.SortedSet(candidates), current.listing().Has) {
-		p.add(detach{ARN: arn}, attachments.Change(p.thing(role), current.snapshot(), arn, false))
+		change := attachments.Change(p.thing(role), current.snapshot(), arn, false)
+		// Losing a policy that denies widens nothing, when the role goes with it.
+		change.Risks = lists.Without(change.Risks, []plan.Risk{plan.Widens})
+		p.add(detach{ARN: arn}, change)
 	}
 	p.releaseRolePolicy()
 	p.add(deleteRole{}, plan.Deleted(p.thing(role), plan.Destroys))

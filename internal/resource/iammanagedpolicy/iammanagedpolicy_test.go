@@ -5,11 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -36,18 +35,21 @@ func TestLifecyclePastTheVersionQuota(t *testing.T) {
 			if n == 1 {
 				send = r.Create
 			}
-			reply := send(policy("Shared", n, "Path: /team/", "Description: Ours", fmt.Sprintf("Tags: {n%d: x}", n))).Succeeds()
+			tags := fmt.Sprintf("Tags: {n%d: x}", n)
+			reply := send(policy("Shared", n, "Path: /team/", "Description: Ours", tags)).Succeeds()
 			assert.Equal(w.T, map[string]string{"Arn": arn, "DefaultVersionId": fmt.Sprint("v", n)}, reply.Data)
 		}
 		var ids []string
-		for _, v := range scenario.Must(w.IAM.ListPolicyVersions(w.T.Context(), &iam.ListPolicyVersionsInput{PolicyArn: new(arn)})).Versions {
+		listed := scenario.Must(w.IAM.ListPolicyVersions(w.T.Context(), &iam.ListPolicyVersionsInput{PolicyArn: new(arn)}))
+		for _, v := range listed.Versions {
 			ids = append(ids, *v.VersionId)
 		}
 		assert.Equal(w.T, []string{"v12", "v11", "v10", "v9", "v8"}, ids)
 		assert.Len(w.T, w.Visible()["policy Shared"], 4, "ARN, description, document and one tag")
 
 		assert.Empty(w.T, w.Writes(func() {
-			assert.Equal(w.T, arn, r.Update(policy("SHARED", 12, "Path: /team/", "Description: Ours", "Tags: {n12: x}")).Succeeds().PhysicalResourceID)
+			respelled := policy("SHARED", 12, "Path: /team/", "Description: Ours", "Tags: {n12: x}")
+			assert.Equal(w.T, arn, r.Update(respelled).Succeeds().PhysicalResourceID)
 			r.Update(policy("Shared", 13)).Fails("its Path is /team/")
 			r.RollBack().Succeeds()
 			r.Update(policy("Shared", 13, "Path: /team/", "Description: Other")).Fails("IAM cannot change a policy's")
@@ -62,7 +64,10 @@ func TestOldestVersionThatIsNotTheDefaultMakesRoom(t *testing.T) {
 	run(t, func(w *scenario.World) {
 		arn := w.PutPolicy("shared", scenario.AnyPolicy)
 		for range 4 {
-			scenario.Must(w.IAM.CreatePolicyVersion(w.T.Context(), &iam.CreatePolicyVersionInput{PolicyArn: &arn, PolicyDocument: new(scenario.AnyPolicy)}))
+			scenario.Must(w.IAM.CreatePolicyVersion(w.T.Context(), &iam.CreatePolicyVersionInput{
+				PolicyArn:      &arn,
+				PolicyDocument: new(scenario.AnyPolicy),
+			}))
 		}
 		r := w.Resource(kind, "app")
 		assert.Empty(w.T, w.Writes(func() { r.Create(policy("SHARED", 1)).Fails("Stackhand did not make it") }))
@@ -81,7 +86,10 @@ func TestPolicyInUseIsNotStripped(t *testing.T) {
 		r.Create(policy("shared", 1)).Succeeds()
 		r.Update(policy("shared", 2)).Succeeds()
 		w.PutRole("/", "user", scenario.Trusting("ec2.amazonaws.com"))
-		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: new("user"), PolicyArn: &r.PhysicalID}))
+		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{
+			RoleName:  new("user"),
+			PolicyArn: &r.PhysicalID,
+		}))
 		before := w.State()
 		r.Delete().Fails("in use by the role user")
 		assert.Equal(w.T, before, w.State())
@@ -90,7 +98,8 @@ func TestPolicyInUseIsNotStripped(t *testing.T) {
 
 func TestRenameAndReplacementRollBackWithoutTrace(t *testing.T) {
 	run(t, func(w *scenario.World) {
-		old, renamed := w.Resource(kind, "app/Old"), w.Resource(kind, "app/New")
+		old := w.Resource(kind, "app/Old")
+		renamed := w.Resource(kind, "app/New")
 		old.Create(policy("shared", 1)).Succeeds()
 		before := w.Visible()
 		renamed.Create(policy("shared", 2, "Tags: {a: b}")).Succeeds()
@@ -139,7 +148,10 @@ func TestSweep(t *testing.T) {
 		r := w.Resource(kind, "app")
 		r.Create(policy("shared", 1, "Tags: {a: b}")).Succeeds()
 		for range 4 {
-			scenario.Must(w.IAM.CreatePolicyVersion(w.T.Context(), &iam.CreatePolicyVersionInput{PolicyArn: &r.PhysicalID, PolicyDocument: new(scenario.AnyPolicy)}))
+			scenario.Must(w.IAM.CreatePolicyVersion(w.T.Context(), &iam.CreatePolicyVersionInput{
+				PolicyArn:      &r.PhysicalID,
+				PolicyDocument: new(scenario.AnyPolicy),
+			}))
 		}
 		return r
 	}

@@ -6,11 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -27,9 +26,12 @@ type world struct{ *scenario.World }
 func node(w *scenario.World, policies string) world {
 	w.PutRole("/", "node", scenario.Trusting("ec2.amazonaws.com"))
 	for _, letter := range policies {
-		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{RoleName: new("node"), PolicyArn: new(prefix + string(letter))}))
+		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{
+			RoleName:  new("node"),
+			PolicyArn: new(prefix + string(letter)),
+		}))
 	}
-	return world{w}
+	return world{World: w}
 }
 
 func run(t *testing.T, policies string, test func(world)) {
@@ -95,7 +97,8 @@ func TestAbsentListIsAnErrorAndAnEmptyOneDetaches(t *testing.T) {
 	run(t, "", func(w world) {
 		r := w.Resource(kind, "app")
 		r.Create(listing("A")).Succeeds()
-		r.Update(strings.Replace(listing("A"), "ManagedPolicyArns", "ManagedPolicies", 1)).Fails("ManagedPolicyArns: is required", "did you mean ManagedPolicyArns?")
+		misspelt := strings.Replace(listing("A"), "ManagedPolicyArns", "ManagedPolicies", 1)
+		r.Update(misspelt).Fails("ManagedPolicyArns: is required", "did you mean ManagedPolicyArns?")
 		assert.Equal(w.T, "A", w.attached())
 		r.Update(listing("")).Succeeds()
 		assert.Empty(w.T, w.attached())
@@ -105,7 +108,8 @@ func TestAbsentListIsAnErrorAndAnEmptyOneDetaches(t *testing.T) {
 func TestPolicyStaysUntilItsLastOwnerGoes(t *testing.T) {
 	run(t, "", func(w world) {
 		before := w.State()
-		old, renamed := w.Resource(kind, "app/Old"), w.Resource(kind, "app/New")
+		old := w.Resource(kind, "app/Old")
+		renamed := w.Resource(kind, "app/New")
 		old.Create(listing("AB")).Succeeds()
 		renamed.Create(listing("BC")).Succeeds()
 		assert.Equal(w.T, "-C", w.moves(func() { renamed.Delete().Succeeds() }), "the rollback of a rename")
@@ -137,10 +141,15 @@ func TestAtTheQuotaOneSlotIsFreedAtATime(t *testing.T) {
 func TestExclusiveDetachesAllThatIsUndeclared(t *testing.T) {
 	scenario.Run(t, sandbox.Options{}, func(sw *scenario.World) {
 		w := node(sw, "KXY")
-		scenario.Must(w.IAM.PutRolePolicy(w.T.Context(), &iam.PutRolePolicyInput{RoleName: new("node"), PolicyName: new("inline"), PolicyDocument: new(scenario.AnyPolicy)}))
+		scenario.Must(w.IAM.PutRolePolicy(w.T.Context(), &iam.PutRolePolicyInput{
+			RoleName:       new("node"),
+			PolicyName:     new("inline"),
+			PolicyDocument: new(scenario.AnyPolicy),
+		}))
 		w.Resource(kind, "other").Create(listing("O")).Succeeds()
 		r := w.Resource(kind, "app")
-		assert.Equal(w.T, "+A +B -X -Y", w.moves(func() { r.Create(listing("AB", "Exclusive: true", "KeepPolicyArns: "+prefix+"K")).Succeeds() }))
+		declared := listing("AB", "Exclusive: true", "KeepPolicyArns: "+prefix+"K")
+		assert.Equal(w.T, "+A +B -X -Y", w.moves(func() { r.Create(declared).Succeeds() }))
 		assert.Contains(w.T, w.Logged(), prefix+"X")
 		r.Delete().Succeeds()
 		assert.Equal(w.T, "KO", w.attached())
@@ -152,8 +161,12 @@ func TestStrippedTagsAreWarnedOf(t *testing.T) {
 	run(t, "", func(w world) {
 		r := w.Resource(kind, "app")
 		r.Create(listing("A")).Succeeds()
-		for _, tag := range scenario.Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new("node")})).Role.Tags {
-			scenario.Must(w.IAM.UntagRole(w.T.Context(), &iam.UntagRoleInput{RoleName: new("node"), TagKeys: []string{*tag.Key}}))
+		role := scenario.Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new("node")})).Role
+		for _, tag := range role.Tags {
+			scenario.Must(w.IAM.UntagRole(w.T.Context(), &iam.UntagRoleInput{
+				RoleName: new("node"),
+				TagKeys:  []string{*tag.Key},
+			}))
 		}
 		r.Delete().Succeeds()
 		assert.Equal(w.T, "A", w.attached())
@@ -174,7 +187,8 @@ func TestMissingRoleAndFailedReplacementLeaveNothing(t *testing.T) {
 	run(t, "", func(w world) {
 		w.PutRole("/", "next", scenario.Trusting("ec2.amazonaws.com"))
 		r := w.Resource(kind, "app")
-		assert.Equal(w.T, provider.UntouchedID, r.Create(strings.Replace(listing("A"), "node", "nope", 1)).Fails("the role nope", "no such role").PhysicalResourceID)
+		reply := r.Create(strings.Replace(listing("A"), "node", "nope", 1)).Fails("the role nope", "no such role")
+		assert.Equal(w.T, provider.UntouchedID, reply.PhysicalResourceID)
 		r.Create(listing("A")).Succeeds()
 		before := w.State()
 		r.Update(strings.Replace(listing("A?"), "node", "next", 1)).Fails("policy/missing")
@@ -185,8 +199,10 @@ func TestMissingRoleAndFailedReplacementLeaveNothing(t *testing.T) {
 
 func TestPolicyThatARoleOfOursDropsIsHandedOver(t *testing.T) {
 	scenario.Run(t, sandbox.Options{}, func(sw *scenario.World) {
-		w, trust := world{sw}, "AssumeRolePolicyDocument: "+scenario.Trusting("ec2.amazonaws.com")
-		role, r := w.Resource("Custom::IamRole", "app/Role"), w.Resource(kind, "app/Policies")
+		w := world{World: sw}
+		trust := "AssumeRolePolicyDocument: " + scenario.Trusting("ec2.amazonaws.com")
+		role := w.Resource("Custom::IamRole", "app/Role")
+		r := w.Resource(kind, "app/Policies")
 		role.Create(listing("A", trust)).Succeeds()
 		r.Create(listing("A")).Succeeds()
 		role.Update(listing("", trust)).Succeeds()

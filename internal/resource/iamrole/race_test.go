@@ -5,10 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stackhand/stackhand/internal/plan"
-
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -23,7 +22,8 @@ func TestRaceOfThirtyRegions(t *testing.T) {
 			for _, region := range scenario.Regions(35) {
 				all = append(all, w.Resource(kind, "app@"+region))
 			}
-			founders, joiners := all[:30], all[30:]
+			founders := all[:30]
+			joiners := all[30:]
 
 			scenario.Together(30, func(i int) { founders[i].Create(first("ci")).Succeeds() })
 			assert.Len(w.T, w.State(), 2)
@@ -42,7 +42,8 @@ func TestRaceOfThirtyRegions(t *testing.T) {
 			}
 			ids := make([]string, len(joiners))
 			scenario.Together(len(all), func(i int) {
-				if w.Pass(waits[i]); i < 30 {
+				w.Pass(waits[i])
+				if i < 30 {
 					all[i].Delete().Succeeds()
 					return
 				}
