@@ -65,8 +65,10 @@ func TestPlanOfDisposal(t *testing.T) {
 	adoptedPolicy := func(g *given) { g.facts.Policy.Tags[managedKey] = "v=1 for=role origin=adopted" }
 	gone := []plan.Risk{plan.Revokes, plan.Destroys}
 	checkPlans(t, planLeave, map[string]planCase{
-		"a role and its policy": {made: withPolicy, edits: []edit{last}, steps: "detach deletePolicy deleteRole", risks: gone},
-		"its policy is late":    {made: withPolicy, edits: []edit{last, unseen}, steps: "lag detach deleteRole", risks: gone},
+		"a role and its policy": {
+			made: withPolicy, edits: []edit{last}, steps: "detach deletePolicy deleteRole", risks: gone,
+		},
+		"its policy is late": {made: withPolicy, edits: []edit{last, unseen}, steps: "lag detach deleteRole", risks: gone},
 		"its policy was adopted": {
 			made: withPolicy, edits: []edit{last, adoptedPolicy},
 			steps: "detach disownPolicy deleteRole", risks: gone, warning: "keeping",

@@ -38,23 +38,14 @@ func (l *leaver) Read(ctx context.Context) (facts, error) {
 	if l.facts.Leave.Gone || l.facts.Leave.Failure != nil {
 		return l.facts, nil
 	}
-	err := l.read(ctx)
-	if l.failsWhileMarked(ctx, err) {
-		l.facts.Leave.Failure = retry.Final(err)
-		return l.facts, nil
-	}
-	return l.facts, l.noteConflict(err)
+	err := l.noteError(ctx, l.read(ctx))
+	return l.facts, err
 }
 
 func (l *leaver) Plan(f facts) plan.Plan[action] { return planLeave(f, l.want) }
 
 func (l *leaver) Apply(ctx context.Context, a action) error {
-	err := l.applyInTime(ctx, a)
-	if l.failsWhileMarked(ctx, err) {
-		l.facts.Leave.Failure = retry.Final(err)
-		return retry.Again(err) // the next plan takes the mark back, and then fails
-	}
-	return l.noteConflict(err)
+	return l.noteError(ctx, l.applyInTime(ctx, a))
 }
 
 func (l *leaver) Finish(ctx context.Context, err error) (plan.Result, error) {
@@ -74,22 +65,20 @@ func (l *leaver) applyInTime(ctx context.Context, a action) error {
 	return l.apply(ctx, a)
 }
 
-// failsWhileMarked reports whether an error ends a Delete whose mark would keep newcomers waiting.
-func (l *leaver) failsWhileMarked(ctx context.Context, err error) bool {
+// noteError turns an error that would leave the owner's mark behind into a fact, and
+// asks for another round. The plan of that round takes the mark back, and then fails.
+func (l *leaver) noteError(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil || l.facts.Leave.Marked <= held {
-		return false
+		return err
 	}
-	if !retry.IsAgain(err) {
-		return true
-	}
-	return !l.conflictSince.IsZero() && time.Since(l.conflictSince) >= retry.Propagation
-}
-
-func (l *leaver) noteConflict(err error) error {
-	if retry.IsAgain(err) && l.facts.Leave.Marked > held && l.conflictSince.IsZero() {
+	if l.conflictSince.IsZero() {
 		l.conflictSince = time.Now()
 	}
-	return err
+	mayPass := retry.IsAgain(err) && time.Since(l.conflictSince) < retry.Propagation
+	if !mayPass {
+		l.facts.Leave.Failure = retry.Final(err)
+	}
+	return retry.Again(err)
 }
 
 func (l *leaver) read(ctx context.Context) error {

@@ -230,3 +230,16 @@ func TestARNsFollowThePartition(t *testing.T) {
 		})
 	}
 }
+
+func TestDeleteThatFailsTakesItsMarkBack(t *testing.T) {
+	for _, action := range []string{"iam:ListPolicyVersions", "iam:DeleteRole"} {
+		run(t, func(w *scenario.World) {
+			r := w.Resource(kind, "app")
+			r.Create(first("ci")).Succeeds()
+			w.Deny(action)
+			r.Delete().Fails(action)
+			assert.Equal(w.T, 1, owners(w))
+			assert.Contains(w.T, fmt.Sprint(w.State()["role ci"]), "state=held")
+		})
+	}
+}
