@@ -102,6 +102,9 @@ type leaveFacts struct {
 	Failure error
 }
 
+// ended reports whether the outcome is settled, so that no read can change it.
+func (l leaveFacts) ended() bool { return l.Gone || l.Failure != nil }
+
 func (f *facts) of(k kind) *found {
 	if k == role {
 		return &f.Role

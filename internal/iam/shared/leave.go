@@ -27,7 +27,7 @@ func (p *planner) leave() error {
 	progress := p.facts.Leave
 	r := p.roster()
 	switch {
-	case progress.Failure != nil || progress.Gone:
+	case progress.ended():
 		return progress.Failure
 	case r.mine() == absent:
 		p.forget()

@@ -35,7 +35,7 @@ type leaver struct {
 }
 
 func (l *leaver) Read(ctx context.Context) (facts, error) {
-	if l.facts.Leave.Gone || l.facts.Leave.Failure != nil {
+	if l.facts.Leave.ended() {
 		return l.facts, nil
 	}
 	err := l.noteError(ctx, l.read(ctx))
