@@ -52,7 +52,10 @@ func (l *loop[F, A]) run(ctx context.Context) error {
 
 		l.waitingFor = pending
 		l.rounds[pending]++
-		if err := retry.Pause(ctx, l.rounds[pending]); err != nil {
+		if l.rounds[pending] == 1 { // most writes show at once
+			continue
+		}
+		if err := retry.Pause(ctx, l.rounds[pending]-1); err != nil {
 			return fmt.Errorf("%s: %w", pending, err)
 		}
 	}
