@@ -49,5 +49,5 @@ func (j job[F, A]) Preview(ctx context.Context) Summary {
 		return Summary{Err: err}
 	}
 	p := j.Plan(facts)
-	return Summary{Changes: p.Changes(), Warnings: slices.Compact(p.Warnings), Err: p.Refusal}
+	return Summary{Changes: p.Changes(), Warnings: slices.Compact(scrubbed(ctx, p.Warnings)), Err: p.Refusal}
 }

@@ -142,12 +142,21 @@ func (l *loop[F, A]) log(ctx context.Context, c Change) {
 // warn logs the warnings of a plan that is being acted on. Those of a plan that
 // only waited may have come from a stale read.
 func (l *loop[F, A]) warn(ctx context.Context, warnings []string) {
-	for _, warning := range warnings {
+	for _, warning := range scrubbed(ctx, warnings) {
 		if !slices.Contains(l.done.Warnings, warning) {
 			l.done.Warnings = append(l.done.Warnings, warning)
 			logs.From(ctx).Warn(warning)
 		}
 	}
+}
+
+// scrubbed masks the request's secrets, which a service may have quoted back.
+func scrubbed(ctx context.Context, warnings []string) []string {
+	var masked []string
+	for _, warning := range warnings {
+		masked = append(masked, logs.Scrub(ctx, warning))
+	}
+	return masked
 }
 
 // readOnce gets one set of facts, trying again past reads that contradict each other.

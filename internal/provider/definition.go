@@ -16,15 +16,13 @@ type Definition[P any] struct {
 	Name   string
 	Decode func(*props.Object) P
 
-	// PutJob returns the job for a Create or an Update. old is unvalidated, and zero on Create.
-	PutJob func(env awsenv.Env, req *plan.Request, want, old P) plan.Job
-	Put    func(ctx context.Context, env awsenv.Env, req *plan.Request, want, old P) (plan.Result, error)
+	// Put returns the job for a Create or an Update. old is unvalidated, and zero on Create.
+	Put func(env awsenv.Env, req *plan.Request, want, old P) plan.Job
 
 	// The rest is for types that hold something; without it Delete does nothing.
 
-	// DeleteJob returns the job that releases what the owner holds under id. last is unvalidated.
-	DeleteJob func(env awsenv.Env, req *plan.Request, id string, last P) plan.Job
-	Delete    func(ctx context.Context, env awsenv.Env, req *plan.Request, id string, last P) error
+	// Delete returns the job that releases what the owner holds under id. last is unvalidated.
+	Delete func(env awsenv.Env, req *plan.Request, id string, last P) plan.Job
 	// ID is the physical id that the properties lead to.
 	ID func(*plan.Request, P) string
 	// Target is the canonical name of the thing behind an id, or empty if this

@@ -46,21 +46,21 @@ func (d Definition[P]) serve(ctx context.Context, c call) (plan.Result, error) {
 	}
 	if c.req.Type == plan.Create {
 		var nothing P
-		return c.run(ctx, d.putJob(c, want, nothing))
+		return c.run(ctx, d.Put(c.env, c.req, want, nothing))
 	}
 	old, _ := d.decode(c.event.OldResourceProperties)
 	return d.update(ctx, c, want, old)
 }
 
-func (d Definition[P]) holdsNothing() bool { return d.Target == nil }
+func (d Definition[P]) holdsNothing() bool { return d.Delete == nil }
 
 func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Result, error) {
 	if d.holdsNothing() {
-		return c.run(ctx, d.putJob(c, want, old))
+		return c.run(ctx, d.Put(c.env, c.req, want, old))
 	}
 	target := d.Target(c.req.PhysicalID)
 	c.req.InPlace = d.Target(d.ID(c.req, want)) == target
-	result, err := c.run(ctx, d.putJob(c, want, old))
+	result, err := c.run(ctx, d.Put(c.env, c.req, want, old))
 	if err != nil || !c.req.InPlace {
 		return result, err
 	}
@@ -73,7 +73,7 @@ func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Re
 		return result, nil
 	}
 	c.req.InPlace = false
-	_, err = c.run(ctx, d.deleteJob(c, stray, old))
+	_, err = c.run(ctx, d.Delete(c.env, c.req, stray, old))
 	return result, logAndContinue(ctx, err)
 }
 
@@ -88,7 +88,7 @@ func (d Definition[P]) delete(ctx context.Context, c call, last P, valid bool) e
 		id = d.ID(c.req, last)
 	}
 	if err == nil && d.Target(id) != "" {
-		_, err = c.run(ctx, d.deleteJob(c, id, last))
+		_, err = c.run(ctx, d.Delete(c.env, c.req, id, last))
 	}
 	if issued && valid {
 		return err

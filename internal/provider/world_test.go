@@ -54,13 +54,13 @@ func (w *world) definition() provider.Definition[thing] {
 			}
 			return ""
 		},
-		PutJob: func(_ awsenv.Env, req *plan.Request, want, _ thing) plan.Job {
+		Put: func(_ awsenv.Env, req *plan.Request, want, _ thing) plan.Job {
 			return plan.NewJob(oneStep{
 				apply:  func(ctx context.Context) error { return w.put(ctx, req, want) },
 				result: plan.Result{ID: "thing/" + want.Name, Attributes: w.data},
 			})
 		},
-		DeleteJob: func(_ awsenv.Env, _ *plan.Request, id string, _ thing) plan.Job {
+		Delete: func(_ awsenv.Env, _ *plan.Request, id string, _ thing) plan.Job {
 			return plan.NewJob(oneStep{apply: func(context.Context) error { return w.delete(id) }})
 		},
 	}

@@ -27,9 +27,9 @@ func DecodePolicyARNs(v props.Value) []string {
 	return arns
 }
 
-// PutJob attaches what is declared and then detaches what no longer is.
+// Put attaches what is declared and then detaches what no longer is.
 // former are the policies that the resource listed before; id is its physical id.
-func PutJob(env awsenv.Env, req *plan.Request, id string, declared Declaration, former []string) plan.Job {
+func Put(env awsenv.Env, req *plan.Request, id string, declared Declaration, former []string) plan.Job {
 	return plan.NewJob(&reconciler{Worker: newWorker(env, req, declared, former), id: id, inPlace: req.InPlace})
 }
 

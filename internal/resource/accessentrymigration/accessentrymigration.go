@@ -19,7 +19,7 @@ import (
 )
 
 // Type holds nothing, so its Delete does nothing.
-var Type = provider.Definition[Properties]{Name: "Custom::AccessEntryMigration", Decode: decode, PutJob: putJob}
+var Type = provider.Definition[Properties]{Name: "Custom::AccessEntryMigration", Decode: decode, Put: putJob}
 
 // Properties of a Custom::AccessEntryMigration.
 type Properties struct {

@@ -15,12 +15,12 @@ import (
 
 // Type has a physical id that names the role.
 var Type = provider.Definition[Properties]{
-	Name:      "Custom::IamPolicyAttachments",
-	Decode:    decode,
-	PutJob:    put,
-	DeleteJob: release,
-	ID:        physicalID,
-	Target:    ids.Target,
+	Name:   "Custom::IamPolicyAttachments",
+	Decode: decode,
+	Put:    put,
+	Delete: release,
+	ID:     physicalID,
+	Target: ids.Target,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:attachments/"
@@ -42,7 +42,7 @@ func physicalID(_ *plan.Request, p Properties) string {
 }
 
 func put(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
-	return attachments.PutJob(env, req, physicalID(req, want), want.Declaration, old.PolicyARNs)
+	return attachments.Put(env, req, physicalID(req, want), want.Declaration, old.PolicyARNs)
 }
 
 func release(env awsenv.Env, req *plan.Request, id string, last Properties) plan.Job {

@@ -47,7 +47,7 @@ func TestPreviewOfAnUpgradeLeavesAnUnchangedPolicyOut(t *testing.T) {
 			"    default version: " + typeARN + "/00000001 -> the new version",
 			"    Configuration: changed",
 			"~ parameter " + record,
-			"    Version: 1.0.0 -> 1.1.0",
+			"    value: 1.0.0 -> 1.1.0",
 		}, plan.Renderer{}.Lines(w.preview(samePolicy)))
 	})
 }

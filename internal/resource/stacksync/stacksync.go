@@ -22,12 +22,12 @@ import (
 
 // Type has a physical id that names the stack.
 var Type = provider.Definition[Properties]{
-	Name:      "Custom::StackSync",
-	Decode:    decode,
-	PutJob:    putJob,
-	DeleteJob: deleteJob,
-	ID:        physicalID,
-	Target:    ids.Target,
+	Name:   "Custom::StackSync",
+	Decode: decode,
+	Put:    putJob,
+	Delete: deleteJob,
+	ID:     physicalID,
+	Target: ids.Target,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:stack/"

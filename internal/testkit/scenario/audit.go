@@ -3,7 +3,6 @@ package scenario
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -106,7 +105,7 @@ func (w *World) audited(region string, e provider.Event, deliver func() provider
 	forecast := w.Preview(region, e)
 	reply := deliver()
 	applied, clean := w.audit.end(number)
-	if !clean || reply.Status != provider.Success || errors.Is(forecast.Err, provider.ErrNoPlan) {
+	if !clean || reply.Status != provider.Success {
 		return reply
 	}
 
