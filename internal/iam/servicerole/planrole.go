@@ -11,12 +11,12 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// What a plan calls the parts of a role.
+// What a plan calls the parts of a role: the names that AWS::IAM::Role has for them.
 const (
-	trustField      = "trust policy"
+	trustField      = "AssumeRolePolicyDocument"
 	sessionField    = "MaxSessionDuration"
 	boundaryField   = "PermissionsBoundary"
-	attachmentField = "attached policy"
+	attachmentField = "ManagedPolicyArns"
 )
 
 // PlanRole creates the role, or adds what an existing one lacks. It refuses if the

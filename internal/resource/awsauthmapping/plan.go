@@ -34,8 +34,8 @@ type planner struct {
 	result   plan.Plan[action]
 }
 
-// planMapping plans the rows, and then the entries that follow them. All that can
-// be refused is, before the first write.
+// planMapping plans the rows, and then the entries that follow them. Every
+// refusal comes before the first write.
 func planMapping(f facts, r request) plan.Plan[action] {
 	if f.gone {
 		return plan.Plan[action]{}

@@ -159,7 +159,7 @@ func (p *planner) setDefault(arn string) {
 	}
 	p.Add(step{
 		Action:  setDefault{ARN: arn},
-		Changes: plan.Compare(p.want.thing(), "default version", p.Registry.DefaultARN, shown),
+		Changes: plan.Compare(p.want.thing(), "DefaultVersion", p.Registry.DefaultARN, shown),
 		Writes:  []string{"cloudformation:SetTypeDefaultVersion"},
 	})
 }
@@ -170,7 +170,7 @@ func (p *planner) setRecord(version string) {
 	if !p.Registry.RecordExists {
 		changes = append(changes, plan.Created(thing))
 	}
-	changes = append(changes, plan.Compare(thing, "value", p.Registry.Record, version)...)
+	changes = append(changes, plan.Compare(thing, "Value", p.Registry.Record, version)...)
 	p.Add(step{Action: setRecord{Version: version}, Changes: changes, Writes: []string{putParameter}})
 }
 

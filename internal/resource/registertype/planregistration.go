@@ -143,10 +143,10 @@ func (p *planner) acceptVersion() {
 		roleRisks = []plan.Risk{plan.Widens} // what a role of the user's own allows is not known
 	}
 	changes = slices.Concat(changes,
-		plan.Compare(thing, "new version, Version", "", versionText(p.want.Version)),
-		plan.Compare(thing, "new version, SchemaHandlerPackage", "", p.want.SchemaHandlerPackage),
-		plan.Compare(thing, "new version, ExecutionRoleArn", "", p.want.ExecutionRoleARN, roleRisks...),
-		plan.Compare(thing, "new version, LogRoleArn", "", p.want.LogRoleARN),
+		plan.Compare(thing, "NewVersion", "", versionText(p.want.Version)),
+		plan.Compare(thing, "NewVersion.SchemaHandlerPackage", "", p.want.SchemaHandlerPackage),
+		plan.Compare(thing, "NewVersion.ExecutionRoleArn", "", p.want.ExecutionRoleARN, roleRisks...),
+		plan.Compare(thing, "NewVersion.LogRoleArn", "", p.want.LogRoleARN),
 	)
 	p.Add(step{Action: acceptVersion{}, Changes: changes})
 }

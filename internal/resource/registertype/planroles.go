@@ -124,7 +124,7 @@ func logPolicy() servicerole.VersionedPolicy {
 		},
 		Resource: policydoc.List{"*"},
 	}
-	return servicerole.VersionedPolicy{Field: "document", Document: document(statement)}
+	return servicerole.VersionedPolicy{Field: "PolicyDocument", Document: document(statement)}
 }
 
 func trusting(services ...string) policydoc.Statement {

@@ -42,12 +42,12 @@ func TestPreviewOfAnUpgradeLeavesAnUnchangedPolicyOut(t *testing.T) {
 		samePolicy := strings.Replace(w.at("1.1.0", "Configuration: {Key: hunter2}"), "for-1.1.0", "for-1.0.0", 1)
 		assert.Equal(w.T, []string{
 			"~ type Acme::Db::User",
-			"    new version, Version: (none) -> 1.1.0",
-			"    new version, SchemaHandlerPackage: (none) -> s3://packages/user-1.1.0.zip",
-			"    default version: " + typeARN + "/00000001 -> the new version",
+			"    NewVersion: (none) -> 1.1.0",
+			"    NewVersion.SchemaHandlerPackage: (none) -> s3://packages/user-1.1.0.zip",
+			"    DefaultVersion: " + typeARN + "/00000001 -> the new version",
 			"    Configuration: changed",
 			"~ parameter " + record,
-			"    value: 1.0.0 -> 1.1.0",
+			"    Value: 1.0.0 -> 1.1.0",
 		}, plan.Renderer{}.Lines(w.preview(samePolicy)))
 	})
 }

@@ -13,6 +13,9 @@ import (
 // takenOver is the After of an adoption.
 const takenOver = "taken over"
 
+// hiddenValue stands for the value of a parameter that is added or removed.
+const hiddenValue = "(hidden)"
+
 // revisionChange stands for a deployment, which may change the stack even if the revision stays.
 func revisionChange(thing, before, after string) plan.Change {
 	if before == after {
@@ -24,7 +27,7 @@ func revisionChange(thing, before, after string) plan.Change {
 // declarationChanges lists the properties that differ. nil is no declaration.
 //
 // Whoever can push to the source has the service role's powers, so a new source,
-// template or role widens, as do a new capability and leave to destroy resources.
+// template or role widens, as do a new capability and permission to destroy resources.
 func declarationChanges(thing string, before, after *Declaration) []plan.Change {
 	var old, now Declaration
 	if before != nil {
@@ -64,7 +67,17 @@ func declarationChanges(thing string, before, after *Declaration) []plan.Change 
 func parameterChanges(thing string, before, after map[string]string) []plan.Change {
 	var changes []plan.Change
 	for _, name := range differingKeys(before, after) {
-		changes = append(changes, plan.Secret(thing, "Parameters."+name))
+		field := "Parameters." + name
+		_, wasSet := before[name]
+		_, isSet := after[name]
+		switch {
+		case !wasSet:
+			changes = append(changes, plan.Change{Thing: thing, Field: field, After: hiddenValue})
+		case !isSet:
+			changes = append(changes, plan.Change{Thing: thing, Field: field, Before: hiddenValue})
+		default:
+			changes = append(changes, plan.Secret(thing, field))
+		}
 	}
 	return changes
 }

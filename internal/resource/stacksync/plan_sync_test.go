@@ -70,6 +70,17 @@ func TestPlanOfASyncByName(t *testing.T) {
 	})
 }
 
+func TestParameterChangesSayWhatHappensButShowNoValue(t *testing.T) {
+	before := map[string]string{"Changed": "old", "Removed": "", "Same": "a"}
+	after := map[string]string{"Added": "secret", "Changed": "new", "Same": "a"}
+
+	assert.Equal(t, []string{
+		"~ stack app, Parameters.Added: (none) -> (hidden)",
+		"~ stack app, Parameters.Changed: changed",
+		"~ stack app, Parameters.Removed: (hidden) -> (none)",
+	}, linesOf(parameterChanges("stack app", before, after)))
+}
+
 func TestDeclarationChanges(t *testing.T) {
 	before := first
 	before.Settings.Capabilities = []string{"CAPABILITY_AUTO_EXPAND", "CAPABILITY_IAM"}

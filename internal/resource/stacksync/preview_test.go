@@ -46,7 +46,8 @@ func TestAPreviewWritesNothingAndShowsNoParameterValue(t *testing.T) {
 		before := s.State()
 
 		update := s.Preview(scenario.Region, r.Event(plan.Update, s.FromS3("app", "Parameters: {Token: hunter2}")))
-		assert.Contains(t, update.Changes, plan.Secret("stack app", "Parameters.Token"))
+		added := plan.Change{Thing: "stack app", Field: "Parameters.Token", After: "(hidden)"}
+		assert.Contains(t, update.Changes, added)
 		assert.NotContains(t, fmt.Sprint(update), "hunter2")
 		deletion := s.Preview(scenario.Region, r.Event(plan.Delete, ""))
 		assert.Contains(t, deletion.Changes, plan.Deleted("stack app", plan.Destroys))
