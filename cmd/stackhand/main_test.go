@@ -80,10 +80,10 @@ func useAccount(t *testing.T, endpoint string) {
 
 func TestDemo(t *testing.T) {
 	output := stackhand(t, exitOK, "demo")
-	assert.Contains(t, output, "Value: 1.0.0 -> 1.1.0")
+	assert.Contains(t, output, "value: 1.0.0 -> 1.1.0")
 	assert.Contains(t, output, "8 to migrate, 0 present, 2 dead")
-	assert.Contains(t, output, "AuthenticationMode: CONFIG_MAP -> API_AND_CONFIG_MAP  [irreversible]")
-	assert.Contains(t, output, "AuthenticationMode: API_AND_CONFIG_MAP -> API  [irreversible]")
+	assert.Contains(t, output, "mode: CONFIG_MAP -> API_AND_CONFIG_MAP  [irreversible]")
+	assert.Contains(t, output, "mode: API_AND_CONFIG_MAP -> API  [irreversible]")
 	assert.NotContains(t, output, "FAILED")
 	assert.NotContains(t, output, "\x1b", "colour is for terminals")
 }

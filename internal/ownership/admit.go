@@ -59,7 +59,8 @@ const (
 	Own Right = "own"
 	// Use lets the owner rely on a foreign thing, which it must neither change nor remove.
 	Use Right = "use"
-	// Rename changes what another logical id of the same stack declares. Its rollback must put that back.
+	// Rename lets a new logical id take over from another in the same stack, and change the thing as
+	// that one could have. Its rollback must put the thing back.
 	Rename Right = "rename"
 	// Adopt takes the thing from whoever made it, or from the owners that disagree.
 	Adopt Right = "adopt"

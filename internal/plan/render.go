@@ -30,8 +30,7 @@ func Groups(changes []Change) []Group {
 	latest := map[string]int{}
 	for _, c := range changes {
 		i, seen := latest[c.Thing]
-		// A thing that is deleted and made again is shown twice.
-		if !seen || c.mark() == MarkCreated && groups[i].Mark == MarkDeleted {
+		if !seen || groups[i].isFollowedBy(c) {
 			i = len(groups)
 			latest[c.Thing] = i
 			groups = append(groups, Group{Thing: c.Thing, Mark: MarkChanged})
@@ -44,6 +43,17 @@ func Groups(changes []Change) []Group {
 		}
 	}
 	return groups
+}
+
+// isFollowedBy reports whether a change is a second one: to a field that has
+// changed, or to a thing that was deleted. It is shown where it comes in the plan.
+func (g Group) isFollowedBy(c Change) bool {
+	if c.Field == "" {
+		return g.Mark == MarkDeleted && c.mark() == MarkCreated
+	}
+	return c.Before != "" && slices.ContainsFunc(g.Fields, func(earlier Change) bool {
+		return earlier.Field == c.Field && earlier.After == c.Before
+	})
 }
 
 func (c Change) mark() string {

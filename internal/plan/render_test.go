@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,4 +43,11 @@ func TestValuesAreWholeAndStayText(t *testing.T) {
 func TestAChangeOnOneLine(t *testing.T) {
 	assert.Equal(t, "- role ci  [destroys]", Deleted("role ci", Destroys).String())
 	assert.Equal(t, "~ role ci, Path: (none) -> /", Compare("role ci", "Path", "", "/")[0].String())
+}
+
+func TestAFieldThatChangesTwiceIsShownInOrder(t *testing.T) {
+	changes := slices.Concat(
+		Compare("cluster", "mode", "A", "B"), []Change{Created("entry")}, Compare("cluster", "mode", "B", "C"))
+	assert.Equal(t, []string{"~ cluster", "    mode: A -> B", "+ entry", "~ cluster", "    mode: B -> C"},
+		Renderer{}.Lines(changes))
 }

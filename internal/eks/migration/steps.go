@@ -148,7 +148,7 @@ func (p *planner) switchMode(action SwitchMode, effects []plan.Change) {
 		})
 		p.Busy = false
 	}
-	change := plan.Compare(p.clusterThing(), "AuthenticationMode", string(p.Mode), string(action.To), plan.Irreversible)
+	change := plan.Compare(p.clusterThing(), "mode", string(p.Mode), string(action.To), plan.Irreversible)
 	step := plan.Step[Action]{
 		Action:    action,
 		Changes:   slices.Concat(change, effects),

@@ -139,6 +139,7 @@ func (a attach) call(ctx context.Context, w *Worker) error {
 	err := w.Client.RetryUntilVisible(ctx, func() error { return w.Client.Attach(ctx, w.Want.RoleName, a.ARN) })
 	if awserr.HasCode(err, iamapi.LimitExceeded) {
 		w.Facts.QuotaError = err
+		w.Facts.QuotaRefusals++
 		return retry.Again(err)
 	}
 	if err != nil {
@@ -149,6 +150,7 @@ func (a attach) call(ctx context.Context, w *Worker) error {
 
 func (a attach) record(f Facts, _ Wanted) Facts {
 	f.QuotaError = nil
+	f.QuotaRefusals = 0
 	f.Attaches = lists.With(f.Attaches, a.ARN)
 	if f.Role.IsAttached(a.ARN) {
 		return f

@@ -80,6 +80,8 @@ type Facts struct {
 	Attaches, Detaches []string
 	// QuotaError is IAM's refusal of the latest attachment, if the role was full.
 	QuotaError error
+	// QuotaRefusals counts those refusals since an attachment last succeeded.
+	QuotaRefusals int
 	// Freed were detached to make room, and Swapped attached since. A failure reverses both.
 	Freed, Swapped []string
 }

@@ -142,6 +142,10 @@ func (p *planner) makeRoom(pending []string) error {
 	}
 	spare := p.facts.detachable(p.want)
 	needed := max(1, len(lists.Without(pending, p.facts.Role.Attached)))
+	if len(spare) < needed && p.facts.QuotaRefusals == 1 {
+		// Try once more: a second delivery of the event may have used the spare ones to do this very work.
+		return nil
+	}
 	if len(spare) < needed {
 		p.putBack()
 		return fmt.Errorf("%w. List fewer policies, or have the quota raised", p.facts.QuotaError)

@@ -170,7 +170,7 @@ func (p *planner) setRecord(version string) {
 	if !p.Registry.RecordExists {
 		changes = append(changes, plan.Created(thing))
 	}
-	changes = append(changes, plan.Compare(thing, "Value", p.Registry.Record, version)...)
+	changes = append(changes, plan.Compare(thing, "value", p.Registry.Record, version)...)
 	p.Add(step{Action: setRecord{Version: version}, Changes: changes, Writes: []string{putParameter}})
 }
 

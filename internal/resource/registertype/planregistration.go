@@ -182,12 +182,9 @@ func (p *planner) makeRoom() error {
 	}
 	p.Warnf("%s is at its quota of versions; deregistering the oldest, %s", p.want.TypeName, oldest)
 
-	change := p.deregistration(oldest)
-	// No preview can foresee a refusal below the default quota, so only the warning shows that one.
-	change.Bookkeeping = !p.atDefaultQuota()
 	p.Add(step{
 		Action:  deregisterVersion{ARN: oldest},
-		Changes: []plan.Change{change},
+		Changes: []plan.Change{p.deregistration(oldest)},
 		Writes:  []string{"cloudformation:DeregisterType"},
 	})
 	return nil

@@ -47,7 +47,7 @@ func TestPreviewOfAnUpgradeLeavesAnUnchangedPolicyOut(t *testing.T) {
 			"    DefaultVersion: " + typeARN + "/00000001 -> the new version",
 			"    Configuration: changed",
 			"~ parameter " + record,
-			"    Value: 1.0.0 -> 1.1.0",
+			"    value: 1.0.0 -> 1.1.0",
 		}, plan.Renderer{}.Lines(w.preview(samePolicy)))
 	})
 }

@@ -58,7 +58,8 @@ func Run(t *testing.T, opts sandbox.Options, test func(*World)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := New(t, opts)
-		w.audit.previews = opts.Lag == 0 // a stale read makes a request differ from its preview
+		// No preview can foresee a stale read, or a quota below AWS's default.
+		w.audit.previews = opts.Lag == 0 && opts.VersionQuota == 0
 		test(w)
 	})
 }
