@@ -199,6 +199,44 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopicArn]
 
+  # It holds a record for each resource. Whoever can write one decides what a rollback
+  # puts back, so each function can write only its own prefix. It is retained because
+  # CloudFormation cannot delete a bucket with anything in it.
+  RecordBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Id: tombstones, Status: Enabled, TagFilters: [{Key: stackhand-tombstone, Value: "true"}], ExpirationInDays: 1}]
+
+  RecordBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref RecordBucket
+      PolicyDocument:
+        Version: 2012-10-17
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt RecordBucket.Arn, !Sub "${RecordBucket.Arn}/*"]
+            Condition:
+              Bool: {"aws:SecureTransport": "false"}
+
+  RecordBucketName:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Name: !Sub /stackhand/installs/${Prefix}/record-bucket
+      Description: Where the stackhand command finds the records of resources.
+      Type: String
+      Value: !Ref RecordBucket
+
   # What no function may do to IAM, whatever a template asks of it.
   Guardrails:
     Type: AWS::IAM::Policy
@@ -266,6 +304,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref RegistryLogs}
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
 
   RegistryOnFailure:
@@ -309,6 +348,18 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-registry
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/registry/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
+              - Sid: StackStatus
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Types
                 Effect: Allow
                 Action:
@@ -394,6 +445,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref IamLogs}
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
 
   IamOnFailure:
@@ -437,6 +489,18 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-iam
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/iam/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
+              - Sid: StackStatus
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: ReadIam
                 Effect: Allow
                 Action:
@@ -496,6 +560,7 @@ Resources:
       VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref AWS::NoValue]
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           # A soft limit, which keeps GOGC from letting a large aws-auth's garbage pile up.
           GOMEMLIMIT: 40MiB
 
@@ -541,6 +606,18 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-eks
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/eks/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
+              - Sid: StackStatus
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Clusters
                 Effect: Allow
                 Action:
@@ -661,6 +738,7 @@ Resources:
       VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref AWS::NoValue]
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           TEMPLATE_BUCKET: !Ref SyncBucket
           SYNC_CONCURRENCY: !Ref SyncConcurrency
           GOMEMLIMIT: 160MiB
@@ -707,6 +785,14 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-stacksync
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/stacksync/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
               - Sid: Stacks
                 Effect: Allow
                 Action:

@@ -1,6 +1,9 @@
 package ownership
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Rules are the two points on which kinds of thing differ.
 type Rules struct {
@@ -42,6 +45,8 @@ type Application struct {
 	Holds bool
 	// Adopt is the resource's Adopt property.
 	Adopt bool
+	// StackIsNew says that the owner's stack is being created.
+	StackIsNew bool
 
 	// Foreign says that the thing exists, and that Stackhand neither made nor adopted it.
 	Foreign bool
@@ -68,6 +73,8 @@ const (
 	RefuseForeign Right = "refuse: foreign"
 	// RefuseRival is for a thing that another stack declares differently.
 	RefuseRival Right = "refuse: rival"
+	// RefuseTwin is for a thing that another resource of a new stack declares differently.
+	RefuseTwin Right = "refuse: twin"
 )
 
 // Admit decides what an owner may do with a thing.
@@ -81,8 +88,12 @@ const (
 //
 //	(1) With UsesForeign. Otherwise as if it differed.
 //	(2) With UpdateWins, an owner gets Own, and a new logical id in an owner's stack Rename.
-//	(3) An owner that holds it already gets Own.
+//	(3) An owner that holds it already gets Own. In a stack that is being created
+//	    there is nothing to rename, and it is RefuseTwin.
 func (r Rules) Admit(a Application) Right {
+	if a.StackIsNew && len(a.Twins()) > 0 {
+		return RefuseTwin
+	}
 	overrules := r.UpdateWins && (a.Holds || len(a.Siblings()) > 0)
 	if len(a.Rivals()) > 0 && !overrules {
 		return adoptOr(a, RefuseRival)
@@ -127,4 +138,27 @@ func (a Application) Siblings() []string {
 		}
 	}
 	return siblings
+}
+
+// Twins are the siblings that want something else.
+func (a Application) Twins() []string {
+	var twins []string
+	for _, other := range a.Others {
+		if !other.Agrees && SameStack(other.Owner, a.Owner) {
+			twins = append(twins, other.Owner)
+		}
+	}
+	return twins
+}
+
+// TwinError words RefuseTwin.
+func TwinError(logicalID, twinLogicalID string) error {
+	return fmt.Errorf("%s and %s of this stack declare it differently. Make the two the same, or remove one",
+		twinLogicalID, logicalID)
+}
+
+// RenameWarning is logged for Rename.
+func RenameWarning(thing, oldLogicalID, newLogicalID string) string {
+	return fmt.Sprintf("%s is declared differently by %s and %s of this stack, which is taken for a rename: %s wins",
+		thing, oldLogicalID, newLogicalID, newLogicalID)
 }

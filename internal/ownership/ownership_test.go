@@ -61,6 +61,14 @@ func withAdopt(r Right) Right {
 	return r
 }
 
+func TestANewStackHasNoRenames(t *testing.T) {
+	a := Application{Owner: me, StackIsNew: true, Adopt: true, Others: []Claim{disagreeing(sibling)}}
+	assert.Equal(t, RefuseTwin, SharedIAM.Admit(a))
+	assert.Equal(t, RefuseTwin, ClusterAccess.Admit(a))
+	a.Others = []Claim{agreeing(sibling)}
+	assert.Equal(t, Own, SharedIAM.Admit(a))
+}
+
 func TestRivalsAndSiblings(t *testing.T) {
 	a := others(disagreeing(sibling), disagreeing(stranger), agreeing(Owner{StackID: "third"}.ID()))
 	a.Owner = me
@@ -73,11 +81,14 @@ func TestRelease(t *testing.T) {
 		departure Departure
 		want      Disposal
 	}{
-		"no claim":                  {Departure{Origin: Made}, Ignore},
-		"the last owner":            {Departure{Holds: true, Origin: Made}, Remove},
-		"the last of an adoption":   {Departure{Holds: true, Origin: Adopted}, HandBack},
-		"the last of an unknown":    {Departure{Holds: true}, HandBack},
-		"a foreign thing":           {Departure{Holds: true, Origin: Found, OthersStay: true, Overruled: true}, Withdraw},
+		"no claim":                {Departure{Origin: Made}, Ignore},
+		"the last owner":          {Departure{Holds: true, Origin: Made}, Remove},
+		"the last of an adoption": {Departure{Holds: true, Origin: Adopted}, HandBack},
+		"the last of an unknown":  {Departure{Holds: true}, HandBack},
+		"a foreign thing":         {Departure{Holds: true, Origin: Found, OthersStay: true, Overruled: true}, Withdraw},
+		"a completed rename": {
+			Departure{Holds: true, Origin: Made, OthersStay: true, Overruled: true, Renamed: true}, Supersede,
+		},
 		"others stay":               {Departure{Holds: true, Origin: Made, OthersStay: true}, Withdraw},
 		"others had been overruled": {Departure{Holds: true, Origin: Made, OthersStay: true, Overruled: true}, Revert},
 	} {

@@ -23,6 +23,9 @@ type Departure struct {
 	// Overruled says that the owner's declaration had displaced that of an owner that
 	// stays, as that of a rename or an adoption does.
 	Overruled bool
+	// Renamed says that the displaced owner is an earlier logical id in the same stack, and
+	// that the owner's going is not the rollback of that rename.
+	Renamed bool
 }
 
 // Disposal is what becomes of a thing when an owner lets go.
@@ -36,6 +39,8 @@ const (
 	Withdraw Disposal = "withdraw"
 	// Revert removes the claim, and brings the declaration that it displaced back into force.
 	Revert Disposal = "revert"
+	// Supersede removes the claim, and does not bring back what an earlier logical id declared.
+	Supersede Disposal = "supersede"
 	// HandBack returns an adopted thing to whoever made it. It is never deleted.
 	HandBack Disposal = "hand back"
 	// Remove deletes the thing.
@@ -49,6 +54,8 @@ func Release(d Departure) Disposal {
 		return Ignore
 	case d.Origin == Found:
 		return Withdraw
+	case d.OthersStay && d.Overruled && d.Renamed:
+		return Supersede
 	case d.OthersStay && d.Overruled:
 		return Revert
 	case d.OthersStay:

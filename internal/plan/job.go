@@ -32,12 +32,17 @@ type Summary struct {
 	Warnings []string
 	// Err is why the job stopped short, or would.
 	Err error
+	// Unmade are the changes that were still planned when it stopped short.
+	Unmade []Change
+	// Holds is that of its last plan.
+	Holds []string
 }
 
 func (j job[F, A]) Run(ctx context.Context) (Result, error) {
 	l := newLoop(j.Reconciler)
 	l.done.Err = l.run(ctx)
 	tellObserver(ctx, l.done)
+	hooksOf(ctx).AfterJob(l.done)
 	return j.Finish(withStage(ctx, Stage{Name: Finishing}), l.done.Err)
 }
 

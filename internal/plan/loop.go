@@ -63,6 +63,7 @@ func (l *loop[F, A]) run(ctx context.Context) error {
 
 // round returns what the next round is needed for, or nothing if the work is done.
 func (l *loop[F, A]) round(ctx context.Context) (pending string, err error) {
+	l.done.Unmade = nil
 	facts, err := l.Read(withStage(ctx, Stage{Name: Reading}))
 	if err != nil && ctx.Err() != nil && l.waitingFor != "" { // the wait is the news, and not the read that was cut off
 		return "", fmt.Errorf("%s: %w", l.waitingFor, ctx.Err())
@@ -71,14 +72,16 @@ func (l *loop[F, A]) round(ctx context.Context) (pending string, err error) {
 		return "", err
 	}
 	p := l.Plan(facts)
-	for _, step := range p.Steps {
+	l.done.Holds = p.Holds
+	for i, step := range p.Steps {
 		if step.Wait != nil {
 			if l.stillWaiting(*step.Wait) {
 				return step.Wait.Reason, nil
 			}
 			continue
 		}
-		if err := l.apply(ctx, step); err != nil {
+		if err := l.apply(ctx, step, p.Holds); err != nil {
+			l.done.Unmade = Plan[A]{Steps: p.Steps[i:]}.Changes()
 			return "", err
 		}
 		l.warn(ctx, p.Warnings)
@@ -108,9 +111,13 @@ func (l *loop[F, A]) noteConflict(conflict error) error {
 	return retry.Final(conflict)
 }
 
-func (l *loop[F, A]) apply(ctx context.Context, step Step[A]) error {
+func (l *loop[F, A]) apply(ctx context.Context, step Step[A], holds []string) error {
 	if len(step.Changes) == 0 {
 		return errors.New("internal error: a step was planned that lists no change. This is a bug in Stackhand")
+	}
+	intent := Intent{Changes: step.Changes, Undo: step.Undo, Holds: holds}
+	if err := hooksOf(ctx).BeforeStep(ctx, intent); err != nil {
+		return err
 	}
 	if err := l.Apply(withStage(ctx, Stage{Name: Applying, Writes: step.Writes}), step.Action); err != nil {
 		return err

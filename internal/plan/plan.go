@@ -33,6 +33,9 @@ type Reconciler[F, A any] interface {
 type Plan[A any] struct {
 	Steps    []Step[A]
 	Warnings []string
+	// Holds names, in keys of the type's choosing, the parts of the target that the owner holds
+	// when the plan is done. Later requests get them as Request.MayHold.
+	Holds []string
 	// Refusal is why the request fails once the steps are done. Those are usually
 	// none, or a Wait that gives a stale read time to pass.
 	Refusal error
@@ -45,6 +48,8 @@ type Step[A any] struct {
 	Changes []Change
 	// Writes names the API actions that it may call, such as iam:TagRole.
 	Writes []string
+	// Undo has the values that it changes, for a rollback to put back.
+	Undo UndoLog
 	// ReadAgain, if set, ends the round after this step, and says what the next
 	// read is to show: "waiting for IAM to show the new owner".
 	ReadAgain string

@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/stackhand/stackhand/internal/ownership"
 )
@@ -29,9 +30,11 @@ type Request struct {
 	InPlace bool
 
 	Partition, Region, Account string
+	Past
 
-	mu       sync.Mutex
-	progress Progress
+	mu         sync.Mutex
+	progress   Progress
+	replyAfter time.Time
 }
 
 // Progress is what one invocation hands to the next when a request outlasts it.
@@ -65,6 +68,23 @@ func (r *Request) Recall(key string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.progress.Memo[key]
+}
+
+// HoldReply keeps the reply back until a time, whatever the outcome. It is for a
+// change that takes time to take effect, where there is nothing to poll.
+func (r *Request) HoldReply(until time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if until.After(r.replyAfter) {
+		r.replyAfter = until
+	}
+}
+
+// ReplyAfter is the latest time given to HoldReply.
+func (r *Request) ReplyAfter() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.replyAfter
 }
 
 // Progress returns a copy of the claim and the notes.

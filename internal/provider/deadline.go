@@ -50,7 +50,8 @@ func nearerDeadline(ctx context.Context, issued time.Time, timeout time.Duration
 
 // run serves the request within two deadlines. At the invocation's it hands
 // the request to a new invocation, and at the stack's it fails.
-func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout time.Duration) (plan.Result, error) {
+func (p *Provider) run(ctx context.Context, c call, timeout time.Duration) (plan.Result, error) {
+	e := c.event
 	issued := e.issued(time.Now())
 	past := cmp.Or(e.Continued, &Continuation{})
 	limit := nearerDeadline(ctx, issued, timeout)
@@ -61,10 +62,8 @@ func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout 
 
 	work, cancel := context.WithDeadline(ctx, limit.stop)
 	defer cancel()
-	result, err := watch(work, limit.margin/4, func() (plan.Result, error) {
-		return p.dispatch(work, call{env: p.env, event: e, req: req, run: runJob})
-	})
-	if err == nil || work.Err() == nil {
+	result, err := watch(work, limit.margin/4, func() (plan.Result, error) { return p.serveInTurn(work, c) })
+	if err == nil || work.Err() == nil || mustStop(err) {
 		return result, err
 	}
 
@@ -76,7 +75,7 @@ func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout 
 		return plan.Result{}, fmt.Errorf("the function ran out of time at this step: %s. "+
 			"Give it a longer timeout and try again", step)
 	}
-	progress := req.Progress()
+	progress := c.req.Progress()
 	e.Continued = &Continuation{
 		Format:   1,
 		Received: issued,
@@ -85,7 +84,21 @@ func (p *Provider) run(ctx context.Context, e Event, req *plan.Request, timeout 
 		Claimed:  progress.Claimed,
 		Memo:     progress.Memo,
 	}
+	c.memory.yield(ctx)
 	return plan.Result{}, p.handOver(ctx, e, limit.margin/3)
+}
+
+// serveInTurn holds the lease until the reply may go, so that the next request finds the changes in effect.
+func (p *Provider) serveInTurn(ctx context.Context, c call) (result plan.Result, err error) {
+	err = c.memory.serve(ctx, c.req, func(ctx context.Context) error {
+		result, err = p.dispatch(ctx, c)
+		select {
+		case <-time.After(time.Until(c.req.ReplyAfter())):
+		case <-ctx.Done(): // a reply on time matters more
+		}
+		return err
+	})
+	return result, err
 }
 
 func outOfTime(step string, timeout time.Duration) error {

@@ -13,8 +13,12 @@ import (
 // Definition describes a Custom:: type whose properties decode into P. Its jobs
 // must converge when they are repeated, overlap or are cut off.
 type Definition[P any] struct {
-	Name   string
-	Decode func(*props.Object) P
+	Name string
+	// Function is the one that serves the type, and so the prefix of its records.
+	Function string
+	// Secrets names the properties that a record may have only as a digest.
+	Secrets []string
+	Decode  func(*props.Object) P
 
 	// Put returns the job for a Create or an Update. old is unvalidated, and zero on Create.
 	Put func(env awsenv.Env, req *plan.Request, want, old P) plan.Job
@@ -52,6 +56,10 @@ type Type interface {
 	// Properties names the type's own top-level properties.
 	Properties() []string
 
+	// FunctionName is the Definition's Function.
+	FunctionName() string
+
+	secretProperties() []string
 	serve(context.Context, call) (plan.Result, error)
 }
 
@@ -66,6 +74,11 @@ func (d Definition[P]) Validate(raw json.RawMessage) props.Faults {
 
 // Properties implements Type.
 func (d Definition[P]) Properties() []string { return props.Names(d.Decode) }
+
+// FunctionName implements Type.
+func (d Definition[P]) FunctionName() string { return d.Function }
+
+func (d Definition[P]) secretProperties() []string { return d.Secrets }
 
 func (d Definition[P]) join(p *Provider) { p.types[d.Name] = d }
 

@@ -66,13 +66,21 @@ func ParseEvent(payload []byte) (Event, error) {
 	return e, nil
 }
 
+// signed is the reply URL's signing time, or zero.
+func (e Event) signed() time.Time {
+	u, err := url.Parse(e.ResponseURL)
+	if err != nil {
+		return time.Time{}
+	}
+	signed, _ := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date"))
+	return signed
+}
+
 // issued is when CloudFormation's clock for the request started: the reply
 // URL's signing time or, failing that, the first receipt.
 func (e Event) issued(now time.Time) time.Time {
-	if u, err := url.Parse(e.ResponseURL); err == nil {
-		if signed, err := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date")); err == nil {
-			return signed
-		}
+	if signed := e.signed(); !signed.IsZero() {
+		return signed
 	}
 	if e.Continued != nil && !e.Continued.Received.IsZero() {
 		return e.Continued.Received
@@ -110,12 +118,16 @@ func readCommon(o *props.Object) common {
 	return common{timeout: time.Duration(seconds) * time.Second, level: logLevels[level]}
 }
 
+func (e Event) owner() ownership.Owner {
+	return ownership.Owner{StackID: e.StackID, LogicalID: e.LogicalResourceID}
+}
+
 // request is what a resource is told of the event.
 func (e Event) request() *plan.Request {
 	req := &plan.Request{
 		Type:       e.RequestType,
 		ID:         e.RequestID,
-		Owner:      ownership.Owner{StackID: e.StackID, LogicalID: e.LogicalResourceID},
+		Owner:      e.owner(),
 		PhysicalID: e.PhysicalResourceID,
 	}
 	if e.Continued != nil {

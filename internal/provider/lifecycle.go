@@ -2,7 +2,9 @@ package provider
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -13,6 +15,7 @@ import (
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/record"
 )
 
 // Physical ids of Creates that failed without one of their own.
@@ -26,11 +29,12 @@ const (
 
 // call is an event on its way through a Definition.
 type call struct {
-	env   awsenv.Env
-	event Event
-	req   *plan.Request
+	env    awsenv.Env
+	event  Event
+	req    *plan.Request
+	memory *memory
 	// run carries a job out, or previews it.
-	run func(context.Context, plan.Job) (plan.Result, error)
+	run func(context.Context, record.Target, plan.Job) (plan.Result, error)
 }
 
 func (d Definition[P]) serve(ctx context.Context, c call) (plan.Result, error) {
@@ -46,7 +50,7 @@ func (d Definition[P]) serve(ctx context.Context, c call) (plan.Result, error) {
 	}
 	if c.req.Type == plan.Create {
 		var nothing P
-		return c.run(ctx, d.Put(c.env, c.req, want, nothing))
+		return d.put(ctx, c, want, nothing)
 	}
 	old, _ := d.decode(c.event.OldResourceProperties)
 	return d.update(ctx, c, want, old)
@@ -54,27 +58,62 @@ func (d Definition[P]) serve(ctx context.Context, c call) (plan.Result, error) {
 
 func (d Definition[P]) holdsNothing() bool { return d.Delete == nil }
 
+func (d Definition[P]) target(physicalID string) record.Target {
+	return record.Target{ID: d.Target(physicalID), Type: d.Name, PhysicalID: physicalID}
+}
+
+func (d Definition[P]) put(ctx context.Context, c call, want, old P) (plan.Result, error) {
+	var target record.Target
+	if !d.holdsNothing() {
+		target = d.target(d.ID(c.req, want))
+	}
+	if !c.req.InPlace { // CloudFormation learns of a new target only if the request succeeds
+		target.Stray = c.memory.event.Properties
+	}
+	if result, done := c.memory.nothingToUndo(c.req, target.ID); done {
+		return result, nil
+	}
+	c.memory.brief(c.req, target.ID)
+	return c.run(ctx, target, d.Put(c.env, c.req, want, old))
+}
+
+// release lets go of what the owner holds under a physical id. redacted is last as a record may have it.
+func (d Definition[P]) release(ctx context.Context, c call, id string, last P, redacted json.RawMessage) error {
+	target := d.target(id)
+	target.Releasing = true
+	target.Stray = redacted // should this fail, CloudFormation may give up
+	if attempt := c.memory.rolledBack(); attempt != nil && !attempt.Wrote {
+		return nil
+	}
+	c.req.InPlace = false
+	c.memory.brief(c.req, target.ID)
+	_, err := c.run(ctx, target, d.Delete(c.env, c.req, id, last))
+	return err
+}
+
 func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Result, error) {
 	if d.holdsNothing() {
-		return c.run(ctx, d.Put(c.env, c.req, want, old))
+		return d.put(ctx, c, want, old)
 	}
-	target := d.Target(c.req.PhysicalID)
-	c.req.InPlace = d.Target(d.ID(c.req, want)) == target
-	result, err := c.run(ctx, d.Put(c.env, c.req, want, old))
-	if err != nil || !c.req.InPlace {
+	target := d.Target(d.ID(c.req, want))
+	inPlace := target == d.Target(c.req.PhysicalID)
+	c.req.InPlace = inPlace
+	result, err := d.put(ctx, c, want, old)
+	if err != nil {
 		return result, err
 	}
-	result.ID = c.req.PhysicalID // a change of spelling is no replacement
+	if inPlace {
+		result.ID = c.req.PhysicalID // a change of spelling is no replacement
+	}
 
 	// Old properties that point elsewhere are those of a failed replacement,
 	// which this Update rolls back. No Delete will come for what that claimed.
-	stray := d.ID(c.req, old)
-	if d.Target(stray) == "" || d.Target(stray) == target {
-		return result, nil
+	abandoned := d.ID(c.req, old)
+	if inPlace && d.Target(abandoned) != "" && d.Target(abandoned) != target {
+		redacted := c.event.withoutSecrets(c.event.OldResourceProperties, d.Secrets)
+		return result, logAndContinue(ctx, d.release(ctx, c, abandoned, old, redacted))
 	}
-	c.req.InPlace = false
-	_, err = c.run(ctx, d.Delete(c.env, c.req, stray, old))
-	return result, logAndContinue(ctx, err)
+	return result, d.releaseStrays(ctx, c, target, d.Target(c.req.PhysicalID))
 }
 
 func (d Definition[P]) delete(ctx context.Context, c call, last P, valid bool) error {
@@ -88,12 +127,33 @@ func (d Definition[P]) delete(ctx context.Context, c call, last P, valid bool) e
 		id = d.ID(c.req, last)
 	}
 	if err == nil && d.Target(id) != "" {
-		_, err = c.run(ctx, d.Delete(c.env, c.req, id, last))
+		err = d.release(ctx, c, id, last, c.memory.event.Properties)
 	}
-	if issued && valid {
+	if !issued || !valid {
+		err = logAndContinue(ctx, err)
+	}
+	if err != nil {
 		return err
 	}
-	return logAndContinue(ctx, err)
+	return d.releaseStrays(ctx, c, d.Target(id))
+}
+
+// releaseStrays lets go of the targets whose own release failed or was skipped, but
+// for those that this request is about. A rollback leaves them to a later request.
+func (d Definition[P]) releaseStrays(ctx context.Context, c call, except ...string) error {
+	if c.req.Direction == plan.Backward {
+		return nil
+	}
+	for _, stray := range c.memory.strays() {
+		if slices.Contains(except, stray.ID) {
+			continue
+		}
+		last, _ := d.decode(stray.Stray)
+		if err := logAndContinue(ctx, d.release(ctx, c, stray.PhysicalID, last, stray.Stray)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // issued reports whether a Delete's physical id is one that this type gave out.

@@ -11,9 +11,11 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/record"
 
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/props"
@@ -55,16 +57,34 @@ func (p *Provider) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	ctx = startLog(ctx, p.env, e, settings.level)
 	logs.From(ctx).Info("request", "physicalId", e.PhysicalResourceID, "continued", e.Continued != nil)
 
-	req := e.request()
-	var result plan.Result
-	if err == nil {
-		result, err = p.run(ctx, e, req, settings.timeout)
+	if err != nil {
+		return deliver(ctx, p.env, e, failure(ctx, p.env, e, "", err))
 	}
-	if errors.Is(err, errHandedOver) {
+	reply, answered := p.answer(ctx, e, settings.timeout)
+	if !answered {
 		return []byte(`{"Status":"IN_PROGRESS"}`), nil
 	}
-	claimed := req.Progress().Claimed
-	return deliver(ctx, p.env, e, compose(ctx, p.env, e, result, claimed, err))
+	return deliver(ctx, p.env, e, reply)
+}
+
+// answer serves a request in its turn. It gives no reply if another invocation is to.
+func (p *Provider) answer(ctx context.Context, e Event, timeout time.Duration) (reply Reply, answered bool) {
+	m := p.recall(ctx, e)
+	c := call{env: p.env, event: e, req: e.request(), memory: m, run: m.run}
+	var result plan.Result
+	err := m.objection()
+	if err == nil {
+		result, err = p.run(ctx, c, timeout)
+	}
+	if errors.Is(err, errHandedOver) || errors.Is(err, record.ErrTakenOver) {
+		return Reply{}, false
+	}
+	if first, found := m.firstReply(); found {
+		logs.From(ctx).Info("this request has been answered already, and gets the same reply")
+		return first, true
+	}
+	result, err = m.excuse(ctx, c.req, result, err)
+	return m.conclude(ctx, compose(ctx, p.env, e, result, c.req.Progress().Claimed, err)), true
 }
 
 func startLog(ctx context.Context, env awsenv.Env, e Event, level slog.Level) context.Context {
@@ -86,8 +106,6 @@ func (p *Provider) dispatch(ctx context.Context, c call) (plan.Result, error) {
 	}
 	return t.serve(ctx, c)
 }
-
-func runJob(ctx context.Context, job plan.Job) (plan.Result, error) { return job.Run(ctx) }
 
 // ActionName is the Action member of an event, if it has one.
 func ActionName(payload []byte) string {

@@ -84,7 +84,7 @@ type nothing struct{}
 func (oneStep) Read(context.Context) (nothing, error) { return nothing{}, nil }
 
 func (oneStep) Plan(nothing) (p plan.Plan[nothing]) {
-	p.Add(plan.Step[nothing]{Changes: []plan.Change{plan.Created("thing")}})
+	p.Add(plan.Step[nothing]{Changes: []plan.Change{plan.Secret("thing", "access", plan.Widens, plan.Revokes)}})
 	return p
 }
 

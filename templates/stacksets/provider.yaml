@@ -184,6 +184,38 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopicArn]
+  RecordBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Tags: [{Key: "stackhand:provider", Value: !Ref Prefix}]
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Id: tombstones, Status: Enabled, TagFilters: [{Key: stackhand-tombstone, Value: "true"}], ExpirationInDays: 1}]
+  RecordBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref RecordBucket
+      PolicyDocument:
+        Version: 2012-10-17
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt RecordBucket.Arn, !Sub "${RecordBucket.Arn}/*"]
+            Condition:
+              Bool: {"aws:SecureTransport": "false"}
+  RecordBucketName:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Name: !Sub /stackhand/installs/${Prefix}/record-bucket
+      Description: Where the stackhand command finds the records of resources.
+      Type: String
+      Value: !Ref RecordBucket
   Guardrails:
     Type: AWS::IAM::Policy
     Condition: WithIamWriters
@@ -245,6 +277,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref RegistryLogs}
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
           AWS_ENDPOINT_URL: ""
           GOGC: "400"
@@ -295,6 +328,18 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-registry
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/registry/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
+              - Sid: StackStatus
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Types
                 Effect: Allow
                 Action:
@@ -372,6 +417,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref IamLogs}
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           PERMISSIONS_BOUNDARY: !Ref PermissionsBoundaryName
           AWS_ENDPOINT_URL: ""
           GOGC: "400"
@@ -422,6 +468,18 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-iam
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/iam/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
+              - Sid: StackStatus
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: ReadIam
                 Effect: Allow
                 Action:
@@ -476,6 +534,7 @@ Resources:
       VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref 'AWS::NoValue']
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           GOMEMLIMIT: 40MiB
           AWS_ENDPOINT_URL: ""
           GOGC: "400"
@@ -527,6 +586,18 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-eks
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/eks/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
+              - Sid: StackStatus
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Clusters
                 Effect: Allow
                 Action:
@@ -638,6 +709,7 @@ Resources:
       VpcConfig: !If [WithVpc, {SubnetIds: !Ref VpcSubnetIds, SecurityGroupIds: !Ref VpcSecurityGroupIds}, !Ref 'AWS::NoValue']
       Environment:
         Variables:
+          RECORD_BUCKET: !Ref RecordBucket
           TEMPLATE_BUCKET: !Ref SyncBucket
           SYNC_CONCURRENCY: !Ref SyncConcurrency
           GOMEMLIMIT: 160MiB
@@ -690,6 +762,14 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-stacksync
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Prefix}-responder
+              - Sid: OwnRecords
+                Effect: Allow
+                Action: ["s3:GetObject", "s3:PutObject", "s3:PutObjectTagging"]
+                Resource: !Sub ${RecordBucket.Arn}/stacksync/*
+              - Sid: FindRecords
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt RecordBucket.Arn
               - Sid: Stacks
                 Effect: Allow
                 Action:

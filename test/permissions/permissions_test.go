@@ -36,6 +36,11 @@ func TestEveryActionThatIsGrantedIsNeeded(t *testing.T) {
 		tourEKS(w.Cluster())
 		tourStackSync(w.Sync())
 
+		for _, f := range catalog.Functions {
+			r := w.Resource(f.Parts[0].Serves(), "tombstone/"+f.Name)
+			r.Create("{}").Fails()
+			r.Delete().Succeeds()
+		}
 		// A function that keeps dying before its reply ends at the responder.
 		for _, f := range catalog.Functions {
 			w.Intercept(func(c sandbox.Call) sandbox.Fault {

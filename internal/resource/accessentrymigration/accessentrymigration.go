@@ -19,7 +19,12 @@ import (
 )
 
 // Type holds nothing, so its Delete does nothing.
-var Type = provider.Definition[Properties]{Name: "Custom::AccessEntryMigration", Decode: decode, Put: putJob}
+var Type = provider.Definition[Properties]{
+	Name:     "Custom::AccessEntryMigration",
+	Function: "eks",
+	Decode:   decode,
+	Put:      putJob,
+}
 
 // Properties of a Custom::AccessEntryMigration.
 type Properties struct {

@@ -15,12 +15,13 @@ import (
 
 // Type has a physical id that names the cluster and its account.
 var Type = provider.Definition[Properties]{
-	Name:   "Custom::AwsAuthMapping",
-	Decode: decode,
-	Put:    putJob,
-	Delete: deleteJob,
-	ID:     physicalID,
-	Target: ids.Target,
+	Name:     "Custom::AwsAuthMapping",
+	Function: "eks",
+	Decode:   decode,
+	Put:      putJob,
+	Delete:   deleteJob,
+	ID:       physicalID,
+	Target:   ids.Target,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:aws-auth/"

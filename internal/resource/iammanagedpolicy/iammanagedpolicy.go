@@ -17,12 +17,13 @@ import (
 
 // Type has the policy's ARN as its physical id.
 var Type = provider.Definition[Properties]{
-	Name:   "Custom::IamManagedPolicy",
-	Decode: decode,
-	Put:    put,
-	Delete: release,
-	ID:     physicalID,
-	Target: target,
+	Name:     "Custom::IamManagedPolicy",
+	Function: "iam",
+	Decode:   decode,
+	Put:      put,
+	Delete:   release,
+	ID:       physicalID,
+	Target:   target,
 }
 
 // Properties of a Custom::IamManagedPolicy.

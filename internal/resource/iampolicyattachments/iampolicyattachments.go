@@ -15,12 +15,13 @@ import (
 
 // Type has a physical id that names the role.
 var Type = provider.Definition[Properties]{
-	Name:   "Custom::IamPolicyAttachments",
-	Decode: decode,
-	Put:    put,
-	Delete: release,
-	ID:     physicalID,
-	Target: ids.Target,
+	Name:     "Custom::IamPolicyAttachments",
+	Function: "iam",
+	Decode:   decode,
+	Put:      put,
+	Delete:   release,
+	ID:       physicalID,
+	Target:   ids.Target,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:attachments/"

@@ -16,12 +16,13 @@ import (
 
 // Type has the role's name as its physical id.
 var Type = provider.Definition[Properties]{
-	Name:   "Custom::IamRole",
-	Decode: decode,
-	Put:    put,
-	Delete: release,
-	ID:     physicalID,
-	Target: target,
+	Name:     "Custom::IamRole",
+	Function: "iam",
+	Decode:   decode,
+	Put:      put,
+	Delete:   release,
+	ID:       physicalID,
+	Target:   target,
 }
 
 // Properties of a Custom::IamRole.

@@ -103,7 +103,7 @@ func TestUpdateThatMeansTheSameWritesNothingInThreeRoundTrips(t *testing.T) {
 			respelled := "RoleName: CI\n" + trust(`{Effect: Allow, Action: "sts:AssumeRole", `+
 				`Principal: {AWS: ["arn:aws:iam::444455556666:root", "012345670123"]}}`)
 			assert.Equal(w.T, "ci", r.Update(respelled).Succeeds().PhysicalResourceID)
-			r.RollBack().Succeeds()
+			r.Update("RoleName: ci\n" + trust(statement)).Succeeds()
 		})
 		for _, c := range calls {
 			assert.False(w.T, c.Writes(), c.Action)

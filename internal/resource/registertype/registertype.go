@@ -20,7 +20,13 @@ import (
 )
 
 // Type has no Delete, since other stacks may use what it registered.
-var Type = provider.Definition[Properties]{Name: "Custom::RegisterType", Decode: decode, Put: putJob}
+var Type = provider.Definition[Properties]{
+	Name:     "Custom::RegisterType",
+	Function: "registry",
+	Secrets:  []string{"Configuration"},
+	Decode:   decode,
+	Put:      putJob,
+}
 
 // wanted is what a request asks for, and where.
 type wanted struct {

@@ -22,12 +22,14 @@ import (
 
 // Type has a physical id that names the stack.
 var Type = provider.Definition[Properties]{
-	Name:   "Custom::StackSync",
-	Decode: decode,
-	Put:    putJob,
-	Delete: deleteJob,
-	ID:     physicalID,
-	Target: ids.Target,
+	Name:     "Custom::StackSync",
+	Function: "stacksync",
+	Secrets:  []string{"Parameters"},
+	Decode:   decode,
+	Put:      putJob,
+	Delete:   deleteJob,
+	ID:       physicalID,
+	Target:   ids.Target,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:stack/"

@@ -126,6 +126,7 @@ func (s *Stack) rollBack(ctx context.Context, d deployment, reason error) (strin
 	if !s.created {
 		operation = "ROLLBACK"
 	}
+	s.World.PlayStack(s.ID, operation+"_IN_PROGRESS")
 	s.report(s.asResource(), operation+"_IN_PROGRESS", reason)
 	if err := s.undo(ctx, d.changes); err != nil {
 		return s.reportStatus(operation + "_FAILED"), err

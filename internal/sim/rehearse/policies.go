@@ -70,6 +70,9 @@ func installedAttribute(scope template.Scope, r template.Resource, attribute str
 		return scope.Resolve(r.Body.Get("Properties", "RoleName"))
 	case "AWS::S3::Bucket":
 		bucket := SyncBucket(scope.Stack.Region)
+		if r.LogicalID == "RecordBucket" {
+			bucket = RecordBucket(scope.Stack.Region)
+		}
 		if attribute == "Arn" {
 			bucket = arn.ARN{Partition: scope.Stack.Partition, Service: "s3", Resource: bucket}.String()
 		}

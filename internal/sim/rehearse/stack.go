@@ -58,7 +58,14 @@ const StackType = "AWS::CloudFormation::Stack"
 // NewStack returns a stack with no resources.
 func (w *World) NewStack(name, region string) *Stack {
 	id := w.ARN("cloudformation", region, "stack/"+name+"/"+w.uuid())
+	w.stackIDs.Store(id, true)
 	return &Stack{World: w, Name: name, Region: region, ID: id}
+}
+
+// MadeStack reports whether an id is that of a stack from NewStack.
+func (w *World) MadeStack(id string) bool {
+	_, made := w.stackIDs.Load(id)
+	return made
 }
 
 // Request builds the event that CloudFormation would send for r. An Update is
@@ -131,6 +138,7 @@ func (s *Stack) report(r Resource, status string, reason error) {
 
 // reportStatus reports a status of the stack itself, and returns it.
 func (s *Stack) reportStatus(status string) string {
+	s.World.PlayStack(s.ID, status)
 	s.report(s.asResource(), status, nil)
 	return status
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/record"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -44,6 +45,8 @@ type World struct {
 	ClusterMode cluster.Mode
 
 	recorder atomic.Pointer[plan.Recorder] // see recordPlans
+
+	stackIDs sync.Map // see MadeStack
 
 	seeding         sync.Mutex
 	standInClusters map[string]bool // by Region and name
@@ -97,6 +100,9 @@ func FunctionName(function string) string { return "stackhand-" + function }
 // RoleName is the name of a function's role under the default Prefix.
 func RoleName(function, region string) string { return FunctionName(function) + "-" + region }
 
+// RecordBucket is the bucket of the records in a Region of the sandbox.
+func RecordBucket(region string) string { return "stackhand-records-" + region }
+
 // FunctionRole is the ARN of a function's role.
 func (w *World) FunctionRole(function, region string) string {
 	return w.ARN("iam", "", "role/"+RoleName(function, region))
@@ -119,6 +125,7 @@ func (w *World) VariablesOf(function, region string) map[string]string {
 	variables := map[string]string{
 		"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function),
 		stacksync.BucketVariable:   SyncBucket(region),
+		record.BucketVariable:      RecordBucket(region),
 		"PERMISSIONS_BOUNDARY":     w.Parameters["PermissionsBoundaryName"],
 	}
 	maps.Copy(variables, w.Variables)
@@ -133,6 +140,7 @@ func (w *World) Install(region string) {
 		return
 	}
 	w.installed[region] = true
+	w.PutBucket(RecordBucket(region))
 	policies, err := w.Policies(region)
 	if err != nil {
 		panic(err) // the template is built in, and tested

@@ -26,6 +26,21 @@ func (a *Account) PutStack(region, name string, status cfntypes.StackStatus) {
 	a.cloudFormation.PutStack(a.adminRequest(region), name, status)
 }
 
+// PlayStack sets the status of a stack whose requests a rehearsal or a test sends. With an
+// empty status, CloudFormation knows nothing of it.
+func (a *Account) PlayStack(id, status string) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.cloudFormation.Play(id, cfntypes.StackStatus(status))
+}
+
+// PlayedStatus is what PlayStack last set.
+func (a *Account) PlayedStatus(id string) string {
+	a.core.Lock()
+	defer a.core.Unlock()
+	return string(a.cloudFormation.PlayedStatus(id))
+}
+
 // PutBucket makes a bucket that answers in every Region.
 func (a *Account) PutBucket(name string) { a.PutBucketIn("", name) }
 

@@ -32,7 +32,7 @@ var finishWrites = []string{"s3:PutObject", "sns:Publish"}
 
 // checkWrite fails the test for a write that the plan did not list.
 func (w *World) checkWrite(ctx context.Context, c sandbox.Call) {
-	if !c.Writes() {
+	if !c.Writes() || w.OfRecord(c) {
 		return
 	}
 	stage := plan.StageOf(ctx)
@@ -112,7 +112,8 @@ func (w *World) audited(region string, e provider.Event, deliver func() provider
 	assert.NoError(w.T, forecast.Err, "the preview refused a request that succeeded")
 	assert.ElementsMatch(w.T, describe(forecast.Changes), describe(applied), "the preview (A) and the request (B) differ")
 	assert.Empty(w.T, unlisted(before.Changes(w.withoutStamps()), applied), "these changed, and the plan did not say so")
-	if !registersEveryTime(e) {
+	// A rollback may leave what others have changed, and its undo log is gone once it has succeeded.
+	if !registersEveryTime(e) && !strings.Contains(w.PlayedStatus(e.StackID), "ROLLBACK") {
 		assert.Empty(w.T, w.Preview(region, e).Changes, "planning again gives changes")
 	}
 	return reply

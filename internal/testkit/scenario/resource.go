@@ -20,6 +20,8 @@ type Resource struct {
 	w     *World
 	// previous is what the last Update changed from, and so what its rollback asks for.
 	previous json.RawMessage
+	// createFailed says that the next Delete is a rollback.
+	createFailed bool
 }
 
 // Resource returns a resource that has not been created. Its address is
@@ -48,14 +50,52 @@ func (w *World) stackNamed(name, region string) *rehearse.Stack {
 // JSON turns properties written as YAML into what CloudFormation sends.
 func JSON(yaml string) json.RawMessage { return Must(template.ParseValue([]byte(yaml))).JSON() }
 
-// Event builds a request without sending it. Delete needs no properties.
+// Event builds a request without sending it, and gives the stack the status that
+// goes with it. Delete needs no properties.
 func (r *Resource) Event(kind plan.RequestType, properties string) provider.Event {
+	r.StackIs(r.statusDuring(kind))
 	current := r.Resource
 	if kind == plan.Create {
 		current.PhysicalID = ""
 		current.Properties = JSON(properties)
 	}
 	return r.Stack.Request(kind, current, JSON(properties))
+}
+
+func (r *Resource) statusDuring(kind plan.RequestType) string {
+	r.w.mu.Lock()
+	defer r.w.mu.Unlock()
+	first := !r.w.begun[r.Stack.ID]
+	r.w.begun[r.Stack.ID] = true
+	switch {
+	case kind == plan.Create && first:
+		return "CREATE_IN_PROGRESS"
+	case kind == plan.Delete && r.createFailed:
+		return "ROLLBACK_IN_PROGRESS"
+	case kind == plan.Delete:
+		return "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"
+	}
+	return "UPDATE_IN_PROGRESS"
+}
+
+// StackIs sets the status of the resource's stack, until the next Event. With an
+// empty one, CloudFormation gives no answer.
+func (r *Resource) StackIs(status string) { r.w.PlayStack(r.Stack.ID, status) }
+
+// RollBackEvent builds the request that reverses the last one: an Update back, or the Delete of a Create.
+func (r *Resource) RollBackEvent() provider.Event {
+	if r.previous == nil {
+		return r.rollBackByDelete()
+	}
+	e := r.Event(plan.Update, string(r.previous))
+	r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+	return e
+}
+
+func (r *Resource) rollBackByDelete() provider.Event {
+	e := r.Event(plan.Delete, "")
+	r.StackIs("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+	return e
 }
 
 // Deliver sends a request, checks that a valid reply arrives, and keeps its id and attributes.
@@ -69,6 +109,7 @@ func (r *Resource) Deliver(e provider.Event) Reply {
 	r.PhysicalID = reply.PhysicalResourceID
 	r.Attributes = reply.Data
 	r.Properties = e.ResourceProperties
+	r.createFailed = e.RequestType == plan.Create && reply.Status == provider.Failed
 	r.previous = e.OldResourceProperties
 	return Reply{Reply: reply, w: r.w}
 }
@@ -83,8 +124,11 @@ func (r *Resource) Update(properties string) Reply {
 	return r.Deliver(r.Event(plan.Update, properties))
 }
 
-// RollBack sends the Update that reverses the last one.
-func (r *Resource) RollBack() Reply { return r.Update(string(r.previous)) }
+// RollBack sends the request that reverses the last one.
+func (r *Resource) RollBack() Reply { return r.Deliver(r.RollBackEvent()) }
+
+// RollBackReplacement sends the Delete that takes back a replacement which had succeeded.
+func (r *Resource) RollBackReplacement() Reply { return r.Deliver(r.rollBackByDelete()) }
 
 // Delete sends a Delete.
 func (r *Resource) Delete() Reply { return r.Deliver(r.Event(plan.Delete, "")) }

@@ -3,11 +3,13 @@ package scenario
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +24,7 @@ type Scenario func(*World) provider.Event
 // Sweep shows that each scenario's request converges. It runs the request once
 // undisturbed. Then, in a new world for every call that the request made, it
 // refuses that call, loses its answer, or kills the invocation there, and has
-// the event delivered again. It also delivers the event twice at once. Each time
+// the request made again. It also delivers the event twice at once. Each time
 // every reply must be valid, and the last reply and the account must be as they
 // were after the undisturbed run.
 func Sweep(t *testing.T, scenarios map[string]Scenario) {
@@ -56,18 +58,15 @@ type outcome struct {
 func sweep(t *testing.T, scenario Scenario) {
 	want, calls := runUndisturbed(t, scenario)
 
-	counts := map[string]int{}
 	for _, call := range calls {
-		counts[call.Action]++
-		nth := counts[call.Action]
 		faults := map[string]sandbox.Fault{
-			"refused": {Refuse: sandbox.Denied(call)},
+			"refused": {Refuse: sandbox.Denied(call.Call)},
 			"lost":    {Lose: true},
 			"killed":  {Stop: true},
 		}
 		for kind, fault := range faults {
-			t.Run(fmt.Sprintf("%s %d %s", call.Action, nth, kind), func(t *testing.T) {
-				runDisturbed(t, scenario, disturbance{action: call.Action, nth: nth, fault: fault}, want)
+			t.Run(fmt.Sprintf("%s %s", call, kind), func(t *testing.T) {
+				runDisturbed(t, scenario, disturbance{call: call, fault: fault}, want)
 			})
 		}
 	}
@@ -78,35 +77,81 @@ func sweep(t *testing.T, scenario Scenario) {
 }
 
 // runUndisturbed returns the outcome that every other run must have, and the calls that led to it.
-func runUndisturbed(t *testing.T, scenario Scenario) (want outcome, calls []sandbox.Call) {
+func runUndisturbed(t *testing.T, scenario Scenario) (want outcome, calls []numberedCall) {
 	Run(t, sweepOptions(0), func(w *World) {
 		e := scenario(w)
 		w.audited(w.Admin.Region, e, func() provider.Reply {
-			calls = w.Calls(func() { want = w.sendAndWait(e, 1) })
+			calls = w.number(w.AllCalls(func() { want = w.sendAndWait(e, 1) }))
 			return want.reply
 		})
 		require.Equal(w.T, provider.Success, want.reply.Status, want.reply.Reason)
 
-		repeated := w.Writes(func() { assert.Equal(w.T, want, w.sendAndWait(e, 1)) })
+		repeated := w.Writes(func() {
+			assert.Equal(w.T, want, w.sendAndWait(e, 1))
+			assert.Equal(w.T, want, w.sendAndWait(w.Reissue(e), 1))
+		})
 		// Resending a client token is how a request finds its own registration.
 		assert.Subset(w.T, []string{"cloudformation:RegisterType"}, repeated, "a repeat must write nothing")
 	})
 	return want, calls
 }
 
-// disturbance is a fault in the nth call of an action.
+// numberedCall is the nth call of its action, among those of the record or among the others.
+type numberedCall struct {
+	sandbox.Call
+	ofRecord bool
+	nth      int
+}
+
+func (c numberedCall) String() string {
+	if c.ofRecord {
+		return fmt.Sprintf("record %s %d", c.Action, c.nth)
+	}
+	return fmt.Sprintf("%s %d", c.Action, c.nth)
+}
+
+// number picks the calls to disturb. The record is written before every step in the
+// same way, so unless SEEDS is set only its first two writes and its last are.
+func (w *World) number(calls []sandbox.Call) []numberedCall {
+	var numbered []numberedCall
+	counts := map[string]int{}
+	for _, call := range calls {
+		c := numberedCall{Call: call, ofRecord: w.OfRecord(call)}
+		kind := c.String()
+		counts[kind]++
+		c.nth = counts[kind]
+		numbered = append(numbered, c)
+	}
+	return slices.DeleteFunc(numbered, func(c numberedCall) bool {
+		inTheMiddle := c.ofRecord && c.nth > 2 && c.nth < counts["record "+c.Action+" 0"]
+		return inTheMiddle && os.Getenv("SEEDS") == ""
+	})
+}
+
+// Reissue is an event with a new reply URL. The record takes it for a new request, where the
+// event itself would only get its first reply again.
+func (w *World) Reissue(e provider.Event) provider.Event {
+	stack, _ := arn.Parse(e.StackID)
+	e.ResponseURL = w.ReplyURL(stack.Region, e.StackID, e.LogicalResourceID, e.RequestID+"-again")
+	return e
+}
+
+// disturbance is a fault in one call.
 type disturbance struct {
-	action string
-	nth    int
-	fault  sandbox.Fault
+	call  numberedCall
+	fault sandbox.Fault
 }
 
 func runDisturbed(t *testing.T, scenario Scenario, d disturbance, want outcome) {
 	Run(t, sweepOptions(0), func(w *World) {
 		w.audit.previews = false // the undisturbed run has checked the set-up
 		e := scenario(w)
-		w.On(d.action, func(n int, _ sandbox.Call) sandbox.Fault {
-			if n == d.nth {
+		on := w.On
+		if d.call.ofRecord {
+			on = w.OnRecord
+		}
+		on(d.call.Action, func(n int, _ sandbox.Call) sandbox.Fault {
+			if n == d.call.nth {
 				return d.fault
 			}
 			return sandbox.Fault{}
@@ -116,7 +161,7 @@ func runDisturbed(t *testing.T, scenario Scenario, d disturbance, want outcome) 
 			assert.Equal(w.T, want.reply, got.reply, "a passing fault must not show in the reply")
 		}
 		if !d.fault.Stop { // after a kill, Lambda has delivered it again already
-			got = w.sendAndWait(e, 1)
+			got = w.sendAndWait(w.Reissue(e), 1)
 		}
 		assert.Equal(w.T, want, got)
 	})

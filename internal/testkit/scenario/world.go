@@ -40,6 +40,7 @@ type World struct {
 	log    syncBuffer
 	mu     sync.Mutex
 	stacks map[string]*rehearse.Stack
+	begun  map[string]bool // the ids of the stacks that have had a request
 }
 
 type syncBuffer struct {
@@ -67,7 +68,7 @@ func Run(t *testing.T, opts sandbox.Options, test func(*World)) {
 // New returns a world on the real clock, for tests that use real sockets.
 func New(t testing.TB, opts sandbox.Options) *World {
 	t.Helper()
-	w := &World{World: rehearse.NewWorld(opts), T: t, stacks: map[string]*rehearse.Stack{}}
+	w := &World{World: rehearse.NewWorld(opts), T: t, stacks: map[string]*rehearse.Stack{}, begun: map[string]bool{}}
 	w.Log = &w.log
 	w.Admin = w.Config(homeRegions[w.Options().Partition], "")
 	w.IAM = iam.NewFromConfig(w.Admin)

@@ -7,6 +7,8 @@
 package cloudformation
 
 import (
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/iam"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/s3"
@@ -15,6 +17,7 @@ import (
 
 // Service is CloudFormation in all Regions.
 type Service struct {
+	played     map[string]types.Stack // by id
 	iam        *iam.Service
 	s3         *s3.Service
 	registries core.Regional[registry]

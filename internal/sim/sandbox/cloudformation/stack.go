@@ -102,6 +102,9 @@ func checkServiceRole(identities iam.Snapshot, role *string) error {
 
 // describeStacks may show the status from before the last change.
 func (s *Service) describeStacks(req *core.Request, in *sdk.DescribeStacksInput) (*sdk.DescribeStacksOutput, error) {
+	if played, found := s.played[aws.ToString(in.StackName)]; found {
+		return &sdk.DescribeStacksOutput{Stacks: []types.Stack{played}}, nil
+	}
 	st := s.findStack(req.Region, in.StackName)
 	if st == nil {
 		return nil, noSuchStack(in.StackName)

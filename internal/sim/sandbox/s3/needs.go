@@ -20,6 +20,9 @@ func (s *Service) Needs(req *core.Request, call core.Call) []policy.Need {
 		return []policy.Need{need(req, "s3:ListBucket", bucket)}
 	}
 	needs := []policy.Need{need(req, call.Action, objectPath)}
+	if call.Member("Tagging") != "" {
+		needs = append(needs, need(req, "s3:PutObjectTagging", objectPath))
+	}
 	if call.Member("IfMatch") != "" {
 		needs = append(needs, need(req, "s3:GetObject", objectPath))
 	}

@@ -64,6 +64,7 @@ func putInput(bucket, key string, header http.Header, body []byte) *sdk.PutObjec
 	return &sdk.PutObjectInput{
 		Bucket:               &bucket,
 		Key:                  &key,
+		Tagging:              core.NilIfZero(header.Get("X-Amz-Tagging")),
 		IfMatch:              core.NilIfZero(header.Get("If-Match")),
 		IfNoneMatch:          core.NilIfZero(header.Get("If-None-Match")),
 		Body:                 bytes.NewReader(body),

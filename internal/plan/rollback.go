@@ -1,0 +1,32 @@
+package plan
+
+// Past is what is known of the requests before this one. It is a plain value, for a planner to take.
+type Past struct {
+	Direction Direction
+	// Undo is set for a rollback if the record shows what the rolled-back request
+	// changed in this target. It is empty, and not nil, if that was nothing.
+	Undo UndoLog
+	// MayHold has every key that the owner's earlier plans for this target listed in
+	// Holds, since the last one that was carried out. The event's properties may not name them all.
+	MayHold []string
+	// StackIsNew says that the stack is being created, so that nothing in it can be a rename.
+	StackIsNew bool
+}
+
+// Direction says whether a request goes forward, or reverses one of a deployment that failed.
+type Direction int
+
+// The directions. The provider decides on one for every type.
+const (
+	// Undecided is for a request of which neither a record nor CloudFormation could tell.
+	Undecided Direction = iota
+	Forward
+	Backward
+)
+
+// RollsBack reports whether the request is a rollback. Where the provider could not
+// tell, the type's own store decides: reversesStored says that it shows the request
+// to reverse the owner's last one.
+func (d Direction) RollsBack(reversesStored bool) bool {
+	return d == Backward || d == Undecided && reversesStored
+}

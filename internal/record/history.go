@@ -1,0 +1,189 @@
+package record
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/base/lists"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// Event is a request, as far as the record is concerned.
+type Event struct {
+	Request
+	Kind       plan.RequestType
+	Type       string
+	PhysicalID string
+	// Properties has a digest in place of each secret.
+	Properties        json.RawMessage
+	Digest, OldDigest string
+}
+
+// Reverses reports whether an event asks for the opposite of the last attempt.
+func (r *Record) Reverses(e Event) bool {
+	last := r.Last
+	if last == nil || last.RequestID == e.ID {
+		return false
+	}
+	switch e.Kind {
+	case plan.Update:
+		return e.Digest == last.OldDigest && e.OldDigest == last.Digest
+	case plan.Delete: // of what a Create made, or of a replacement
+		return e.Digest == last.Digest && e.PhysicalID != last.OldPhysicalID
+	}
+	return false
+}
+
+// Follows reports whether an Update leads on from the accepted declaration.
+func (r *Record) Follows(e Event) bool {
+	return e.Kind == plan.Update && r.Accepted != nil && r.Accepted.Digest == e.OldDigest
+}
+
+// begin makes a Create or Update the last attempt, unless an earlier delivery has.
+func (r *Record) begin(e Event) {
+	if e.Kind == plan.Delete || r.Last != nil && r.Last.RequestID == e.ID {
+		return
+	}
+	r.Deleted = time.Time{}
+	r.Last = &Attempt{
+		RequestID:     e.ID,
+		At:            e.Received,
+		Digest:        e.Digest,
+		OldDigest:     e.OldDigest,
+		OldPhysicalID: e.PhysicalID,
+	}
+}
+
+// Target is what one job works on.
+type Target struct {
+	// ID is its canonical name, and empty for a type that holds nothing.
+	ID         string
+	Type       string
+	PhysicalID string
+	// Stray is set unless CloudFormation knows the resource by this target, and
+	// will go on doing so. It holds the properties to release it with.
+	Stray json.RawMessage
+	// Releasing says that the job is to let go of the target.
+	Releasing bool
+}
+
+// hold adds to what may be held of a target.
+func (r *Record) hold(t Target, keys []string) {
+	if t.ID == "" {
+		return
+	}
+	if r.Holding(t.ID) == nil {
+		r.Holdings = append(r.Holdings, Holding{ID: t.ID, Type: t.Type, PhysicalID: t.PhysicalID})
+	}
+	h := r.Holding(t.ID)
+	h.Keys = lists.SortedSet(slices.Concat(h.Keys, keys))
+	h.Stray = t.Stray
+}
+
+// note saves what a step is about to do.
+func (r *Record) note(e Event, t Target, step plan.Intent) {
+	r.hold(t, step.Holds)
+	if r.Last == nil || r.Last.RequestID != e.ID || t.Releasing {
+		return
+	}
+	r.Last.Wrote = true
+	r.Last.Target = t.ID
+	r.Last.Undo.Append(step.Undo)
+	risks := plan.RisksOf(step.Changes...)
+	if slices.Contains(risks, plan.Widens) || slices.Contains(risks, plan.Admin) {
+		r.Last.GaveAccess = true
+	}
+}
+
+// Finished is a job that got to the end of its plan.
+type Finished struct {
+	Target Target
+	// Holds is all that the owner holds of the target now.
+	Holds []string
+}
+
+// settle narrows what may be held of a target to what is.
+func (r *Record) settle(job Finished) {
+	r.forget(job.Target.ID)
+	if !job.Target.Releasing {
+		job.Target.Stray = nil
+		r.hold(job.Target, job.Holds)
+	}
+}
+
+// Outcome is how a request ended.
+type Outcome struct {
+	Reply      json.RawMessage
+	Succeeded  bool
+	PhysicalID string
+	Attributes map[string]string
+	Rollback   bool
+	Jobs       []Finished
+}
+
+// conclude records a request's outcome.
+func (r *Record) conclude(e Event, o Outcome, now time.Time) {
+	for _, job := range o.Jobs {
+		r.settle(job)
+	}
+	switch {
+	case !o.Succeeded:
+	case e.Kind == plan.Delete:
+		r.concludeDelete(e, o, now)
+	case o.Rollback:
+		r.concludeRollback(e, o)
+	default:
+		r.Last.Succeeded = true
+		r.Last.Earlier = r.Accepted
+		r.Accepted = declarationOf(e, o)
+	}
+}
+
+func declarationOf(e Event, o Outcome) *Declaration {
+	return &Declaration{
+		Type:       e.Type,
+		PhysicalID: o.PhysicalID,
+		Properties: e.Properties,
+		Digest:     e.Digest,
+		Attributes: o.Attributes,
+		At:         e.Received,
+	}
+}
+
+// Restored is the declaration that a rollback goes back to, or nil if it is not known.
+func (r *Record) Restored(e Event) *Declaration {
+	earlier := r.Accepted
+	if r.Reverses(e) && r.Last.Succeeded {
+		earlier = r.Last.Earlier
+	}
+	if earlier == nil || earlier.Digest != e.Digest {
+		return nil
+	}
+	return earlier
+}
+
+func (r *Record) concludeRollback(e Event, o Outcome) {
+	restored := declarationOf(e, o)
+	restored.At = time.Time{} // it outranks no other owner's declaration
+	if earlier := r.Restored(e); earlier != nil {
+		restored.At = earlier.At
+	}
+	r.Accepted = restored
+	r.Last = nil
+}
+
+func (r *Record) concludeDelete(e Event, o Outcome, now time.Time) {
+	replaced := r.Last != nil && r.Last.Succeeded && r.Last.OldPhysicalID != "" &&
+		r.Accepted != nil && r.Last.OldPhysicalID != r.Accepted.PhysicalID
+	switch {
+	case replaced && e.PhysicalID == r.Last.OldPhysicalID: // the clean-up after a replacement
+	case replaced && o.Rollback:
+		r.Accepted = r.Last.Earlier
+		r.Last = nil
+	default:
+		r.Accepted = nil
+		r.Last = nil
+		r.Deleted = now
+	}
+}
