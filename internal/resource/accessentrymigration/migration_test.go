@@ -197,7 +197,7 @@ func TestOnePreviewCoversTheWholeMove(t *testing.T) {
 		populate(c)
 		forecast := preview(c, toAPI)
 		assert.NoError(t, forecast.Err)
-		want := []string{"cluster prod"}
+		want := []string{"cluster prod", "cluster prod"} // a switch before the entries, and one after
 		const ssoWithPath = "A:role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Admin_0123456789abcdef"
 		for _, arn := range []string{ssoWithPath, "A:role/teams/dev", "A:role/node", c.Own()} {
 			want = append(want, "access entry "+c.Expand(arn)+" of prod")
