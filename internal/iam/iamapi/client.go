@@ -27,10 +27,11 @@ type Client struct {
 	lag             time.Duration
 }
 
-// New returns a client for one request.
+// New returns a client for one request. If it changes access, the request's reply waits for IAM to propagate.
 func New(env awsenv.Env, req *plan.Request) *Client {
+	wait := &propagation{request: req, lag: env.Lag()}
 	return &Client{
-		API:             iam.NewFromConfig(env.AWS),
+		API:             iam.NewFromConfig(env.AWS, iam.WithAPIOptions(wait.install)),
 		Request:         req,
 		defaultBoundary: env.Getenv("PERMISSIONS_BOUNDARY"),
 		lag:             env.Lag(),

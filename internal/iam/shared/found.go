@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
@@ -34,6 +35,7 @@ type found struct {
 
 	// The rest is for roles.
 
+	Created  time.Time
 	Session  int32
 	Boundary string
 	Attached []string
@@ -53,6 +55,7 @@ func foundRole(r *types.Role) found {
 		Description: aws.ToString(r.Description),
 		Tags:        iamapi.TagsOf(r.Tags),
 		Document:    &trust,
+		Created:     aws.ToTime(r.CreateDate),
 		Session:     aws.ToInt32(r.MaxSessionDuration),
 	}
 	if r.PermissionsBoundary != nil {

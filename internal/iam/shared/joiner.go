@@ -91,6 +91,7 @@ func (j joiner) Finish(_ context.Context, err error) (plan.Result, error) {
 		attributes := map[string]string{"Arn": thing.ARN, "DefaultVersionId": thing.Version}
 		return plan.Result{ID: thing.ARN, Attributes: attributes}, nil
 	}
+	j.AwaitNewRole(thing.Created)
 	attributes := map[string]string{"Arn": thing.ARN, "RoleId": thing.ID, "PolicyArn": ""}
 	if j.want.Spec.Policy != nil {
 		attributes["PolicyArn"] = j.facts.Policy.ARN
