@@ -30,3 +30,10 @@ const (
 func (d Direction) RollsBack(reversesStored bool) bool {
 	return d == Backward || d == Undecided && reversesStored
 }
+
+// Tolerable marks the failure of a rollback that has no access left to take away. It is for a type
+// that keeps some changes by design, such as an upgrade, and so knows better than their risks.
+type Tolerable struct{ Err error }
+
+func (t Tolerable) Error() string { return t.Err.Error() }
+func (t Tolerable) Unwrap() error { return t.Err }

@@ -21,9 +21,11 @@ type Definition[P any] struct {
 	Decode  func(*props.Object) P
 
 	// Put returns the job for a Create or an Update. old is unvalidated, and zero on Create.
+	// The job of a rollback with an undo log may report no id, and the earlier reply then stands.
 	Put func(env awsenv.Env, req *plan.Request, want, old P) plan.Job
 
-	// The rest is for types that hold something; without it Delete does nothing.
+	// The rest is for types that hold something; without it Delete does nothing, unless it
+	// is a rollback with something in its undo log. That gets Put's job, with its properties as want and old.
 
 	// Delete returns the job that releases what the owner holds under id. last is unvalidated.
 	Delete func(env awsenv.Env, req *plan.Request, id string, last P) plan.Job

@@ -74,7 +74,25 @@ func (d Definition[P]) put(ctx context.Context, c call, want, old P) (plan.Resul
 		return result, nil
 	}
 	c.memory.brief(c.req, target.ID)
-	return c.run(ctx, target, d.Put(c.env, c.req, want, old))
+	result, err := c.run(ctx, target, d.Put(c.env, c.req, want, old))
+	if err == nil && c.req.Undo != nil && result.ID == "" {
+		result, _ = c.memory.restored(c.req)
+	}
+	return result, err
+}
+
+// undoByDelete serves the Delete of a type that holds nothing. It has work only if
+// it rolls back a request that logged something to put back.
+func (d Definition[P]) undoByDelete(ctx context.Context, c call, last P) error {
+	c.memory.brief(c.req, "")
+	if len(c.req.Undo) == 0 {
+		return nil
+	}
+	if err := c.locate(ctx); err != nil {
+		return err
+	}
+	_, err := c.run(ctx, record.Target{}, d.Put(c.env, c.req, last, last))
+	return err
 }
 
 // release lets go of what the owner holds under a physical id. redacted is last as a record may have it.
@@ -118,7 +136,7 @@ func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Re
 
 func (d Definition[P]) delete(ctx context.Context, c call, last P, valid bool) error {
 	if d.holdsNothing() {
-		return nil
+		return d.undoByDelete(ctx, c, last)
 	}
 	err := c.locate(ctx)
 	id := c.req.PhysicalID

@@ -127,7 +127,8 @@ func (m *memory) excuse(ctx context.Context, req *plan.Request, result plan.Resu
 	m.mu.Lock()
 	stopped := m.stopped
 	m.mu.Unlock()
-	if !mayGoOn(attempt, stopped) {
+	_, tolerable := errors.AsType[plan.Tolerable](err)
+	if !tolerable && !mayGoOn(attempt, stopped) {
 		return result, err
 	}
 	if attempt.Wrote {
