@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackhand/stackhand/internal/ownership"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/source"
 	"github.com/stackhand/stackhand/internal/testkit/harness"
@@ -85,7 +86,8 @@ func stackSteps(calls []sandbox.Call) (steps []string) {
 		case *cfn.CreateChangeSetInput:
 			steps = append(steps, string(in.ChangeSetType)+" "+smokePrefix.ReplaceAllString(*in.StackName, "P"))
 		case *cfn.DeleteStackInput:
-			steps = append(steps, "DELETE "+smokePrefix.ReplaceAllString(*in.StackName, "P"))
+			name := ownership.Owner{StackID: *in.StackName}.StackName() // it may be given by its id
+			steps = append(steps, "DELETE "+smokePrefix.ReplaceAllString(name, "P"))
 		}
 	}
 	return steps
