@@ -1,0 +1,197 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
+)
+
+const (
+	mappingType   = "Custom::AwsAuthMapping"
+	migrationType = "Custom::AccessEntryMigration"
+)
+
+var (
+	clusters   = []string{scenario.ClusterName, "test"}
+	principals = []string{"ci", "dev"}
+)
+
+// ClusterAccess models Custom::AwsAuthMapping, in every mode and with migrations. A value such as
+// "ci=admin dev=view" gives each principal a group. A migration's is its target mode and its Overrides.
+type ClusterAccess struct{}
+
+// Migration is ClusterAccess with most operations on the Custom::AccessEntryMigration.
+type Migration struct{ ClusterAccess }
+
+// Vocabulary implements Model.
+func (ClusterAccess) Vocabulary() Vocabulary {
+	mapping := Stack{
+		Type:    mappingType,
+		Targets: clusters,
+		Values:  []string{"ci=admin", "ci=view", "ci=admin dev=view", "dev=view", "dev=admin", "nobody"},
+	}
+	stacks := threeStacks(mapping, scenario.Region)
+	stacks[2] = Stack{
+		Name:         "migration",
+		Region:       scenario.Region,
+		Type:         migrationType,
+		Targets:      clusters[:1],
+		Values:       []string{"API_AND_CONFIG_MAP", "API_AND_CONFIG_MAP ci=narrowed", "API", "API ci=narrowed"},
+		KeepsChanges: true,
+	}
+	return Vocabulary{
+		Settings: []string{"CONFIG_MAP", "API_AND_CONFIG_MAP", "API"},
+		Stacks:   stacks,
+		Edits:    editsOf(clusters[0], "row ci=manual", "row dev=view", "entry ci=manual", "entry dev=manual", "unenter ci="),
+	}
+}
+
+// Vocabulary implements Model.
+func (m Migration) Vocabulary() Vocabulary {
+	v := m.ClusterAccess.Vocabulary()
+	migration := v.Stacks[2]
+	v.Stacks = append(v.Stacks, migration, migration, migration)
+	v.Settings = []string{"CONFIG_MAP", "CONFIG_MAP", "API_AND_CONFIG_MAP"}
+	return v
+}
+
+// Start implements Model.
+func (ClusterAccess) Start(w *scenario.World, mode string) {
+	w.ClusterMode = cluster.Mode(mode)
+	for _, name := range clusters {
+		require.NoError(w.T, w.SeedCluster(w.T.Context(), scenario.Region, name))
+	}
+	for _, principal := range principals {
+		require.NoError(w.T, w.SeedPrincipals(w.T.Context(), roleARN(w, principal)))
+	}
+}
+
+// Properties implements Model.
+func (ClusterAccess) Properties(w *scenario.World, s Stack, d Declaration) string {
+	var items []string
+	for _, principal := range principals {
+		group, named := groupIn(d, principal)
+		if !named {
+			continue
+		}
+		if group == "admin" {
+			group = "system:masters"
+		}
+		items = append(items, fmt.Sprintf("{Arn: %q, Username: %s, Groups: [%q]}", roleARN(w, principal), principal, group))
+	}
+	list := "[" + strings.Join(items, ", ") + "]"
+	if s.Type == mappingType {
+		return "ClusterName: " + d.Target + "\nMappings: " + list
+	}
+	mode := strings.Fields(d.Value)[0]
+	return "ClusterName: " + d.Target + "\nApprove: true\nTargetAuthenticationMode: " + mode + "\nOverrides: " + list
+}
+
+// Edit implements Model. It adds a row, which may be a duplicate, or adds or deletes an entry.
+func (ClusterAccess) Edit(w *scenario.World, edit Declaration) bool {
+	verb, grant, _ := strings.Cut(edit.Value, " ")
+	principal, group, _ := strings.Cut(grant, "=")
+	arn := roleARN(w, principal)
+	c := &scenario.Cluster{World: w, API: scenario.Must(w.AsAdmin(w.T.Context(), scenario.Region, edit.Target))}
+	defer c.API.Close()
+
+	hasEntry := c.Entry(arn) != nil
+	switch {
+	case verb == "row" && c.API.Mode != "API":
+		c.AddRole(arn, principal, group)
+	case verb == "entry" && c.API.Mode != "CONFIG_MAP" && !hasEntry:
+		c.PutEntry(arn, principal, group)
+	case verb == "unenter" && hasEntry:
+		c.DeleteEntry(arn)
+	default:
+		return false
+	}
+	return true
+}
+
+// Observe implements Model.
+func (ClusterAccess) Observe(w *scenario.World) Access {
+	access := Access{}
+	for _, name := range clusters {
+		for _, principal := range principals {
+			who, known := w.Identify(scenario.Region, name, roleARN(w, principal))
+			if !known {
+				continue
+			}
+			groups := slices.DeleteFunc(who.Groups, func(group string) bool { return group == "system:masters" })
+			if who.Admin {
+				groups = append(groups, "admin")
+			}
+			if len(groups) == 0 {
+				groups = []string{"no group"}
+			}
+			access.set(name+" "+principal, strings.Join(groups, " "))
+		}
+	}
+	return access
+}
+
+// Expect implements Model.
+func (ClusterAccess) Expect(l Ledger) Expected {
+	expected := Expected{}
+	for _, name := range clusters {
+		for _, principal := range principals {
+			expected.Allow(name+" "+principal, allowedGroups(l, name, principal)...)
+		}
+	}
+	return expected
+}
+
+func allowedGroups(l Ledger, clusterName, principal string) []string {
+	naming := l.Where(func(c *Claim) bool {
+		_, named := groupIn(c.Declaration, principal)
+		return c.Target == clusterName && named && !c.Invalid
+	})
+	overrides := naming.Where(func(c *Claim) bool { return c.Stack.Type == migrationType })
+	mappings := naming.Where(func(c *Claim) bool { return c.Stack.Type == mappingType })
+	holding := mappings.Where(func(c *Claim) bool { return c.MayHold() && !displaced(c, mappings, principal) })
+
+	giving := slices.Concat(holding, naming.Where(isByHand))
+	if len(giving) > 0 { // an override stands in for a row, and goes with it
+		giving = append(giving, overrides...)
+	}
+	var groups []string
+	for _, c := range giving {
+		group, _ := groupIn(c.Declaration, principal)
+		groups = append(groups, group)
+	}
+	if holding.Any(func(c *Claim) bool { return c.Inexact }) {
+		groups = append(groups, "no group") // an administrator's entry takes two calls
+	}
+	if !holding.Any(l.MustHold) {
+		groups = append(groups, Nothing)
+	}
+	return groups
+}
+
+// displaced reports whether a rename has completed that maps the principal otherwise. The old values never return.
+func displaced(old *Claim, mappings Ledger, principal string) bool {
+	oldGroup, _ := groupIn(old.Declaration, principal)
+	return old.Standing == Retained && mappings.Any(func(c *Claim) bool {
+		group, _ := groupIn(c.Declaration, principal)
+		renames := c.StackID == old.StackID && c.LogicalID != old.LogicalID && c.From > old.From
+		return renames && c.Accepted && group != oldGroup
+	})
+}
+
+// groupIn finds what a value gives a principal.
+func groupIn(d Declaration, principal string) (group string, named bool) {
+	for word := range strings.FieldsSeq(d.Value) {
+		if group, named := strings.CutPrefix(word, principal+"="); named {
+			return group, true
+		}
+	}
+	return Nothing, false
+}
+
+func roleARN(w *scenario.World, name string) string { return w.ARN("iam", "", "role/"+name) }

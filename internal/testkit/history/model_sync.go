@@ -1,0 +1,99 @@
+package history
+
+import (
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
+	"github.com/stackhand/stackhand/internal/testkit/scenario"
+)
+
+var syncedStacks = []string{"network", "queue"}
+
+// Sync models Custom::StackSync. A value is the version of the template, and
+// perhaps "destroy" for DestroyStackOnDeletion. The version "missing" has no template.
+type Sync struct{}
+
+// Vocabulary implements Model.
+func (Sync) Vocabulary() Vocabulary {
+	values := []string{"1", "2", "1 destroy", "1 destroy", "2 destroy", "3 destroy", "missing destroy"}
+	like := Stack{Type: "Custom::StackSync", Targets: syncedStacks, Values: values, KeepsChanges: true}
+	return Vocabulary{Stacks: threeStacks(like, scenario.Region), Edits: editsOf("network", "tick", "tick", "delete")}
+}
+
+// Start implements Model.
+func (Sync) Start(w *scenario.World, _ string) {
+	s := w.Sync()
+	for _, version := range []string{"1", "2", "3"} {
+		s.Publish("v"+version, scenario.Versioned(version))
+	}
+}
+
+// Properties implements Model.
+func (Sync) Properties(w *scenario.World, _ Stack, d Declaration) string {
+	text := "StackName: " + d.Target +
+		"\nServiceRoleArn: " + roleARN(w, "deployer") +
+		"\nSource: {S3: {Bucket: sources, Prefix: v" + templateVersion(d) + "}}" +
+		"\nInterval: 1m"
+	if d.Has("destroy") {
+		text += "\nDestroyStackOnDeletion: true"
+	}
+	return text
+}
+
+// Edit implements Model. It deletes the synced stack, or has the schedule fire, which is no edit.
+func (Sync) Edit(w *scenario.World, edit Declaration) bool {
+	defer w.Pass(w.Options().StackOperation)
+	if edit.Value == "tick" {
+		w.Pass(2 * time.Minute)                                  // past the Interval
+		_, _ = scenario.Act[any](w, "stacksync", "Action: Sync") // a sync that fails shows in what is in force
+		return false
+	}
+	if w.State()["stack "+edit.Target+" in "+scenario.Region] == nil {
+		return false
+	}
+	input := &cloudformation.DeleteStackInput{StackName: &edit.Target}
+	scenario.Must(cloudformation.NewFromConfig(w.Admin).DeleteStack(w.T.Context(), input))
+	return true
+}
+
+// Observe implements Model.
+func (Sync) Observe(w *scenario.World) Access {
+	w.Pass(w.Options().StackOperation) // a stack goes on after the request that started it has been cut off
+	access := Access{}
+	state := w.State()
+	for _, name := range syncedStacks {
+		access.set(name, strings.TrimPrefix(state["stack "+name+" in "+scenario.Region]["outputs"], "Version="))
+	}
+	return access
+}
+
+// Expect implements Model. The latest Update wins, and a stack outlives its resources unless they destroy it.
+func (Sync) Expect(l Ledger) Expected {
+	expected := Expected{}
+	for _, name := range syncedStacks {
+		claims := l.Where(func(c *Claim) bool { return c.Target == name && !c.Invalid && c.Standing != ByHand })
+		if !claims.Any(l.MustHold) {
+			expected.Allow(name, Nothing)
+		}
+		mayBeKept := claims.Any(func(c *Claim) bool { return !c.Has("destroy") })
+		if !claims.Any((*Claim).MayHold) && !mayBeKept {
+			continue
+		}
+		for _, d := range l.Latest(name) {
+			expected.Allow(name, templateVersion(d))
+		}
+		if claims.Any(l.MustHold) {
+			continue
+		}
+		for _, c := range claims { // the rollback of a Create leaves the stack that it made
+			if !c.Accepted && !c.Has("destroy") && c.Previous.Target != name {
+				expected.Allow(name, templateVersion(c.Declaration))
+			}
+		}
+	}
+	return expected
+}
+
+func templateVersion(d Declaration) string { return strings.Fields(d.Value)[0] }

@@ -1,0 +1,133 @@
+package history
+
+import (
+	"maps"
+
+	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/provider"
+)
+
+// rollBack takes a change back, and leaves its stack at rest.
+func (p *player) rollBack(c *change) {
+	p.undo(c)
+	if c.newStack {
+		p.setStatus(c.stack, "ROLLBACK_COMPLETE")
+		c.stack.deployed = nil
+		return
+	}
+	p.setStatus(c.stack, "UPDATE_ROLLBACK_COMPLETE")
+}
+
+// undo sends a change's rollback until it succeeds or is skipped, and settles its claim.
+func (p *player) undo(c *change) {
+	t := trouble{denyWrites: c.op.Denial != NotDenied}
+	if c.op.Fault.InRollback {
+		t.fault = c.op.Fault
+	}
+	p.faults.set(t)
+	reply := p.askRollback(c)
+	hindered := p.faults.hasRefused()
+	if reply.Status != provider.Success && hindered && c.op.Denial != Skipped {
+		p.faults.set(trouble{})
+		reply = p.askRollback(c)
+		hindered = false
+	}
+	succeeded := reply.Status == provider.Success
+	if !succeeded && !hindered && p.rollbackIsPromised(c) {
+		p.fail(RollbackSucceeds, "%s", reply.Reason)
+	}
+
+	p.w.Idle()
+	p.faults.set(trouble{})
+	if c.late != nil {
+		p.note("%s: arrives now", c.late.label)
+		p.send(*c.late)
+		p.w.Idle()
+	}
+	p.settleClaim(c, succeeded && !hindered)
+	if succeeded {
+		p.checkRestored(c)
+	}
+}
+
+func (c *change) cancelled() bool { return c.op.Ending == Cancelled || c.op.Ending == Overtaken }
+
+// askRollback sends what CloudFormation does: the Delete of a new physical id, or else the Update back.
+func (p *player) askRollback(c *change) provider.Reply {
+	s := c.stack
+	if c.kind == plan.Update && c.PhysicalID == c.old.PhysicalID {
+		p.setStatus(s, "UPDATE_ROLLBACK_IN_PROGRESS")
+		reply := p.ask(p.newRequest(s, plan.Update, c.resource, c.old.Properties))
+		if reply.Status == provider.Success {
+			c.old.PhysicalID = reply.PhysicalResourceID
+		}
+		return reply
+	}
+
+	if c.newStack {
+		p.setStatus(s, "ROLLBACK_IN_PROGRESS")
+	} else {
+		p.setStatus(s, "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+	}
+	if c.PhysicalID == "" {
+		c.PhysicalID = s.Name + "-" + c.LogicalID + "-MADEUP123456"
+	}
+	return p.ask(p.newRequest(s, plan.Delete, c.resource, nil))
+}
+
+// rollbackIsPromised is false where, with no record, what others did to the target may stop a rollback.
+func (p *player) rollbackIsPromised(c *change) bool {
+	if p.recorded() {
+		return true
+	}
+	return !c.cancelled() && !p.ledger.Any(func(other *Claim) bool {
+		return other != c.claim && (other.Inexact || !other.sameOwner(c.claim))
+	})
+}
+
+// settleClaim says what a rollback has left of a claim.
+func (p *player) settleClaim(c *change, carriedOut bool) {
+	claim := c.claim
+	claim.Until = p.now
+	overlapped := p.changedAt > claim.From
+	switch {
+	case c.cancelled() && !p.recorded(): // nothing orders the two requests
+		claim.Standing = Stranded
+	case claim.Invalid && p.recorded():
+		claim.Standing = Ended
+		claim.Inexact = false
+	case !carriedOut:
+		claim.Standing = InDoubt
+	default:
+		claim.Standing = Ended
+		claim.Inexact = overlapped || !p.recorded()
+	}
+}
+
+// checkRestored holds a rollback that answered SUCCESS to what was in force before its request.
+func (p *player) checkRestored(c *change) {
+	overlapped := p.changedAt > c.claim.From
+	// What an earlier failure of this owner left may rightly go with the rollback.
+	hasLeftovers := p.ledger.Any(func(other *Claim) bool {
+		return other != c.claim && other.Standing == InDoubt && other.sameOwner(c.claim)
+	})
+	if overlapped || hasLeftovers || !p.recorded() || c.stack.KeepsChanges {
+		return
+	}
+	after := p.model.Observe(p.w)
+	if !c.claim.Inexact {
+		if !maps.Equal(c.before, after) {
+			p.fail(RollbackRestores, "before %v, and after %v", c.before, after)
+		}
+		return
+	}
+	if c.cancelled() { // the Delete of a made-up id succeeds whatever happens
+		return
+	}
+	for subject := range after {
+		if c.before[subject] == Nothing {
+			p.fail(RollbackRestores, "it was hindered and succeeded, though it left new access: before %v, and after %v",
+				c.before, after)
+		}
+	}
+}
