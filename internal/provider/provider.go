@@ -94,8 +94,11 @@ func startLog(ctx context.Context, env awsenv.Env, e Event, level slog.Level) co
 
 func (p *Provider) dispatch(ctx context.Context, c call) (plan.Result, error) {
 	t, known := p.types[c.event.ResourceType]
+	// A type that holds nothing claims no id, though its Create may have something to undo.
+	attempt := c.memory.rolledBack()
+	untouched := c.req.PhysicalID == UntouchedID && (attempt == nil || len(attempt.Undo) == 0)
 	switch {
-	case c.req.Type == plan.Delete && (!known || c.req.PhysicalID == UntouchedID):
+	case c.req.Type == plan.Delete && (!known || untouched):
 		return plan.Result{ID: c.req.PhysicalID}, nil // its Create made nothing
 	case !known:
 		served := slices.Sorted(maps.Keys(p.types))
