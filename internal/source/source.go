@@ -9,6 +9,7 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/bucket"
 	"github.com/stackhand/stackhand/internal/source/fetch"
 	"github.com/stackhand/stackhand/internal/source/git"
 	"github.com/stackhand/stackhand/internal/source/oci"
@@ -81,4 +82,4 @@ func (r redactingSource) Fetch(ctx context.Context) ([]byte, string, error) {
 }
 
 // S3Client returns a client that also works with an endpoint that has no bucket host names.
-func S3Client(cfg aws.Config) *awss3.Client { return s3.NewClient(cfg) }
+func S3Client(cfg aws.Config) *awss3.Client { return bucket.NewClient(cfg) }

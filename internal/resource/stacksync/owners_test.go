@@ -25,7 +25,7 @@ func TestOwners(t *testing.T) {
 		twin.Delete().Succeeds()
 
 		renamed.Create(s.FromS3("app", destroy+"Tags: {By: new}")).Succeeds()
-		renamed.Delete().Succeeds()
+		renamed.RollBack().Succeeds()
 		assert.Equal(t, "old", s.Stack("app")["tag By"], "the rename was rolled back")
 		renamed.Create(s.FromS3("app", destroy+"Tags: {By: new}")).Succeeds()
 		old.Delete().Succeeds()
@@ -69,7 +69,7 @@ func TestAdoptionEvicts(t *testing.T) {
 		b := s.Resource(kind, "b")
 		adopting := s.FromS3("app", destroy+"Adopt: true\nTags: {By: b}")
 		b.Create(adopting).Succeeds()
-		b.Delete().Succeeds()
+		b.RollBack().Succeeds()
 		assert.Equal(t, "a", s.Stack("app")["tag By"], "the adoption was rolled back")
 
 		b.Create(adopting).Succeeds()

@@ -8,9 +8,13 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
+// evictedByRename is the EvictedBy of an earlier logical id, once the new one has gone too.
+const evictedByRename = "a rename"
+
 // planDelete plans the end of an owner's part. last is unvalidated.
-func planDelete(f facts, owner ownership.Owner, last Properties) plan.Plan[action] {
+func planDelete(f facts, owner ownership.Owner, last Properties, past plan.Past) plan.Plan[action] {
 	p := newPlanner(f, last.StackName)
+	p.past = past
 	result := p.finish(p.leave(owner.ID(), last))
 	result.Refusal = inStack(p.name, result.Refusal)
 	return result
@@ -22,7 +26,8 @@ func (p *planner) leave(id string, last Properties) error {
 	}
 	p.withdrawDeclaration(id)
 
-	disposal := ownership.Release(p.state.departure(id))
+	renamed := p.earlierLogicalIDs(id)
+	disposal := ownership.Release(p.state.departure(id, renamed))
 	switch disposal {
 	case ownership.Ignore:
 		return nil
@@ -34,10 +39,32 @@ func (p *planner) leave(id string, last Properties) error {
 			return err
 		}
 	}
+	for _, oldID := range renamed { // or the schedule would bring its declaration back
+		old := p.state.owner(oldID)
+		old.EvictedBy = evictedByRename
+		p.plan.Warnf("%s, which this resource was renamed from, no longer syncs the stack %s", old, p.name)
+	}
 	gone := plan.Note(p.thing(), "owner", p.state.owner(id).String(), "")
 	p.state.dropOwner(id)
 	p.commit(gone)
 	return nil
+}
+
+// earlierLogicalIDs are the owners in the same stack whose declarations this one displaced,
+// and that must not return. There are none if the Delete may be the rename's rollback.
+func (p *planner) earlierLogicalIDs(id string) []string {
+	found := p.facts.Found
+	me := found.owner(id)
+	if p.past.Direction != plan.Forward || me == nil || me.Accepted == nil {
+		return nil
+	}
+	var displaced []string
+	for _, other := range found.Owners[:found.rank(id)] {
+		if other.active() && ownership.SameStack(other.ID, id) && !other.declares(*me.Accepted) {
+			displaced = append(displaced, other.ID)
+		}
+	}
+	return displaced
 }
 
 // withdrawDeclaration takes an owner's declaration out of force. The owner stays
@@ -48,10 +75,14 @@ func (p *planner) withdrawDeclaration(id string) {
 		return
 	}
 	before := p.state.inForce()
-	rollsBackCreate := me.Previous == "" && me.acceptedRecently(p.facts.FoundAt)
-	for i, other := range p.state.Owners {
-		if rollsBackCreate && other.EvictedBy == id {
-			p.state.Owners[i].EvictedBy = ""
+	justCreated := me.Previous == "" && me.acceptedRecently(p.facts.FoundAt)
+	if p.past.Undo != nil {
+		p.state.takeBackEvictions(id, p.past.Undo)
+	} else if p.past.Direction.RollsBack(justCreated) {
+		for i, other := range p.state.Owners {
+			if other.EvictedBy == id {
+				p.state.Owners[i].EvictedBy = ""
+			}
 		}
 	}
 	me.Accepted = nil
@@ -60,17 +91,19 @@ func (p *planner) withdrawDeclaration(id string) {
 }
 
 // departure translates the state for ownership.Release, once the owner's declaration is withdrawn.
-func (s *State) departure(id string) ownership.Departure {
+func (s *State) departure(id string, renamed []string) ownership.Departure {
 	origin := ownership.Adopted
 	if s.Trace.Made {
 		origin = ownership.Made
 	}
+	wouldReturn := func(oldID string) bool { return s.owner(oldID).Accepted == s.inForce() }
 	return ownership.Departure{
 		Holds:      s.owner(id) != nil,
 		Origin:     origin,
 		OthersStay: slices.ContainsFunc(s.Owners, func(o Owner) bool { return o.ID != id && o.EvictedBy == "" }),
 		// Even a request that failed may have reached the stack, so any declaration that stays is checked.
 		Overruled: s.inForce() != nil,
+		Renamed:   slices.ContainsFunc(renamed, wouldReturn),
 	}
 }
 

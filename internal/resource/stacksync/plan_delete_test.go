@@ -13,7 +13,7 @@ func checkDeletes(t *testing.T, destroy bool, cases map[string]planCase) {
 	last := Properties{StackName: "app", Declaration: first, Destroy: destroy}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			c.check(t, func(f facts) plan.Plan[action] { return planDelete(f, self, last) })
+			c.check(t, func(f facts) plan.Plan[action] { return planDelete(f, self, last, plan.Past{}) })
 		})
 	}
 }

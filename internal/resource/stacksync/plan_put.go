@@ -11,7 +11,8 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// rollbackWindow is for how long the reverse of a request is taken for its rollback.
+// rollbackWindow is for how long the reverse of a request is taken for its rollback,
+// where the provider could not tell.
 const rollbackWindow = time.Hour
 
 // intent is what a Create or an Update means, given what its owner declared before.
@@ -20,30 +21,33 @@ type intent int
 const (
 	// declares is a new declaration. It fails if the stack cannot follow.
 	declares intent = iota
-	// repeats is the declaration that the owner has: a repeat, or the rollback of an Update that failed.
+	// repeats is the declaration that the owner has, in a request that is no rollback.
 	repeats
-	// reverses is the declaration before that one: the rollback of an Update that succeeded.
-	reverses
+	// rollsBack is the declaration from before an Update, which may have succeeded or failed.
+	rollsBack
 )
 
-func intentOf(me *Owner, want Properties, now time.Time) intent {
-	if me == nil {
-		return declares
+func intentOf(me *Owner, want Properties, direction plan.Direction, now time.Time) intent {
+	var unchanged, reverses bool
+	if me != nil {
+		evicted := me.EvictedBy != ""
+		adoptsAgain := evicted && want.Adopt
+		unchanged = me.declares(want.Declaration) && !adoptsAgain
+		reverses = me.Previous == want.digest() && me.acceptedRecently(now) && !evicted
 	}
-	evicted := me.EvictedBy != ""
-	adoptsAgain := evicted && want.Adopt
-	if me.Accepted != nil && me.Accepted.digest() == want.digest() && !adoptsAgain {
+	switch {
+	case direction.RollsBack(unchanged || reverses):
+		return rollsBack
+	case unchanged:
 		return repeats
-	}
-	if me.Previous == want.digest() && me.acceptedRecently(now) && !evicted {
-		return reverses
 	}
 	return declares
 }
 
 // planPut plans a Create or an Update.
-func planPut(f facts, owner ownership.Owner, want Properties) plan.Plan[action] {
+func planPut(f facts, owner ownership.Owner, want Properties, past plan.Past) plan.Plan[action] {
 	p := newPlanner(f, want.StackName)
+	p.past = past
 	p.adopt = want.Adopt
 	result := p.finish(p.put(owner, want))
 	result.Refusal = inStack(p.name, result.Refusal)
@@ -57,31 +61,64 @@ func (p *planner) put(owner ownership.Owner, want Properties) error {
 	if err := p.takeTurn(); err != nil {
 		return err
 	}
-	found := p.facts.Found
-	me := found.owner(owner.ID())
-	intent := intentOf(me, want, p.facts.FoundAt)
-	application := found.application(owner.ID(), want)
-	if intent != repeats && ownership.SyncedStack.Admit(application) == ownership.RefuseRival {
-		rival := found.owner(application.Rivals()[0])
-		return fmt.Errorf("it is synced differently by %s of the stack %s. "+
-			"Make the two the same, or set Adopt: true to take it over", rival.LogicalID, rival.Stack)
+	switch intentOf(p.facts.Found.owner(owner.ID()), want, p.past.Direction, p.facts.FoundAt) {
+	case rollsBack:
+		return p.rollBack(owner, want)
+	case repeats:
+		return p.repeat(owner, want)
+	}
+	return p.declare(owner, want)
+}
+
+// repeat makes sure of the declaration that the owner has already.
+func (p *planner) repeat(owner ownership.Owner, want Properties) error {
+	p.enrol(owner, want.WaitFor)
+	if err := p.reapplyAccepted(want.Declaration); err != nil {
+		return err
+	}
+	return p.checkOutputs(want.Outputs, true)
+}
+
+// declare brings the stack to a new declaration, and only then accepts that.
+func (p *planner) declare(owner ownership.Owner, want Properties) error {
+	application := p.facts.Found.application(owner.ID(), want)
+	application.StackIsNew = p.past.StackIsNew
+	if err := p.admit(owner, application); err != nil {
+		return err
 	}
 
 	p.enrol(owner, want.WaitFor)
+	me := p.facts.Found.owner(owner.ID())
 	waitsAnew := me == nil || !slices.Equal(me.WaitFor, want.WaitFor)
-	if waitsAnew && intent != repeats {
+	if waitsAnew {
 		if err := p.checkCycle(want.WaitFor); err != nil {
 			return err
 		}
 	}
-	if err := p.follow(intent, me, want.Declaration); err != nil {
+	if err := p.sync(want.Declaration); err != nil {
 		return err
 	}
-	if err := p.checkOutputs(want.Outputs, intent != declares || want.Suspend); err != nil {
+	if err := p.checkOutputs(want.Outputs, want.Suspend); err != nil {
 		return err
 	}
-	if intent != repeats {
-		p.accept(application, want.Declaration)
+	p.accept(application, want.Declaration)
+	return nil
+}
+
+// admit fails if the other owners stand in the way.
+func (p *planner) admit(owner ownership.Owner, application ownership.Application) error {
+	found := p.facts.Found
+	switch ownership.SyncedStack.Admit(application) {
+	case ownership.RefuseRival:
+		rival := found.owner(application.Rivals()[0])
+		return fmt.Errorf("it is synced differently by %s of the stack %s. "+
+			"Make the two the same, or set Adopt: true to take it over", rival.LogicalID, rival.Stack)
+	case ownership.RefuseTwin:
+		return ownership.TwinError(owner.LogicalID, found.owner(application.Twins()[0]).LogicalID)
+	case ownership.Rename:
+		for _, id := range application.Twins() {
+			p.plan.Warnf("%s", ownership.RenameWarning(p.thing(), found.owner(id).LogicalID, owner.LogicalID))
+		}
 	}
 	return nil
 }
@@ -107,19 +144,6 @@ func (p *planner) enrol(owner ownership.Owner, waitFor []string) {
 	p.hold("looking for a cycle in WaitForStacks", p.note("owner", me.String()+", after "+strings.Join(waitFor, ", ")))
 }
 
-// follow brings the stack to the request's declaration.
-func (p *planner) follow(intent intent, me *Owner, d Declaration) error {
-	switch intent {
-	case repeats:
-		p.revertsTo = p.facts.Found.appliedRevision()
-		return p.asRollback(func() error { return p.reapplyAccepted(d) })
-	case reverses:
-		p.revertsTo = me.PreviousRevision
-		return p.asRollback(func() error { return p.sync(d) })
-	}
-	return p.sync(d)
-}
-
 // checkOutputs fails if the stack lacks an output that is to be an attribute.
 func (p *planner) checkOutputs(names []string, mayBeMissing bool) error {
 	if len(names) == 0 || p.resumes || p.deploys {
@@ -143,13 +167,11 @@ func (p *planner) accept(application ownership.Application, d Declaration) {
 	id := application.Owner
 	changes := declarationChanges(p.thing(), p.state.inForce(), &d)
 
+	var undo plan.UndoLog
+	undo.Note(standingKey, p.state.standingOf(id), standing{})
+
 	me := *p.state.owner(id)
-	if me.Accepted != nil {
-		me.Previous = me.Accepted.digest()
-		me.PreviousRevision = p.facts.Found.appliedRevision()
-	}
-	me.Accepted = &d
-	me.AcceptedAt = p.facts.Now
+	me.declare(d, p.facts.Found.appliedRevision(), p.facts.Now)
 	me.EvictedBy = ""
 	p.state.dropOwner(id)
 	p.state.Owners = append(p.state.Owners, me)
@@ -157,10 +179,12 @@ func (p *planner) accept(application ownership.Application, d Declaration) {
 	if application.Adopt {
 		for _, rivalID := range application.Rivals() {
 			rival := p.state.owner(rivalID)
+			undo.Note(evictionKey+rivalID, "", id)
 			rival.EvictedBy = id
 			p.state.Trace.Made = false
 			changes = append(changes, plan.Compare(p.thing(), "Adopt", "synced by "+rival.String(), takenOver)...)
 		}
 	}
 	p.commit(append(changes, p.note("declaration in force", "that of "+me.String()))...)
+	p.plan.Steps[len(p.plan.Steps)-1].Undo = undo
 }

@@ -15,7 +15,7 @@ func checkPuts(t *testing.T, owner ownership.Owner, want Properties, cases map[s
 	want.StackName = "app"
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			c.check(t, func(f facts) plan.Plan[action] { return planPut(f, owner, want) })
+			c.check(t, func(f facts) plan.Plan[action] { return planPut(f, owner, want, plan.Past{}) })
 		})
 	}
 }
@@ -150,7 +150,7 @@ func TestPlanOfAnotherOwner(t *testing.T) {
 		"one that differs is refused": {refusal: "synced differently by App of the stack parent"},
 	})
 	checkPuts(t, sibling, Properties{Declaration: second}, map[string]planCase{
-		"a rename": {steps: joinsAndDeploys},
+		"a rename": {steps: joinsAndDeploys, warning: "taken for a rename"},
 		"a rename of an evicted owner": {
 			given: func(f *facts) {
 				f.State.Owners[0].EvictedBy = stranger.ID()

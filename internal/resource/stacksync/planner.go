@@ -17,6 +17,7 @@ import (
 type planner struct {
 	facts facts
 	name  string
+	past  plan.Past
 
 	// scheduled syncs leave waiting to the next tick, and keep to RetryInterval unless forced.
 	scheduled, forced bool

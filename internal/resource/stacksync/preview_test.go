@@ -32,7 +32,7 @@ func TestEachRequestOfAHistoryDoesWhatItsPreviewSays(t *testing.T) {
 		for _, other := range []string{"parent/Renamed", "adopter"} {
 			newcomer := s.Resource(kind, other)
 			newcomer.Create(s.FromS3("app", "Adopt: true\nTags: {By: newcomer}")).Succeeds()
-			newcomer.Delete().Succeeds()
+			newcomer.RollBack().Succeeds()
 			assert.NotContains(t, s.Stack("app"), "tag By")
 		}
 		r.Delete().Succeeds()

@@ -3,12 +3,13 @@ package stacksync
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/bucket"
 	"github.com/stackhand/stackhand/internal/base/stored"
 )
 
@@ -25,16 +26,17 @@ type record struct {
 	store Store
 	name  string
 
-	etag  string // empty if there is no object
-	raw   []byte // as it was read, with any fields of later releases
-	known []byte // State, as it was last read or written
+	// object is as it was last read or written, with any fields of later releases.
+	object bucket.Object
+	// known is State, as it was then.
+	known []byte
 
 	// holder and yields are what Holder and Yields become when this record takes the lease.
 	holder string
 	yields bool
 }
 
-func (r *record) key() *string { return new(statePrefix + r.name + ".json") }
+func (r *record) exists() bool { return r.object.ETag != "" }
 
 func (r *record) holdsLease() bool { return r.Holder == r.holder }
 
@@ -56,46 +58,18 @@ func (r *record) save(ctx context.Context) error {
 	if bytes.Equal(next, r.known) {
 		return nil
 	}
-	body := stored.Carry(r.raw, r.known, next)
-	etag, err := r.write(ctx, body)
+	changed := r.object
+	changed.Body = stored.Carry(r.object.Body, r.known, next)
+	written, err := r.store.bucket.Put(ctx, changed)
+	if errors.Is(err, bucket.ErrChanged) {
+		return errTaken
+	}
 	if err != nil {
 		return err
 	}
-	r.etag = etag
-	r.raw = body
+	r.object = written
 	r.known = next
 	return nil
-}
-
-func (r *record) write(ctx context.Context, body []byte) (etag string, err error) {
-	in := &s3.PutObjectInput{
-		Bucket:      &r.store.bucket,
-		Key:         r.key(),
-		Body:        bytes.NewReader(body),
-		ContentType: new("application/json"),
-	}
-	if r.etag == "" {
-		in.IfNoneMatch = new("*")
-	} else {
-		in.IfMatch = &r.etag
-	}
-	out, err := r.store.api.PutObject(ctx, in)
-	if err == nil {
-		return *out.ETag, nil
-	}
-	if !awserr.HasCode(err, "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey") {
-		return "", fmt.Errorf("write s3://%s/%s: %w", r.store.bucket, *r.key(), err)
-	}
-
-	// The SDK resends a write whose answer was lost, and that one is refused.
-	now, err := r.store.read(ctx, r.name)
-	if err != nil {
-		return "", err
-	}
-	if !bytes.Equal(now.raw, body) {
-		return "", errTaken
-	}
-	return now.etag, nil
 }
 
 // hold saves the state, and keeps other syncs off the stack for at least d. The
@@ -124,12 +98,12 @@ func (r *record) remove(ctx context.Context) error {
 	if err := r.hold(ctx, stepLease); err != nil {
 		return err
 	}
-	if _, err := r.store.api.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &r.store.bucket, Key: r.key()}); err != nil {
-		return fmt.Errorf("delete s3://%s/%s: %w", r.store.bucket, *r.key(), err)
+	b := r.store.bucket
+	if _, err := b.API.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Name, Key: &r.object.Key}); err != nil {
+		return fmt.Errorf("delete %s: %w", b.URL(r.object.Key), err)
 	}
 	r.State = State{}
-	r.etag = ""
-	r.raw = nil
+	r.object = bucket.Object{Key: r.object.Key}
 	r.known = r.encode()
 	return nil
 }

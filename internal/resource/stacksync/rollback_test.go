@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
@@ -25,7 +26,9 @@ func TestASlowBadCommitWedgesNothingAndLeaksNothing(t *testing.T) {
 				return
 			}
 			s.Pass(5 * time.Second) // the tick has the stack by now
-			r.Update(s.FromS3("app", "ServiceTimeout: 60")).Succeeds()
+			back := r.Event(plan.Update, s.FromS3("app", "ServiceTimeout: 60"))
+			r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+			r.Deliver(back).Succeeds()
 		})
 		s.Tick(time.Hour)
 		assert.Contains(t, s.Messages(s.Topic)[1], "**** is wrong")
@@ -86,7 +89,6 @@ func TestABadCommitDoesNotWedgeTheParentsRollback(t *testing.T) {
 		s.Publish("app", bad)
 		r.RollBack().Succeeds()
 		assert.Equal(t, "Failed", s.Now("app").State)
-		s.Pass(2 * time.Hour)
-		r.RollBack().Fails("Storage is too small")
+		r.Update(s.FromS3("app", "Tags: {New: x}")).Fails("Storage is too small")
 	})
 }

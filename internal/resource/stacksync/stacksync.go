@@ -104,7 +104,7 @@ func (r *putRequest) Read(ctx context.Context) (facts, error) {
 }
 
 func (r *putRequest) Plan(f facts) plan.Plan[action] {
-	return planPut(f, r.req.Owner, r.want)
+	return planPut(f, r.req.Owner, r.want, r.req.Past)
 }
 
 func (r *putRequest) Apply(ctx context.Context, a action) error {
@@ -135,7 +135,7 @@ func (r *deleteRequest) Read(ctx context.Context) (facts, error) {
 }
 
 func (r *deleteRequest) Plan(f facts) plan.Plan[action] {
-	return planDelete(f, r.req.Owner, r.last)
+	return planDelete(f, r.req.Owner, r.last, r.req.Past)
 }
 
 func (r *deleteRequest) Finish(ctx context.Context, err error) (plan.Result, error) {

@@ -47,7 +47,7 @@ type Owner struct {
 	// Previous is the digest of the one before that, which had reached PreviousRevision.
 	Previous         string `json:"previous,omitempty"`
 	PreviousRevision string `json:"previousRevision,omitempty"`
-	// EvictedBy is the owner that has adopted the stack from this one.
+	// EvictedBy is the owner that has adopted the stack from this one, or else evictedByRename.
 	EvictedBy string `json:"evictedBy,omitempty"`
 	// WaitFor is from its last request, even if that failed.
 	WaitFor []string `json:"waitFor,omitempty"`
@@ -73,6 +73,27 @@ func (o *Owner) String() string { return o.Stack + "/" + o.LogicalID }
 
 // active reports whether the owner has a declaration that counts.
 func (o *Owner) active() bool { return o.Accepted != nil && o.EvictedBy == "" }
+
+// declares reports whether d is the owner's accepted declaration.
+func (o *Owner) declares(d Declaration) bool { return sameDeclaration(o.Accepted, &d) }
+
+// sameDeclaration compares two declarations, either of which may be nil.
+func sameDeclaration(a, b *Declaration) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.digest() == b.digest()
+}
+
+// declare gives the owner a declaration, and keeps the digest of the one that had reached revision.
+func (o *Owner) declare(d Declaration, revision string, now time.Time) {
+	if o.Accepted != nil {
+		o.Previous = o.Accepted.digest()
+		o.PreviousRevision = revision
+	}
+	o.Accepted = &d
+	o.AcceptedAt = now
+}
 
 // acceptedRecently reports whether the owner's last request could still be rolled back.
 func (o *Owner) acceptedRecently(now time.Time) bool { return now.Sub(o.AcceptedAt) < rollbackWindow }
@@ -105,8 +126,13 @@ func (s *State) secrets() []string {
 	return secrets
 }
 
+// rank is an owner's index in Owners, or -1.
+func (s *State) rank(id string) int {
+	return slices.IndexFunc(s.Owners, func(o Owner) bool { return o.ID == id })
+}
+
 func (s *State) owner(id string) *Owner {
-	if i := slices.IndexFunc(s.Owners, func(o Owner) bool { return o.ID == id }); i >= 0 {
+	if i := s.rank(id); i >= 0 {
 		return &s.Owners[i]
 	}
 	return nil

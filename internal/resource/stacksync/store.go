@@ -7,20 +7,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/base/bucket"
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/base/together"
-	"github.com/stackhand/stackhand/internal/source"
 )
 
 // BucketVariable names the bucket for state and for large templates.
@@ -31,60 +27,49 @@ func BucketParameter(prefix string) string { return "/stackhand/installs/" + pre
 
 const statePrefix = "state/"
 
-// Store keeps each stack's State in an object. S3 reads are consistent and its
-// writes can be conditional, which makes it a sound lock where SSM is not.
+// Store keeps each stack's State in an object.
 type Store struct {
-	api    *s3.Client
-	bucket string
+	bucket bucket.Bucket
 }
 
 // NewStore returns the store in a bucket.
-func NewStore(env awsenv.Env, bucket string) (Store, error) {
-	if bucket == "" {
+func NewStore(env awsenv.Env, bucketName string) (Store, error) {
+	if bucketName == "" {
 		return Store{}, fmt.Errorf("the function's variable %s is not set", BucketVariable)
 	}
-	return Store{api: source.S3Client(env.AWS), bucket: bucket}, nil
+	return Store{bucket: bucket.New(env.AWS, bucketName)}, nil
 }
 
 // read returns a stack's record, which is empty if nothing is stored.
 func (s Store) read(ctx context.Context, name string) (*record, error) {
-	r := &record{State: State{Format: 1}, store: s, name: name, holder: rand.Text()}
-	if err := s.download(ctx, r); awserr.Ignore(err, "NoSuchKey") != nil {
-		return nil, fmt.Errorf("read s3://%s/%s: %w", s.bucket, *r.key(), err)
+	object, err := s.bucket.Get(ctx, statePrefix+name+".json")
+	if err != nil {
+		return nil, err
+	}
+	r := &record{State: State{Format: 1}, store: s, name: name, object: object, holder: rand.Text()}
+	if r.exists() {
+		if err := json.Unmarshal(object.Body, &r.State); err != nil {
+			return nil, fmt.Errorf("read %s: %w", s.bucket.URL(object.Key), err)
+		}
 	}
 	r.known = r.encode()
 	return r, nil
 }
 
-func (s Store) download(ctx context.Context, into *record) error {
-	out, err := s.api.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: into.key()})
-	if err != nil {
-		return err
-	}
-	defer out.Body.Close()
-	into.etag = *out.ETag
-	into.raw, err = io.ReadAll(out.Body)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(into.raw, &into.State)
-}
-
 // readAll reads every stack's state. One that cannot be read does not hide the others.
 func (s Store) readAll(ctx context.Context) ([]*record, error) {
-	listing := s3.NewListObjectsV2Paginator(s.api, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: new(statePrefix)})
-	objects, err := pages.All(ctx, listing, func(page *s3.ListObjectsV2Output) []types.Object { return page.Contents })
+	keys, err := s.bucket.Keys(ctx, statePrefix)
 	if err != nil {
-		return nil, fmt.Errorf("list the synced stacks in %s: %w", s.bucket, err)
+		return nil, fmt.Errorf("find the synced stacks: %w", err)
 	}
-	records := make([]*record, len(objects))
-	faults := make([]error, len(objects))
-	err = together.Each(ctx, 16, objects, func(i int, o types.Object) error {
-		name := strings.TrimSuffix(strings.TrimPrefix(*o.Key, statePrefix), ".json")
+	records := make([]*record, len(keys))
+	faults := make([]error, len(keys))
+	err = together.Each(ctx, 16, keys, func(i int, key string) error {
+		name := strings.TrimSuffix(strings.TrimPrefix(key, statePrefix), ".json")
 		records[i], faults[i] = s.read(ctx, name)
 		return nil
 	})
-	records = slices.DeleteFunc(records, func(r *record) bool { return r == nil || r.etag == "" })
+	records = slices.DeleteFunc(records, func(r *record) bool { return r == nil || !r.exists() })
 	return records, errors.Join(append(faults, err)...)
 }
 
@@ -101,11 +86,11 @@ func (s Store) Statuses(ctx context.Context) ([]Status, error) {
 // putTemplate stores a template under its digest, and returns the URL that CloudFormation reads it from.
 func (s Store) putTemplate(ctx context.Context, template []byte) (string, error) {
 	key := "templates/" + stored.HexDigest(string(template), 16)
-	_, err := s.api.PutObject(ctx, &s3.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(template)})
-	if err != nil {
-		return "", fmt.Errorf("upload the template to %s: %w", s.bucket, err)
+	in := &s3.PutObjectInput{Bucket: &s.bucket.Name, Key: &key, Body: bytes.NewReader(template)}
+	if _, err := s.bucket.API.PutObject(ctx, in); err != nil {
+		return "", fmt.Errorf("upload the template to %s: %w", s.bucket.Name, err)
 	}
-	where := s3.EndpointParameters{Bucket: &s.bucket, Region: new(s.api.Options().Region)}
+	where := s3.EndpointParameters{Bucket: &s.bucket.Name, Region: new(s.bucket.API.Options().Region)}
 	endpoint, err := s3.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, where)
 	if err != nil {
 		return "", err

@@ -13,6 +13,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/bucket"
 	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
@@ -32,11 +33,6 @@ type Source struct {
 func Open(env awsenv.Env, spec Spec, path string) *Source {
 	key := strings.TrimPrefix(strings.Trim(spec.Prefix, "/")+"/"+path, "/")
 	return &Source{cfg: env.AWS, bucket: spec.Bucket, key: key}
-}
-
-// NewClient returns a client that also works with an endpoint that has no bucket host names.
-func NewClient(cfg aws.Config) *s3.Client {
-	return s3.NewFromConfig(cfg, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })
 }
 
 // Resolve names the present revision, without downloading it.
@@ -72,13 +68,13 @@ func etagRevision(etag *string) string { return "etag:" + strings.Trim(aws.ToStr
 
 // callInBucketRegion repeats a call if S3 says that the bucket is in another Region, and stays in that Region.
 func (s *Source) callInBucketRegion(call func(*s3.Client) error) error {
-	err := call(NewClient(s.cfg))
+	err := call(bucket.NewClient(s.cfg))
 	region := bucketRegion(err)
 	if region == "" || region == s.cfg.Region {
 		return err
 	}
 	s.cfg.Region = region
-	return call(NewClient(s.cfg))
+	return call(bucket.NewClient(s.cfg))
 }
 
 // bucketRegion is the Region that S3 names in an error's response, if any.
