@@ -60,24 +60,29 @@ func newVersionSteps(f Facts, want VersionedPolicy) []plan.Step[Action] {
 	if !needed {
 		return nil
 	}
-
-	var inForce policydoc.Document
-	for _, v := range f.Versions {
-		if v.IsDefault {
-			inForce = v.Document
-		}
+	step := versionStep(f, want.Field, document, best)
+	_, rank := splitStamp(document)
+	editsSameVersion := best.IsDefault && rank.compare(best.rank) == 0
+	if editsSameVersion {
+		step.Undo.Note(f.undoKey(), best.Document, document)
 	}
+	return []plan.Step[Action]{step}
+}
+
+// versionStep makes a document the default, and spares the best version so far.
+func versionStep(f Facts, field string, document policydoc.Document, best rankedVersion) plan.Step[Action] {
+	inForce := f.documentInForce()
 	before, stampBefore := splitStamp(inForce)
 	after, stampAfter := splitStamp(document)
-	changes := policydoc.Changes(f.policyThing(), want.Field, &before, &after, f.Partition)
+	changes := policydoc.Changes(f.policyThing(), field, &before, &after, f.Partition)
 	changes = append(changes, plan.Note(f.policyThing(), stampField, stampBefore.describe(), stampAfter.describe()))
 
-	return []plan.Step[Action]{{
+	return plan.Step[Action]{
 		Action:    addVersion{Document: document, DeleteFirst: iamapi.ExpendableVersion(f.Versions, best.ID)},
 		Changes:   changes,
 		Writes:    []string{"iam:DeletePolicyVersion", "iam:CreatePolicyVersion"},
 		ReadAgain: "waiting for IAM to show the new version of the policy " + f.Name,
-	}}
+	}
 }
 
 // nextDocument is the stamped document that should become the default.
@@ -93,6 +98,9 @@ func nextDocument(f Facts, want VersionedPolicy, best rankedVersion) (document p
 	// A request that has written competes no further with its equals, or two
 	// stacks that disagree about one version would never stop.
 	replacesEqual := order == 0 && !hasWritten && !want.Document.Equal(bestBare, f.Partition)
+	if want.Replaces != nil && !want.Replaces.Equal(bestBare, f.Partition) {
+		replacesEqual = false
+	}
 	if order > 0 || replacesEqual {
 		return withStamp(want.Document, own), true
 	}

@@ -42,6 +42,8 @@ type VersionedPolicy struct {
 	UnstampedVersion *semver.Version
 	// Downgrade makes this version outrank the higher versions so far.
 	Downgrade bool
+	// Replaces, if set, is the only document of the same version that may be overwritten.
+	Replaces *policydoc.Document
 }
 
 // Facts is what is known of a role and its policy, with this request's writes.
@@ -101,3 +103,12 @@ func (f Facts) arn(kind string) string {
 
 func (f Facts) roleThing() string   { return "role " + f.Name }
 func (f Facts) policyThing() string { return "policy " + f.Name }
+
+func (f Facts) documentInForce() policydoc.Document {
+	for _, v := range f.Versions {
+		if v.IsDefault {
+			return v.Document
+		}
+	}
+	return policydoc.Document{}
+}

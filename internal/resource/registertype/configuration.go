@@ -14,6 +14,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/stored"
 )
 
 // configurationAlias is nil for a hook, which has just one configuration.
@@ -33,8 +34,16 @@ func (r *reconciler) readConfiguration(ctx context.Context) error {
 		return fmt.Errorf("read the configuration of %s: %w", r.want.TypeName, err)
 	}
 	r.facts.Configured = sameJSON(found, r.want.Configuration)
+	r.facts.ConfigurationDigest = r.want.configurationDigest(r.facts.Registry, []byte(found))
 	r.known.configuration = true
 	return nil
+}
+
+// configurationDigest stands for a configuration in the facts and the undo log. It covers the current
+// version, since after an upgrade the same text is the new version's, and is salted with the stack's id.
+func (w wanted) configurationDigest(s registryState, configuration json.RawMessage) string {
+	canonical, _ := json.Marshal(decodeJSON(configuration)) // it came from JSON
+	return stored.HexDigest(w.Owner.StackID+" "+s.current().Version+" "+string(canonical), 16)
 }
 
 // fetchConfiguration returns the type's configuration, or nothing if it has none.

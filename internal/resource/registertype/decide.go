@@ -78,13 +78,16 @@ func (w wanted) mayDowngradeFrom(current string) bool {
 		return false
 	}
 	if w.Old.TypeName != w.TypeName {
-		return true
+		return !w.Direction.RollsBack(false)
 	}
 	oldVersion := versionText(w.Old.Version)
-	// An old version above the current one never took effect: this is the
-	// rollback of a failed upgrade, which has nothing to take back.
-	oldTookEffect := compareVersions(oldVersion, current) <= 0
-	return oldVersion != versionText(w.Version) && oldTookEffect
+	if oldVersion == versionText(w.Version) {
+		return false
+	}
+	// An old version above the current one never took effect, so a rollback has nothing to take back.
+	oldNeverTookEffect := compareVersions(oldVersion, current) > 0
+	rollsBackFailedUpgrade := oldNeverTookEffect && w.Direction.RollsBack(true)
+	return !rollsBackFailedUpgrade
 }
 
 // configures reports whether the Configuration is this request's to set, and not a higher version's.

@@ -35,6 +35,9 @@ type planner struct {
 //  5. Apply the highest claim to the default version and the record.
 //  6. Set the Configuration.
 func planType(f facts, want wanted) plan.Plan[action] {
+	if want.onlyPutsBack(f) {
+		return planRollback(f, want)
+	}
 	if f.Registry.NamesakeARN != "" {
 		return plan.Refuse[action](fmt.Errorf("%s would share its record and its role with %s. "+
 			"Check Kind and the letter case of TypeName, or choose another name", want.TypeName, f.Registry.NamesakeARN))
@@ -71,7 +74,7 @@ func (p *planner) addSteps() error {
 		p.catchUp()
 	}
 
-	if p.configures(p.want) && !p.facts.Configured {
+	if p.configures(p.want) && !p.facts.Configured && !p.configurationChangedSince() {
 		p.configure()
 	}
 	return nil
@@ -123,7 +126,9 @@ func (p *planner) catchUp() {
 
 // claimAndApply appends a claim first, since only a read that shows it is sure to show all earlier ones.
 func (p *planner) claimAndApply(claim entry) {
-	p.Add(p.journalStep(appendClaim{Entry: claim}, claim))
+	claiming := p.journalStep(appendClaim{Entry: claim}, claim)
+	claiming.Undo.Note(p.want.defaultKey(), p.Registry.current().asDefault(), claim.asDefault())
+	p.Add(claiming)
 	p.applyClaim(claim)
 }
 
@@ -179,9 +184,15 @@ func (p *planner) configure() {
 	if p.want.Kind == types.RegistryTypeHook {
 		risks = []plan.Risk{plan.Widens} // it can switch the hook off, and the plan cannot show whether it does
 	}
+	var undo plan.UndoLog
+	if p.Goal == maintain || p.want.Version == nil {
+		declared := p.want.configurationDigest(p.Registry, p.want.Configuration)
+		undo.Note(p.want.configurationKey(), p.facts.ConfigurationDigest, declared)
+	}
 	p.Add(step{
 		Action:  setConfiguration{TypeARN: path.Dir(p.Registry.DefaultARN)},
 		Changes: []plan.Change{plan.Secret(p.want.thing(), "Configuration", risks...)},
 		Writes:  []string{"cloudformation:SetTypeConfiguration"},
+		Undo:    undo,
 	})
 }

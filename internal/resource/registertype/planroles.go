@@ -52,6 +52,9 @@ func (p *planner) writeExecutionPolicy() {
 		UnstampedVersion: current,
 		Downgrade:        p.Downgrade,
 	}
+	if p.rollsBackUnrecorded() {
+		policy.Replaces = p.want.Old.IamPolicy
+	}
 	p.include(servicerole.PlanPolicy(p.facts.ExecutionRole, policy), onExecutionRole)
 }
 
@@ -59,7 +62,14 @@ func (p *planner) writeExecutionPolicy() {
 func (p *planner) include(part plan.Plan[servicerole.Action], onRole func(servicerole.Action) action) {
 	p.Warnings = append(p.Warnings, part.Warnings...)
 	for _, s := range part.Steps {
-		p.Add(step{Action: onRole(s.Action), Changes: s.Changes, Writes: s.Writes, ReadAgain: s.ReadAgain, Wait: s.Wait})
+		p.Add(step{
+			Action:    onRole(s.Action),
+			Changes:   s.Changes,
+			Writes:    s.Writes,
+			Undo:      s.Undo,
+			ReadAgain: s.ReadAgain,
+			Wait:      s.Wait,
+		})
 	}
 }
 

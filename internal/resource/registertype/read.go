@@ -32,7 +32,11 @@ func (r *reconciler) Read(ctx context.Context) (facts, error) {
 	if err := r.followRegistration(ctx); err != nil {
 		return facts{}, err
 	}
-	if err := r.refreshRegistry(ctx); err != nil {
+	err := r.refreshRegistry(ctx)
+	if r.want.onlyPutsBack(r.facts) {
+		return r.readForRollback(ctx, err)
+	}
+	if err != nil {
 		return facts{}, err
 	}
 	if r.facts.Registry.NamesakeARN != "" {
@@ -53,7 +57,22 @@ func (r *reconciler) Read(ctx context.Context) (facts, error) {
 	if d.configures(r.want) {
 		reads = append(reads, func() error { return r.readConfiguration(ctx) })
 	}
-	err := together.Do(ctx, reads...)
+	err = together.Do(ctx, reads...)
+	return r.facts, err
+}
+
+// readForRollback reads what the undo log names. Only the policy can have given
+// access, so a failure to read anything else does not keep it from being put back.
+func (r *reconciler) readForRollback(ctx context.Context, registryErr error) (facts, error) {
+	r.facts.Unread = registryErr
+	if registryErr == nil && r.want.configurationWasEdited() {
+		r.facts.Unread = r.readConfiguration(ctx)
+	}
+	if !r.want.policyWasEdited() {
+		return r.facts, nil
+	}
+	var err error
+	r.facts.ExecutionRole, err = r.executionRole.Read(ctx)
 	return r.facts, err
 }
 

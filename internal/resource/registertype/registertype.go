@@ -41,6 +41,10 @@ type wanted struct {
 
 	Owner     ownership.Owner
 	RequestID string
+	plan.Past
+	// LeavesType says that the request is a rollback that does not declare the type: a Delete, or
+	// an Update back to another type. Properties are then those of the request that is rolled back.
+	LeavesType bool
 }
 
 // facts is what has been read, together with what this request has done so far.
@@ -61,6 +65,10 @@ type facts struct {
 	Claimed bool
 	// Configured says that the type has the declared Configuration. The text stays out of the facts, being secret.
 	Configured bool
+	// ConfigurationDigest stands for the configuration that the request found.
+	ConfigurationDigest string
+	// Unread is why a rollback could not read the registry or the configuration.
+	Unread error
 }
 
 // reconciler serves one request. It keeps its facts from round to round, and reads
@@ -91,6 +99,10 @@ type known struct {
 }
 
 func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
+	leavesType := req.Undo != nil && (req.Type == plan.Delete || want.arnSuffix() != old.arnSuffix())
+	if leavesType {
+		want = old
+	}
 	iamClient := iamapi.New(env, req)
 	return plan.NewJob(&reconciler{
 		cfn: cfn.NewFromConfig(env.AWS),
@@ -104,6 +116,8 @@ func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 			BoundaryARN: iamClient.BoundaryARN(want.PermissionsBoundary),
 			Owner:       req.Owner,
 			RequestID:   req.ID,
+			Past:        req.Past,
+			LeavesType:  leavesType,
 		},
 		executionRole:     servicerole.NewStore(iamClient, want.roleName()),
 		logRole:           servicerole.NewStore(iamClient, logRoleName),
@@ -125,7 +139,10 @@ func (r *reconciler) Apply(ctx context.Context, a action) error {
 // Finish implements plan.Reconciler.
 func (r *reconciler) Finish(ctx context.Context, err error) (plan.Result, error) {
 	if err != nil {
-		return plan.Result{}, err
+		return plan.Result{}, r.markIfTolerable(err)
+	}
+	if r.want.LeavesType {
+		return plan.Result{}, nil
 	}
 	s := r.facts.Registry
 	if r.want.isBelow(s.Record) {
@@ -140,4 +157,13 @@ func (r *reconciler) Finish(ctx context.Context, err error) (plan.Result, error)
 			"ExecutionRoleArn": s.ExecutionRoleARN,
 		},
 	}, nil
+}
+
+// markIfTolerable lets a rollback fail only for a policy that it has yet to put back.
+func (r *reconciler) markIfTolerable(err error) error {
+	policyRemains := r.want.policyWasEdited() && r.facts.ExecutionRole.WrittenVersion == ""
+	if r.want.Undo == nil || policyRemains {
+		return err
+	}
+	return plan.Tolerable{Err: err}
 }

@@ -1,0 +1,48 @@
+package servicerole
+
+import (
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// policyKey, followed by a policy's name, is where the undo log has its stamped document.
+// Only an edit at the same version is logged, since an upgrade is not undone.
+const policyKey = "policy/"
+
+func (f Facts) undoKey() string { return policyKey + f.Name }
+
+// PolicyWasEdited reports whether an undo log has a document of the named policy to put back.
+func PolicyWasEdited(undo plan.UndoLog, name string) bool { return len(undo[policyKey+name]) > 0 }
+
+// PlanPolicyRollback puts back the document that a request replaced, unless another has been
+// written since. field and unstamped are as in VersionedPolicy.
+func PlanPolicyRollback(f Facts, undo plan.UndoLog, field string, unstamped *semver.Version) (p plan.Plan[Action]) {
+	if len(f.Versions) == 0 {
+		p.Warnf("the policy %s has been deleted, and the rollback leaves it so", f.Name)
+		return p
+	}
+	best := bestVersion(f.Versions, unstamped)
+	if f.WrittenVersion != "" {
+		if !best.IsDefault { // the rollback's write has buried a higher version's
+			p.Add(versionStep(f, field, best.Document, best))
+		}
+		return p
+	}
+
+	same := func(a, b policydoc.Document) bool {
+		bareA, stampA := splitStamp(a)
+		bareB, stampB := splitStamp(b)
+		return stampA.describe() == stampB.describe() && bareA.Equal(bareB, f.Partition)
+	}
+	present := f.documentInForce()
+	earlier, changedSince := plan.Revert(undo, f.undoKey(), present, same)
+	if changedSince {
+		p.Warnf("the policy %s has been changed since, and the rollback leaves it as it is", f.Name)
+	}
+	if !same(earlier, present) {
+		p.Add(versionStep(f, field, earlier, best))
+	}
+	return p
+}
