@@ -24,6 +24,10 @@ func (m *Migrator) Apply(ctx context.Context, action Action) error {
 			m.forget(edit.From)
 		}
 		return m.client.ApplyAll(ctx, a.Edits)
+	case RevokeEntries:
+		err := m.client.ApplyAll(ctx, a.Edits)
+		m.revoked = err == nil
+		return err
 	case CreateEntries:
 		return m.createEntries(ctx, a)
 	case Mark:

@@ -2,6 +2,7 @@ package migration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,6 +36,7 @@ type Migrator struct {
 	run       string
 	refused   map[string]string
 	busy      bool
+	revoked   bool
 	deleteErr error
 
 	last     State  // of the last read
@@ -64,6 +66,9 @@ func (m *Migrator) Close() {
 
 // Conclude logs the verdicts, and says how the request ends, given the error that ended its loop or nil.
 func (m *Migrator) Conclude(ctx context.Context, err error) (Outcome, error) {
+	if err != nil && m.in.Undo != nil {
+		return Outcome{}, m.rollbackError(err)
+	}
 	if m.Cluster() == nil {
 		return Outcome{}, err
 	}
@@ -81,6 +86,18 @@ func (m *Migrator) Conclude(ctx context.Context, err error) (Outcome, error) {
 	logs.From(ctx).Warn(rollbackWarning(err))
 	outcome.Note = noteRollback
 	return outcome, nil
+}
+
+// rollbackError fails a rollback only while it may have an entry to take back.
+func (m *Migrator) rollbackError(err error) error {
+	hadEntries := len(m.in.Undo.Keys(entryKey)) > 0
+	inAPIMode := m.Cluster() != nil && m.client.Mode == cluster.APIMode
+	outOfReach := inAPIMode || errors.Is(err, cluster.ErrGone)
+	err = fmt.Errorf("roll back the migration of %s: %w", m.address.Name, err)
+	if hadEntries && !m.revoked && !outOfReach {
+		return err
+	}
+	return plan.Tolerable{Err: err}
 }
 
 func (r Report) log(ctx context.Context) {

@@ -21,9 +21,10 @@ type Input struct {
 	Approve bool
 	// ApprovedHash, if set, is the only plan that may be carried out.
 	ApprovedHash string
-	// Rollback says that the request asks for less than the one before it.
-	// There is nothing to undo, and it must not fail.
+	// Rollback says that the request is one. If it has all that it asks for, it must not fail.
 	Rollback bool
+	// Undo is set for a rollback whose request is on record. It then migrates nothing.
+	Undo plan.UndoLog
 }
 
 // State is all that a migration's next steps depend on.
@@ -34,6 +35,8 @@ type State struct {
 	RequestID string
 	// ReadErr is why the cluster could not be read in full.
 	ReadErr error
+	// Unlisted says that not even the entries could be read.
+	Unlisted bool
 
 	// Marks are those on aws-auth.
 	Marks awsauth.Migration
@@ -43,6 +46,8 @@ type State struct {
 	Busy bool
 	// IAMMayLag says that a principal made just before the request may not show yet.
 	IAMMayLag bool
+	// Revoked says that this rollback has taken back the entries that it had to.
+	Revoked bool
 
 	// Leftovers are read in API mode only.
 	Leftovers Leftovers
@@ -68,7 +73,8 @@ type Outcome struct {
 const (
 	noteNotApproved = "not approved, so nothing was changed"
 	noteCarriedOut  = "the approved plan has been carried out, and aws-auth has changed since"
-	noteRollback    = "this Update asks for less than the one before, and went on past an error that the log has"
+	noteRollback    = "this rollback went on past an error that the log has"
+	noteRolledBack  = "rolled back; the mode, and entries that give no more than their rows, stay"
 	noteKept        = "aws-auth changed after it was backed up, and was kept though it has no force; compare it with " +
 		awsauth.BackupName
 )
@@ -95,6 +101,9 @@ type planner struct {
 //
 // The entries of a run that was cut off are finished and corrected before all of these.
 func Plan(s State, in Input) (plan.Plan[Action], Outcome) {
+	if in.Undo != nil {
+		return planRollback(s, in)
+	}
 	p := &planner{State: s, in: in}
 	unfinished := p.assumeFinished()
 	switch {

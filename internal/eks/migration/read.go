@@ -48,12 +48,17 @@ func (m *Migrator) Read(ctx context.Context) (State, error) {
 	if err := m.open(ctx); err != nil {
 		return State{}, err
 	}
-	s := State{Cluster: m.client.Name, RequestID: m.req.ID, Run: m.run, Busy: m.busy}
+	if m.in.Undo != nil { // a rollback may be waiting for a new entry to show
+		m.entries = nil
+		m.listed = false
+	}
+	s := State{Cluster: m.client.Name, RequestID: m.req.ID, Run: m.run, Busy: m.busy, Revoked: m.revoked}
 	s.ReadErr = m.readInto(ctx, &s)
 	if s.ReadErr != nil && (ctx.Err() != nil || retry.IsAgain(s.ReadErr)) {
 		return State{}, s.ReadErr
 	}
 	s.Mode = m.client.Mode
+	s.Unlisted = m.entries == nil
 	s.Entries = maps.Clone(m.entries)
 	s.Refused = maps.Clone(m.refused)
 	s.IAMMayLag = time.Since(m.start) < m.client.Lag()
@@ -125,7 +130,7 @@ func (m *Migrator) readRows(ctx context.Context, s *State) error {
 	if err != nil {
 		return m.recheckRefusal(ctx, err)
 	}
-	if m.in.Approve { // had another run finished, a missing aws-auth would look like an empty one
+	if m.in.Approve || m.in.Undo != nil { // had another run finished, a missing aws-auth would look like an empty one
 		if err := m.client.Refresh(ctx); err != nil {
 			return err
 		}

@@ -18,6 +18,8 @@ type (
 	FinishEntries struct{ Entries []*accessentry.Entry }
 	// CorrectEntries brings the entries of an incomplete run back in line with their rows.
 	CorrectEntries struct{ Edits []accessentry.Edit }
+	// RevokeEntries takes back the entries of a rolled-back request that give more than their rows.
+	RevokeEntries struct{ Edits []accessentry.Edit }
 	// CreateEntries makes entries that are tagged with Run.
 	CreateEntries struct {
 		Run    string
@@ -46,6 +48,7 @@ type (
 func (FinishEntries) isAction()  {}
 func (CorrectEntries) isAction() {}
 func (CreateEntries) isAction()  {}
+func (RevokeEntries) isAction()  {}
 func (Mark) isAction()           {}
 func (BackUp) isAction()         {}
 func (SwitchMode) isAction()     {}
@@ -95,6 +98,7 @@ func (p *planner) correct(edits []accessentry.Edit) {
 	}
 	for _, edit := range edits {
 		step.Changes = append(step.Changes, p.correctionChanges(edit)...)
+		p.logIfWider(&step.Undo, edit.To)
 	}
 	p.plan.Add(step)
 }
@@ -102,8 +106,10 @@ func (p *planner) correct(edits []accessentry.Edit) {
 func (p *planner) create(entries []*accessentry.Entry) {
 	action := CreateEntries{Run: p.Marks.Run}
 	var changes []plan.Change
+	var undo plan.UndoLog
 	for _, entry := range entries {
 		entry.SetMigrationRun(action.Run)
+		p.logIfWider(&undo, entry)
 		changes = append(changes, p.takeOverChanges(entry)...)
 		if awsauth.KeyOf(entry.ARN) == awsauth.KeyOf(p.Function) {
 			action.Own = entry
@@ -115,6 +121,7 @@ func (p *planner) create(entries []*accessentry.Entry) {
 		Action:    action,
 		Changes:   changes,
 		Writes:    append([]string{"eks:CreateAccessEntry"}, finishWrites...),
+		Undo:      undo,
 		ReadAgain: checkingEntries,
 	})
 }
@@ -154,6 +161,9 @@ func (p *planner) switchMode(action SwitchMode, effects []plan.Change) {
 		Changes:   slices.Concat(change, effects),
 		Writes:    []string{"eks:UpdateClusterConfig"},
 		ReadAgain: "reading the cluster in " + string(action.To) + " mode",
+	}
+	if action.To == cluster.APIMode {
+		step.Undo.Note(leftAWSAuthKey, false, true)
 	}
 	if action.MarksOnFailure != nil {
 		step.Writes = append(step.Writes, saveWrites(awsauth.Name)...)

@@ -18,7 +18,7 @@ import (
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
-// Type holds nothing, so its Delete does nothing.
+// Type holds nothing, so its Delete does nothing unless it rolls back a Create.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::AccessEntryMigration",
 	Function: "eks",
@@ -100,16 +100,27 @@ func asksForLess(want, old Properties) bool {
 }
 
 func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
-	return plan.NewJob(reconciler{migration.NewMigrator(env, req, want.Cluster, migration.Input{
+	// The undo log is about the cluster of the request that is rolled back.
+	otherCluster := req.Undo != nil && want.Cluster != old.Cluster
+	if otherCluster {
+		want = old
+	}
+	migrator := migration.NewMigrator(env, req, want.Cluster, migration.Input{
 		Options:      want.Options,
 		Approve:      want.Approve,
 		ApprovedHash: want.ApprovedHash,
-		Rollback:     asksForLess(want, old),
-	})})
+		Rollback:     req.Direction.RollsBack(asksForLess(want, old)),
+		Undo:         req.Undo,
+	})
+	return plan.NewJob(reconciler{Migrator: migrator, otherCluster: otherCluster})
 }
 
 // reconciler adds the resource's id and attributes to a migration.
-type reconciler struct{ *migration.Migrator }
+type reconciler struct {
+	*migration.Migrator
+	// otherCluster says that the cluster is not the one that the reply is about.
+	otherCluster bool
+}
 
 // Finish implements plan.Reconciler.
 func (r reconciler) Finish(ctx context.Context, err error) (plan.Result, error) {
@@ -118,7 +129,7 @@ func (r reconciler) Finish(ctx context.Context, err error) (plan.Result, error) 
 		return plan.Result{}, err
 	}
 	outcome, err := r.Conclude(ctx, err)
-	if err != nil {
+	if err != nil || r.otherCluster {
 		return plan.Result{}, err
 	}
 	c := r.Cluster()

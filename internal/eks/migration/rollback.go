@@ -1,0 +1,122 @@
+package migration
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// The keys of the undo log.
+const (
+	// entryKey, followed by a principal's key, has what its entry gives. Only an entry that
+	// gives more than its row is logged: to remove a narrower one would let someone in.
+	entryKey = "entry/"
+	// leftAWSAuthKey says that the request may have started the switch to API, which is not undone.
+	leftAWSAuthKey = "switchToApi"
+)
+
+// logIfWider logs an entry, which may be nil, if Overrides have it give what its row does not.
+func (p *planner) logIfWider(undo *plan.UndoLog, e *accessentry.Entry) {
+	if e == nil {
+		return
+	}
+	key := awsauth.KeyOf(e.ARN)
+	_, overridden := p.in.Overrides[key]
+	row := p.rowOf(e)
+	if !overridden || row == nil || row.InGroup(awsauth.Masters) {
+		return
+	}
+	gives := e.Mapping()
+	otherUsername := gives.Username != cmp.Or(row.Username, awsauth.DefaultUsername(e.ARN))
+	if otherUsername || len(row.MissingGroups(*gives)) > 0 {
+		undo.Note(entryKey+key, nil, gives)
+	}
+}
+
+// planRollback takes back the entries that the rolled-back request logged, while their rows can take over.
+func planRollback(s State, in Input) (plan.Plan[Action], Outcome) {
+	p := &planner{State: s, in: in}
+	_, outcome := Plan(s, Input{Options: in.Options})
+	outcome.Note = noteRolledBack
+
+	logged := in.Undo.Keys(entryKey)
+	switch {
+	case len(logged) == 0, s.Revoked:
+	case s.Mode == cluster.APIMode:
+		for _, key := range logged {
+			p.warnEntryStays(key, "aws-auth is no longer in force")
+		}
+	case s.Unlisted, s.ReadErr != nil && p.startedSwitchToAPI():
+		return plan.Refuse[Action](s.ReadErr), outcome
+	default:
+		p.revoke(logged)
+	}
+
+	// A half-made entry hides its row, and finishing it gives no more than that did.
+	isLogged := func(e *accessentry.Entry) bool { return slices.Contains(logged, awsauth.KeyOf(e.ARN)) }
+	p.finish(slices.DeleteFunc(p.assumeFinished(), isLogged), false)
+	if s.ReadErr != nil {
+		p.plan.Refusal = plan.Tolerable{Err: s.ReadErr}
+	}
+	return p.plan, outcome
+}
+
+func (p *planner) startedSwitchToAPI() bool { return len(p.in.Undo[leftAWSAuthKey]) > 0 }
+
+func (p *planner) warnEntryStays(key, why string) {
+	p.plan.Warnf("the access entry of %s stays, since %s. Overrides gave it more than its row: check it", key, why)
+}
+
+func (p *planner) revoke(keys []string) {
+	isMissing := func(key string) bool { return p.Entries[key] == nil }
+	if p.IAMMayLag && slices.ContainsFunc(keys, isMissing) {
+		p.plan.Wait(plan.NoLimit, "waiting to see whether EKS is only slow to show an access entry")
+	}
+
+	step := plan.Step[Action]{Writes: accessentry.EditWrites, ReadAgain: "counting the access entries that remain"}
+	var action RevokeEntries
+	for _, key := range keys {
+		edit := p.revocation(key)
+		if edit.Needed() {
+			action.Edits = append(action.Edits, edit)
+			step.Changes = append(step.Changes, p.correctionChanges(edit)...)
+		}
+	}
+	if len(action.Edits) > 0 {
+		step.Action = action
+		p.plan.Add(step)
+	}
+}
+
+// revocation is the edit that gives a principal its row's access again. It is empty if there can be none.
+func (p *planner) revocation(key string) accessentry.Edit {
+	entry := p.Entries[key]
+	if entry == nil {
+		return accessentry.Edit{}
+	}
+	earlier, _ := plan.Revert(p.in.Undo, entryKey+key, entry.Mapping(), awsauth.SameAccess)
+	if earlier != nil || len(entry.Policies) > 0 || entry.MigrationRun() == "" {
+		p.warnEntryStays(key, "it has been changed")
+		return accessentry.Edit{}
+	}
+	row := p.rowOf(entry)
+	if !p.Marks.SwitchingToAPI || row == nil {
+		return accessentry.Edit{From: entry}
+	}
+
+	// The row may be about to lose its force, so the entry has to give what the row does.
+	asRow := *row
+	asRow.ARN = entry.ARN
+	narrowed, err := accessentry.FromMapping(asRow, p.Account)
+	if err != nil {
+		p.warnEntryStays(key, "the switch to API may be under way")
+		return accessentry.Edit{}
+	}
+	narrowed.Tags = accessentry.TagsWithHolding(nil, p.Ledger.Holdings[key])
+	narrowed.SetMigrationRun(entry.MigrationRun())
+	return accessentry.Edit{From: entry, To: narrowed}
+}
