@@ -64,6 +64,12 @@ func TestRoleIsSharedWithASecondOwner(t *testing.T) {
 	})
 }
 
+func (r *resource) rollBackCreate() scenario.Reply {
+	e := r.Event("Delete", "")
+	r.StackIs("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+	return r.send(e)
+}
+
 func TestInterruptedCreateIsRolledBackFromItsUndoRecord(t *testing.T) {
 	for _, c := range []struct{ sample, address, before string }{
 		{sample: "role-rename", address: "app/Renamed", before: "role"},
@@ -74,7 +80,7 @@ func TestInterruptedCreateIsRolledBackFromItsUndoRecord(t *testing.T) {
 			before := visibleIn(t, c.before)
 			from(t, c.sample, func(a *account) {
 				assert.NotEqual(a.T, before, a.Visible())
-				a.at(c.address).delete().Succeeds()
+				a.at(c.address).rollBackCreate().Succeeds()
 				assert.Equal(a.T, before, a.Visible())
 				assert.Empty(a.T, a.captureParameters())
 			})

@@ -110,7 +110,7 @@ func TestUnknownMembersOfAnUndoRecordAreIgnored(t *testing.T) {
 		values[0] = pack(withLaterMembers(t, unpack(values[0]), [][]string{{}, {"Spec"}}))
 	}
 	fromSample(t, s, func(a *account) {
-		a.at("app/Renamed").delete().Succeeds()
+		a.at("app/Renamed").rollBackCreate().Succeeds()
 		assert.Equal(a.T, before, a.Visible())
 	})
 }

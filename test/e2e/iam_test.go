@@ -44,7 +44,7 @@ func TestSharedIAMAgainstMoto(t *testing.T) {
 	const denyAll = `{Version: 2012-10-17, Statement: {Effect: Deny, Action: "*", Resource: "*"}}`
 	changed := renamed.Create("ManagedPolicyName: p\nPolicyDocument: " + denyAll).Succeeds()
 	assert.Equal(t, "v2", changed.Data["DefaultVersionId"])
-	renamed.Delete().Succeeds()
+	renamed.RollBack().Succeeds()
 	restored := old.Update(string(old.Properties)).Succeeds()
 	assert.Equal(t, "v3", restored.Data["DefaultVersionId"], "the rename was rolled back")
 	old.Delete().Succeeds()

@@ -86,7 +86,10 @@ func tourIAM(w *scenario.World) {
 	r.Create(role("ci", "ec2", "Tags: {A: b}\nPolicyDocument: "+allowing(0))).Succeeds()
 	r.Update(role("ci", "lambda", "Description: d\nPermissionsBoundary: "+managed)).Succeeds()
 	renamed.Create(role("ci", "ec2", "")).Succeeds()
-	renamed.Delete().Succeeds()
+	renamed.RollBack().Succeeds()
+	adopter := w.Resource("Custom::IamRole", "adopter")
+	adopter.Create(role("ci", "ec2", "Adopt: true")).Succeeds()
+	adopter.RollBack().Succeeds()
 	r.Delete().Succeeds()
 
 	p := w.Resource("Custom::IamManagedPolicy", "iam/Policy")

@@ -3,6 +3,7 @@ package attachments
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -161,6 +162,23 @@ func (a attach) record(f Facts, _ Wanted) Facts {
 	}
 	return f
 }
+
+// giveBack is attach in a rollback, which goes on if IAM refuses.
+type giveBack attach
+
+func (a giveBack) call(ctx context.Context, w *Worker) error {
+	err := w.Client.RetryUntilVisible(ctx, func() error { return w.Client.Attach(ctx, w.Want.RoleName, a.ARN) })
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	refusals := map[string][]error{}
+	maps.Copy(refusals, w.Facts.Refusals)
+	refusals[a.ARN] = lists.With(refusals[a.ARN], err)
+	w.Facts.Refusals = refusals
+	return retry.Again(err)
+}
+
+func (a giveBack) record(f Facts, w Wanted) Facts { return attach(a).record(f, w) }
 
 type detach struct {
 	ARN        string

@@ -36,6 +36,8 @@ type Wanted struct {
 	Former []string
 	// Lag is how long a read may be stale.
 	Lag time.Duration
+	// Restoration is set in a rollback that has an undo log. See Restoration.Of.
+	Restoration *Restoration
 }
 
 // Snapshot is a role's tags and managed policies.
@@ -84,6 +86,8 @@ type Facts struct {
 	QuotaRefusals int
 	// Freed were detached to make room, and Swapped attached since. A failure reverses both.
 	Freed, Swapped []string
+	// Refusals are IAM's errors for each policy that a rollback has tried to give back.
+	Refusals map[string][]error
 }
 
 // Begin returns the facts of a request that has read the role once, and written nothing.
@@ -101,6 +105,9 @@ func (f Facts) unsure(w Wanted) []string {
 // ours are the wanted policies that are Stackhand's to detach some day. The rest were there before.
 func (f Facts) ours(w Wanted) []string {
 	return lists.Filter(w.PolicyARNs, func(arn string) bool {
+		if w.Restoration != nil && !slices.Contains(w.Restoration.attach, arn) {
+			return false // it is only listed again
+		}
 		thereBefore := f.First.IsAttached(arn) && !hasMarker(f.First.Tags, arn)
 		wentSince := slices.Contains(f.SeenGoing, arn) || !f.Role.IsAttached(arn)
 		application := ownership.Application{Foreign: thereBefore && !wentSince, Matches: true}
@@ -154,6 +161,9 @@ func (f Facts) afterMarksRead(tags iamapi.Tags, w Wanted) Facts {
 // leaving are the policies that this owner has a reason to detach.
 func (f Facts) leaving(w Wanted) []string {
 	mine := ListingIn(f.Role.Tags, w.Key)
+	if w.Restoration != nil {
+		return lists.Filter(w.Restoration.unlist, mine.Has)
+	}
 	others := OtherListings(f.Role.Tags, w.Key)
 	staying := Listing{}.with(slices.Concat(w.PolicyARNs, w.Keep), wanted)
 	return lists.Filter(lists.SortedSet(slices.Concat(f.Role.Attached, w.Former)), func(arn string) bool {

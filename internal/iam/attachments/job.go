@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,7 @@ func ReleaseJob(env awsenv.Env, req *plan.Request, roleName string, former []str
 }
 
 func newWorker(env awsenv.Env, req *plan.Request, declared Declaration, former []string) *Worker {
+	former = lists.SortedSet(slices.Concat(former, req.MayHold))
 	return &Worker{
 		Client: iamapi.New(env, req),
 		Want:   Wanted{Declaration: declared, Key: listingPrefix + req.Owner.ID(), Former: former, Lag: env.Lag()},
@@ -72,6 +74,9 @@ func (r *reconciler) Read(ctx context.Context) (*Facts, error) {
 }
 
 func (r *reconciler) Plan(f *Facts) plan.Plan[Action] {
+	if undo := r.Client.Request.Undo; undo != nil {
+		return planRollback(f, r.Want, undo, r.begun)
+	}
 	if r.release {
 		return planRelease(f, r.Want)
 	}
@@ -95,6 +100,7 @@ func planPut(f *Facts, w Wanted, inPlace bool) plan.Plan[Action] {
 		return plan.RefuseAfter[Action](w.Lag, errNoRole)
 	}
 	p, _ := Plan(*f, w)
+	p.Holds = w.PolicyARNs
 	if inPlace {
 		p.Warnings = lostTagsWarning(f.First, w)
 	}

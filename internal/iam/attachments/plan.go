@@ -23,6 +23,10 @@ const (
 // It also returns the facts as they will be once the plan is carried out.
 func Plan(f Facts, w Wanted) (plan.Plan[Action], Facts) {
 	p := &planner{facts: f, want: w, thing: "role " + w.RoleName}
+	if w.Restoration != nil {
+		p.Refusal = p.rollBack()
+		return p.Plan, p.facts
+	}
 	for _, part := range []func() error{p.list, p.addMarkers, p.attach, p.detach, p.tidy} {
 		p.Refusal = part()
 		if p.Refusal != nil {
@@ -76,6 +80,7 @@ func (p *planner) list() error {
 		p.add(plan.Step[Action]{
 			Action:    listWanted{Tags: tags},
 			Changes:   []plan.Change{plan.Note(p.thing, "listed as wanted", "", strings.Join(unsure, " "))},
+			Undo:      f.undoOfListing(p.want),
 			Writes:    []string{"iam:TagRole"},
 			ReadAgain: iamapi.ErrNotVisible.Error(),
 		})
@@ -130,6 +135,7 @@ func (p *planner) attach() error {
 			Action:  attach{ARN: arn},
 			Changes: []plan.Change{Change(p.thing, p.facts.Role, arn, true)},
 			Writes:  writes,
+			Undo:    p.facts.undoOfAttachment(arn, true),
 		})
 	}
 	return nil
@@ -153,6 +159,7 @@ func (p *planner) makeRoom(pending []string) error {
 	p.add(plan.Step[Action]{
 		Action:  detach{ARN: spare[0], ToMakeRoom: true},
 		Changes: []plan.Change{Change(p.thing, p.facts.Role, spare[0], false)},
+		Undo:    p.facts.undoOfAttachment(spare[0], false),
 		Writes:  []string{"iam:DetachRolePolicy", "iam:AttachRolePolicy"},
 	})
 	return nil
@@ -201,6 +208,7 @@ func (p *planner) markOutgoing() error {
 	p.add(plan.Step[Action]{
 		Action:    listOutgoing{ARNs: leaving, Tags: tags},
 		Changes:   []plan.Change{plan.Note(p.thing, "listed as outgoing", "", strings.Join(leaving, " "))},
+		Undo:      f.undoOfOutgoing(p.want, leaving),
 		Writes:    []string{"iam:TagRole"},
 		ReadAgain: iamapi.ErrNotVisible.Error(),
 	})
@@ -212,19 +220,24 @@ func (p *planner) detach() error {
 		return err
 	}
 	for _, arn := range p.facts.detachable(p.want) {
-		p.add(plan.Step[Action]{
-			Action:  detach{ARN: arn},
-			Changes: []plan.Change{Change(p.thing, p.facts.Role, arn, false)},
-			Writes:  []string{"iam:DetachRolePolicy"},
-		})
+		p.addDetach(arn)
 	}
 	return nil
+}
+
+func (p *planner) addDetach(arn string) {
+	p.add(plan.Step[Action]{
+		Action:  detach{ARN: arn},
+		Changes: []plan.Change{Change(p.thing, p.facts.Role, arn, false)},
+		Writes:  []string{"iam:DetachRolePolicy"},
+		Undo:    p.facts.undoOfAttachment(arn, false),
+	})
 }
 
 // tidy removes the markers of what nobody lists any more, and then the outgoing marks.
 func (p *planner) tidy() error {
 	key := p.want.Key
-	final := Listing{}.with(p.want.PolicyARNs, wanted)
+	final := p.facts.finalListing(p.want)
 	obsolete := p.obsoleteMarkers(final)
 	hasListing := p.facts.LastWritten != "" || p.facts.Role.Tags[key] != ""
 	if len(final) == 0 && hasListing {

@@ -28,6 +28,11 @@ func ARNOfPolicyIn(partition, account, path, name string) string {
 	return fmt.Sprintf("arn:%s:iam::%s:policy%s%s", partition, account, path, name)
 }
 
+// ARNOfRole is where a role of this path and name would be.
+func ARNOfRole(req *plan.Request, path, name string) string {
+	return fmt.Sprintf("arn:%s:iam::%s:role%s%s", req.Partition, req.Account, path, name)
+}
+
 // BoundaryARN resolves a boundary given by ARN or by name. Empty stands for the
 // function's default, if it has one.
 func (c *Client) BoundaryARN(given string) string {

@@ -178,6 +178,9 @@ func ParseStored(encoded *string, decode func(props.Value) *Document) (d Documen
 	return *parsed, len(faults) == 0
 }
 
+// Incomplete reports whether ParseStored had to leave out part of the document.
+func (d Document) Incomplete() bool { return strings.HasSuffix(d.ID, unreadableMark) }
+
 // ParseStoredPolicy reads a permissions policy as IAM returns it, whatever its size.
 func ParseStoredPolicy(encoded *string) Document {
 	const noSizeLimit = -MaxPolicySize // a negative reserve lifts the limit past anything that IAM holds

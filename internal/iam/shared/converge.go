@@ -108,12 +108,19 @@ func policiesOf(spec Spec, ownARN string) []string {
 
 // convergeAttachments takes in the plan of the role's listing.
 func (p *planner) convergeAttachments(arns []string) error {
-	want := attachments.Wanted{
+	return p.planListing(p.listingWanted(arns))
+}
+
+func (p *planner) listingWanted(arns []string) attachments.Wanted {
+	return attachments.Wanted{
 		Declaration: attachments.Declaration{RoleName: p.facts.Role.Name, PolicyARNs: arns},
 		Key:         attachments.RoleKey,
 		Former:      lists.With(p.want.Former, p.facts.rolePolicyARN(p.want)),
 		Lag:         p.want.Lag,
 	}
+}
+
+func (p *planner) planListing(want attachments.Wanted) error {
 	inner, after := attachments.Plan(p.facts.attachmentFacts(), want)
 	for _, step := range inner.Steps {
 		if step.Wait != nil {
@@ -124,9 +131,11 @@ func (p *planner) convergeAttachments(arns []string) error {
 			Action:    action{Write: listingStep{Want: want, Action: step.Action}, Committed: true},
 			Changes:   step.Changes,
 			Writes:    step.Writes,
+			Undo:      step.Undo,
 			ReadAgain: step.ReadAgain,
 		})
 	}
+	p.Warnings = append(p.Warnings, inner.Warnings...)
 	p.facts.Attachments = &after
 	return inner.Refusal
 }

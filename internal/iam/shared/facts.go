@@ -8,6 +8,7 @@ import (
 	"github.com/stackhand/stackhand/internal/iam/attachments"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // kind tells the two things that owners share.
@@ -28,6 +29,12 @@ type wanted struct {
 	BoundaryIsDefault bool
 	// Former are the policies that the resource listed before.
 	Former []string
+
+	// RolledBack is what the request declared that this one rolls back, if the event has to stand in for an undo log.
+	RolledBack *Spec
+	// Releasing says that the request is to let go of the thing.
+	Releasing bool
+	plan.Past
 
 	Owner                      ownership.Owner
 	InPlace                    bool
@@ -82,6 +89,13 @@ type facts struct {
 
 	// AnnouncedOn is the ID of the thing on which the request has put its owner tag.
 	AnnouncedOn string
+
+	// Spared stands in for the declaration in a rollback with no undo log. See sparingOthers.
+	Spared *Spec
+	// Restoration is what a rollback with an undo log is to leave, as of the read before its first write.
+	Restoration *restoration
+	// Failures are the parts of that rollback that IAM has refused, by name.
+	Failures map[string]failure
 
 	Leave leaveFacts
 }

@@ -21,6 +21,7 @@ var errForeign = errors.New(
 func planPut(f facts, w wanted) plan.Plan[action] {
 	p := &planner{facts: f, want: w}
 	p.Refusal = p.put()
+	p.Holds = w.Spec.PolicyARNs
 	return p.Plan
 }
 
@@ -29,7 +30,11 @@ func (p *planner) put() error {
 		return err
 	}
 	p.facts.Committed = true
-	if err := p.converge(p.want.Spec); err != nil {
+	spec := p.want.Spec
+	if p.facts.Spared != nil {
+		spec = *p.facts.Spared
+	}
+	if err := p.converge(spec); err != nil {
 		return err
 	}
 	if p.facts.isAdopting(p.want) {
@@ -145,9 +150,15 @@ func (p *planner) admit() (cameBy string, err error) {
 		refusal := p.rivalRefusal(differences)
 		p.Wait(p.want.Lag, refusal.Error())
 		return "", refusal
+	case ownership.RefuseTwin:
+		refusal := fmt.Errorf("%w. %s",
+			ownership.TwinError(p.want.Owner.LogicalID, p.roster().siblingID()), strings.Join(differences, "; "))
+		p.Wait(p.want.Lag, refusal.Error())
+		return "", refusal
 	case ownership.Adopt:
 		return byAdoption, nil
 	case ownership.Rename:
+		p.Warnf("%s", ownership.RenameWarning(p.want.String(), p.roster().siblingID(), p.want.Owner.LogicalID))
 		// Another Region that is making this same change has the state before it.
 		if !p.alreadyDeclared() {
 			return byRename, nil
@@ -168,10 +179,11 @@ func (p *planner) application(matches bool) ownership.Application {
 	a := ownership.Application{
 		Owner: r.me,
 		// A newcomer's own tag gives it no right over those who were there first.
-		Holds:   r.mine() != absent && (p.want.InPlace || len(others) == 0),
-		Adopt:   p.want.Adopt,
-		Foreign: !p.owned().managed(),
-		Matches: matches,
+		Holds:      r.mine() != absent && (p.want.InPlace || len(others) == 0),
+		Adopt:      p.want.Adopt,
+		Foreign:    !p.owned().managed(),
+		Matches:    matches,
+		StackIsNew: p.want.StackIsNew,
 	}
 	if a.Foreign {
 		return a
@@ -229,6 +241,9 @@ func (p *planner) announce(tags iamapi.Tags, keepUndo bool) {
 		}
 		p.add(saveUndo{Record: record}, plan.Note(undoThing(p.want, p.want.ownKey()), "", "", plan.Exists))
 		p.facts.Undo = &record
+		if p.roster().mine() == absent { // so that a rollback leaves, and drops the record, if the tag never comes
+			p.Steps[len(p.Steps)-1].Undo.Note(undoClaim, "", claimJoined)
+		}
 	}
 	p.add(announce{On: p.want.Kind, Tags: tags}, p.tagChanges(p.want.Kind, tags)...)
 	p.readAgain()

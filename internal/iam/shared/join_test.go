@@ -41,11 +41,13 @@ func TestPlanOfJoining(t *testing.T) {
 		},
 		"an Update wins": {edits: []edit{other, updating, differently}, steps: "setTrust setTags", risks: swaps},
 		"a rename": {
-			edits: []edit{owner(siblingKey, held), differently},
-			steps: "saveUndo announce! setTrust setTags",
-			risks: swaps,
+			warning: "taken for a rename",
+			edits:   []edit{owner(siblingKey, held), differently},
+			steps:   "saveUndo announce! setTrust setTags",
+			risks:   swaps,
 		},
 		"a rename that another Region began": {
+			warning: "taken for a rename",
 			edits: []edit{
 				owner(siblingKey, held), differently,
 				tagged(managedKey, "declared", roleSpec("lambda").Fingerprint("aws")),

@@ -6,29 +6,40 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// PutRoleJob makes the request an owner of a role that matches spec. former are
-// the policies that the resource listed before.
-func PutRoleJob(env awsenv.Env, req *plan.Request, spec Spec, adopt bool, former []string) plan.Job {
+// PutRoleJob makes the request an owner of a role that matches spec. old is what the resource declared before.
+func PutRoleJob(env awsenv.Env, req *plan.Request, spec, old Spec, adopt bool) plan.Job {
 	w := newWorker(env, req, role, spec)
 	w.want.Adopt = adopt
-	w.want.Former = former
+	w.want.Former = lists.With(old.PolicyARNs, req.MayHold...)
 	w.want.BoundaryIsDefault = spec.Boundary == ""
 	w.want.Spec.Boundary = w.BoundaryARN(spec.Boundary)
 	w.want.Spec.Session = cmp.Or(spec.Session, defaultSession)
-	return plan.NewJob(joiner{w})
+	old.Boundary = w.BoundaryARN(old.Boundary)
+	return putJob(w, old)
 }
 
 // PutPolicyJob makes the request an owner of a managed policy that matches spec.
-func PutPolicyJob(env awsenv.Env, req *plan.Request, spec Spec, adopt bool) plan.Job {
+func PutPolicyJob(env awsenv.Env, req *plan.Request, spec, old Spec, adopt bool) plan.Job {
 	w := newWorker(env, req, policy, spec)
 	w.want.Adopt = adopt
 	w.policyARN = iamapi.ARNOfPolicy(req, spec.Path, spec.Name)
 	if req.InPlace {
 		w.policyARN = req.PhysicalID
+	}
+	return putJob(w, old)
+}
+
+func putJob(w *worker, old Spec) plan.Job {
+	if w.want.hasEarlierValues() {
+		return newReverter(w)
+	}
+	if w.want.Direction == plan.Backward && w.want.InPlace {
+		w.want.RolledBack = &old
 	}
 	return plan.NewJob(joiner{w})
 }
@@ -75,6 +86,9 @@ func (j joiner) readAll(ctx context.Context) error {
 	}
 	j.facts.Now = time.Now()
 	j.facts.OwnersReadAt = j.facts.Now
+	if j.want.RolledBack != nil && j.facts.roster(j.want).mine() != absent {
+		j.facts.Spared = new(j.facts.sparingOthers(j.want))
+	}
 	return nil
 }
 
@@ -86,15 +100,20 @@ func (j joiner) Finish(_ context.Context, err error) (plan.Result, error) {
 	if err != nil {
 		return plan.Result{}, iamapi.Wrap(err, "set up %s", j.want)
 	}
-	thing := j.facts.owned(j.want)
-	if j.want.Kind == policy {
+	j.AwaitNewRole(j.facts.Role.Created)
+	return j.result(), nil
+}
+
+// result is the physical id and the attributes.
+func (w *worker) result() plan.Result {
+	thing := w.facts.owned(w.want)
+	if w.want.Kind == policy {
 		attributes := map[string]string{"Arn": thing.ARN, "DefaultVersionId": thing.Version}
-		return plan.Result{ID: thing.ARN, Attributes: attributes}, nil
+		return plan.Result{ID: thing.ARN, Attributes: attributes}
 	}
-	j.AwaitNewRole(thing.Created)
 	attributes := map[string]string{"Arn": thing.ARN, "RoleId": thing.ID, "PolicyArn": ""}
-	if j.want.Spec.Policy != nil {
-		attributes["PolicyArn"] = j.facts.Policy.ARN
+	if w.want.Spec.Policy != nil {
+		attributes["PolicyArn"] = w.facts.Policy.ARN
 	}
-	return plan.Result{ID: thing.Name, Attributes: attributes}, nil
+	return plan.Result{ID: thing.Name, Attributes: attributes}
 }

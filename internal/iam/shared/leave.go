@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/iam/attachments"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
 	"github.com/stackhand/stackhand/internal/ownership"
 	"github.com/stackhand/stackhand/internal/plan"
 )
@@ -78,11 +79,11 @@ func (p *planner) standingChange(to standing) plan.Change {
 	return plan.Note(p.thing(p.want.Kind), "this owner", standingNames[p.roster().mine()], standingNames[to])
 }
 
-// isRollback reports whether a Delete undoes its own Create: the owner came by a rename
-// whose old resource is still there, or by an adoption that it never completed.
+// isRollback reports whether a Delete with no undo log puts back what its undo parameter holds: it rolls
+// back a rename whose old resource is still there, or the owner never completed its adoption.
 func (f facts) isRollback(w wanted) bool {
 	r := f.roster(w)
-	if f.Leave.UndoSettled || r.mine() != held || f.Leave.Marked > held {
+	if w.hasEarlierValues() || f.Leave.UndoSettled || r.mine() != held || f.Leave.Marked > held {
 		return false
 	}
 	renamed := ownership.Departure{
@@ -90,6 +91,7 @@ func (f facts) isRollback(w wanted) bool {
 		Origin:     f.owned(w).origin(),
 		OthersStay: len(r.siblings()) > 0,
 		Overruled:  r.cameBy(r.me) == byRename,
+		Renamed:    !w.Direction.RollsBack(true),
 	}
 	return r.cameBy(r.me) == byAdoption || ownership.Release(renamed) == ownership.Revert
 }
@@ -120,7 +122,7 @@ func (p *planner) rollBack() error {
 	}
 	if !p.facts.Committed {
 		// Nothing tells how far the Create got, or whether all of that shows yet.
-		p.Wait(p.want.Lag, "waiting for IAM to show all that is to be rolled back")
+		p.Wait(p.want.Lag, iamapi.WaitForRolledBack)
 	}
 	p.facts.Committed = true
 	return p.converge(Spec(record.Spec))

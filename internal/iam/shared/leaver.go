@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/together"
@@ -16,14 +17,22 @@ import (
 // ReleaseRoleJob ends the request's ownership of a role, for which it listed the policies former.
 func ReleaseRoleJob(env awsenv.Env, req *plan.Request, name string, former []string) plan.Job {
 	w := newWorker(env, req, role, Spec{Name: name})
-	w.want.Former = former
-	return plan.NewJob(&leaver{worker: w})
+	w.want.Former = lists.With(former, req.MayHold...)
+	return releaseJob(w)
 }
 
 // ReleasePolicyJob ends the request's ownership of a managed policy.
 func ReleasePolicyJob(env awsenv.Env, req *plan.Request, arn string) plan.Job {
 	w := newWorker(env, req, policy, Spec{Name: path.Base(arn)})
 	w.policyARN = arn
+	return releaseJob(w)
+}
+
+func releaseJob(w *worker) plan.Job {
+	w.want.Releasing = true
+	if w.want.hasEarlierValues() {
+		return newReverter(w)
+	}
 	return plan.NewJob(&leaver{worker: w})
 }
 

@@ -89,6 +89,15 @@ func (r roster) siblings() []string {
 	return lists.Filter(r.others(held), func(key string) bool { return ownership.SameStack(key, r.me) })
 }
 
+// siblingID is the logical id of the first sibling.
+func (r roster) siblingID() string {
+	siblings := r.siblings()
+	if len(siblings) == 0 {
+		return ""
+	}
+	return r.tags.Field(siblings[0], "id")
+}
+
 func (r roster) names(keys []string) string {
 	const most = 3
 	var names []string

@@ -14,6 +14,8 @@ type action struct {
 	Write write
 	// Committed is what facts.Committed becomes once the write is tried.
 	Committed bool
+	// Part is set for the steps that put values back.
+	Part part
 }
 
 // planner builds a plan. Its facts move on with each step that it adds, so
@@ -25,12 +27,14 @@ type planner struct {
 }
 
 func (p *planner) add(w write, changes ...plan.Change) {
+	after := w.record(p.facts)
 	p.Add(plan.Step[action]{
 		Action:  action{Write: w, Committed: p.facts.Committed},
 		Changes: changes,
 		Writes:  w.apiActions(),
+		Undo:    undoOf(p.facts, after, p.want),
 	})
-	p.facts = w.record(p.facts)
+	p.facts = after
 }
 
 // readAgain ends the round after the step that was added last.

@@ -32,8 +32,7 @@ func (p *planner) checkRolePolicy(expectedARN string) error {
 
 func (p *planner) putRolePolicy(document *policydoc.Document) error {
 	if !p.facts.Policy.Exists {
-		spec := Spec{Name: p.facts.Role.Name, Path: p.facts.Role.Path, Policy: document}
-		p.createPolicy(spec, iamapi.Tags{managedKey: stored.Set("", "origin", "made", "for", "role")})
+		p.createRolePolicy(document)
 		return nil
 	}
 	if p.facts.PolicyNameTaken { // by a policy that was not there to be checked at the start
@@ -47,6 +46,11 @@ func (p *planner) putRolePolicy(document *policydoc.Document) error {
 	}
 	p.convergeDocument(document)
 	return nil
+}
+
+func (p *planner) createRolePolicy(document *policydoc.Document) {
+	spec := Spec{Name: p.facts.Role.Name, Path: p.facts.Role.Path, Policy: document}
+	p.createPolicy(spec, iamapi.Tags{managedKey: stored.Set("", "origin", "made", "for", "role")})
 }
 
 // awaitRolePolicy gives a new policy time to show, so that it is not left behind.
@@ -80,6 +84,10 @@ func (p *planner) dropRolePolicy() {
 // releaseRolePolicy is dropRolePolicy for good: one that is kept stops being the role's.
 func (p *planner) releaseRolePolicy() {
 	p.dropRolePolicy()
+	p.disownRolePolicy()
+}
+
+func (p *planner) disownRolePolicy() {
 	if p.facts.Policy.ofRole() {
 		tags := p.facts.Policy.Tags
 		p.add(disownPolicy{}, iamapi.TagChanges(p.thing(policy), tags, tags.Without(managedKey))...)

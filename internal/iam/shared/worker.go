@@ -7,7 +7,7 @@
 // writer announces itself, reads until it sees its own announcement, and then
 // knows of everyone who announced before. docs/iam-protocol.md goes through the cases.
 //
-// planPut and planLeave make every decision. The joiner and the leaver read for them.
+// planPut, planLeave and planRollback make every decision. The joiner, the leaver and the reverter read for them.
 package shared
 
 import (
@@ -43,6 +43,7 @@ func newWorker(env awsenv.Env, req *plan.Request, k kind, spec Spec) *worker {
 			Kind:      k,
 			Spec:      spec,
 			Owner:     req.Owner,
+			Past:      req.Past,
 			InPlace:   req.InPlace,
 			Partition: req.Partition,
 			Region:    req.Region,

@@ -52,8 +52,8 @@ func physicalID(req *plan.Request, p Properties) string {
 	return iamapi.ARNOfPolicy(req, p.Path, p.Name)
 }
 
-func put(env awsenv.Env, req *plan.Request, want, _ Properties) plan.Job {
-	return shared.PutPolicyJob(env, req, want.Spec, want.Adopt)
+func put(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
+	return shared.PutPolicyJob(env, req, want.Spec, old.Spec, want.Adopt)
 }
 
 func release(env awsenv.Env, req *plan.Request, id string, _ Properties) plan.Job {

@@ -103,7 +103,7 @@ func TestRenameAndReplacementRollBackWithoutTrace(t *testing.T) {
 		old.Create(policy("shared", 1)).Succeeds()
 		before := w.Visible()
 		renamed.Create(policy("shared", 2, "Tags: {a: b}")).Succeeds()
-		renamed.Delete().Succeeds()
+		renamed.RollBack().Succeeds()
 		assert.Equal(w.T, before, w.Visible())
 
 		w.On("iam:CreatePolicy", func(n int, c sandbox.Call) sandbox.Fault {

@@ -53,7 +53,7 @@ func target(id string) string {
 func physicalID(_ *plan.Request, p Properties) string { return p.Name }
 
 func put(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
-	return shared.PutRoleJob(env, req, want.Spec, want.Adopt, old.PolicyARNs)
+	return shared.PutRoleJob(env, req, want.Spec, old.Spec, want.Adopt)
 }
 
 func release(env awsenv.Env, req *plan.Request, id string, last Properties) plan.Job {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/record"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -126,11 +127,13 @@ func TestSweep(t *testing.T) {
 			return created(w, "app").Event(plan.Delete, "")
 		},
 		"delete": func(w *scenario.World) provider.Event { return created(w, "app").Event(plan.Delete, "") },
+		// With a record, a rollback goes on past a refused call, and so need not end as an undisturbed one does.
 		"rollback of a rename": func(w *scenario.World) provider.Event {
+			w.Variables[record.BucketVariable] = ""
 			w.Resource(kind, "app/Old").Create(role("ci", "ec2")).Succeeds()
 			renamed := w.Resource(kind, "app/New")
 			renamed.Create(role("ci", "lambda")).Succeeds()
-			return renamed.Event(plan.Delete, "")
+			return renamed.RollBackEvent()
 		},
 	})
 }

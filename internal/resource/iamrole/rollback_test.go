@@ -35,7 +35,7 @@ func TestRenameWithAChangeAndItsRollback(t *testing.T) {
 		renamed.Create(second()).Succeeds()
 		after := w.Visible()
 		assert.NotEqual(w.T, before, after)
-		renamed.Delete().Succeeds()
+		renamed.RollBack().Succeeds()
 		assert.Equal(w.T, before, w.Visible(), "the rollback")
 		assert.Len(w.T, w.State(), 2)
 

@@ -1,0 +1,108 @@
+package shared
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/stackhand/stackhand/internal/base/retry"
+	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// hasEarlierValues reports whether the request is a rollback that goes by its undo log. A thing
+// that the rolled-back request made has no earlier values: a Delete leaves it as any owner does,
+// and an Update, whose stack still declares it, brings it to the event's properties.
+func (w wanted) hasEarlierValues() bool { return w.Undo != nil && claimIn(w.Undo) != claimMade }
+
+// reverter serves a rollback that has an undo log. Once the values are back, a Delete goes on as a leaver.
+type reverter struct{ *leaver }
+
+func newReverter(w *worker) plan.Job { return plan.NewJob(reverter{leaver: &leaver{worker: w}}) }
+
+func (r reverter) Read(ctx context.Context) (facts, error) {
+	var err error
+	switch {
+	case r.facts.Leave.UndoSettled || r.facts.Leave.Marked > held:
+		return r.leaver.Read(ctx)
+	case r.facts.Committed:
+		err = r.readProgress(ctx, r.facts.Restoration.Spec)
+	default:
+		err = r.readAll(ctx)
+	}
+	return r.facts, err
+}
+
+func (r reverter) readAll(ctx context.Context) error {
+	var err error
+	if r.want.leavesAfterRollback() {
+		err = r.read(ctx)
+	} else {
+		err = r.readOwners(ctx)
+	}
+	if err != nil || !r.facts.owned(r.want).Exists || r.facts.Leave.Marked > held {
+		return err
+	}
+	if r.want.Kind == role {
+		if err := r.readAttached(ctx); err != nil {
+			return err
+		}
+		if err := r.readPolicyTags(ctx, false); err != nil {
+			return err
+		}
+	}
+	if err := r.readWholePolicy(ctx); err != nil {
+		return err
+	}
+	r.facts.Restoration = restorationOf(r.facts, r.want)
+	return nil
+}
+
+// readWholePolicy reads all that it takes to rewrite the policy, or to delete it.
+func (r reverter) readWholePolicy(ctx context.Context) error {
+	current := &r.facts.Policy
+	if !current.Exists {
+		return nil
+	}
+	document, err := r.FetchVersion(ctx, current.ARN, current.Version)
+	if err != nil {
+		return err
+	}
+	current.Document = &document
+	if err := r.readPolicyUsers(ctx); err != nil {
+		return err
+	}
+	return r.readVersions(ctx)
+}
+
+func (r reverter) Plan(f facts) plan.Plan[action] { return planRollback(f, r.want) }
+
+// Apply turns the failure of a part into a fact, and asks for another round, which goes on with the other parts.
+func (r reverter) Apply(ctx context.Context, a action) error {
+	err := r.leaver.Apply(ctx, a)
+	if err == nil || a.Part.Name == "" || retry.IsAgain(err) || ctx.Err() != nil {
+		return err
+	}
+	failures := map[string]failure{a.Part.Name: {part: a.Part, Err: err}}
+	maps.Copy(failures, r.facts.Failures)
+	r.facts.Failures = failures
+	return retry.Again(err)
+}
+
+func (r reverter) Finish(ctx context.Context, err error) (plan.Result, error) {
+	if r.want.Releasing {
+		return r.leaver.Finish(ctx, err)
+	}
+	// Other resources' rollbacks may refer to the attributes, even of a thing that is gone.
+	spec := r.want.Spec
+	thing := r.facts.of(r.want.Kind)
+	if !thing.Exists {
+		id, _ := iamapi.LastLogged[string](r.want.Undo, undoID)
+		*thing = found{Name: spec.Name, Path: spec.Path, ARN: r.policyARN, ID: id}
+	}
+	if r.want.Kind == role {
+		thing.ARN = cmp.Or(thing.ARN, iamapi.ARNOfRole(r.Request, spec.Path, spec.Name))
+		r.facts.Policy.ARN = r.facts.rolePolicyARN(r.want)
+	}
+	return r.result(), iamapi.Wrap(err, "roll back %s", r.want)
+}
