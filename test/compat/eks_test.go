@@ -47,7 +47,9 @@ func TestReleasedPrincipalIsTakenBackByARollback(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			from(t, name, func(a *account) {
 				r := a.at("ops/Access")
-				r.update(inCluster + "Mappings:" + adopted + released).Succeeds()
+				rollback := r.Event("Update", expand(inCluster+"Mappings:"+adopted+released))
+				r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+				r.send(rollback).Succeeds()
 				a.assertAccess(map[string]string{"A:role/adopted": "ours [edit]", "A:role/released": "ours [edit]"})
 				r.delete().Succeeds()
 				a.assertAccess(map[string]string{"A:role/adopted": "theirs [view]", "A:role/released": "theirs [view]"})

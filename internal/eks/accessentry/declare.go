@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // Declaration is what an owner wants of a cluster's entries.
@@ -34,6 +35,10 @@ type Revision struct {
 	Warnings []string
 	// Contested names a wanted principal whose entry another owner may be about to delete.
 	Contested string
+	// Undo is for the rollback of a declaration.
+	Undo plan.UndoLog
+	// Unnarrowed lists the keys whose entries differed from their rows, and which a rollback cannot make again.
+	Unnarrowed []string
 }
 
 // Declare plans a declaration. An owner lets go of an entry in two rounds: it
@@ -73,6 +78,7 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	if err != nil {
 		return err
 	}
+	r.Warnings = append(r.Warnings, change.Warnings()...)
 	change.To = e.overridden(change.To)
 
 	to, err := d.entryFor(key, e, change.To)
@@ -98,6 +104,7 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	r.noteChange(change)
 	if edit := (Edit{From: e, To: to}); edit.Needed() {
 		r.Edits = append(r.Edits, edit)
+		r.logUndo(d.Owner.ID(), key, edit)
 	}
 	return nil
 }
@@ -105,16 +112,11 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 // release plans an entry that the owner does not want.
 func (r *Revision) release(e *Entry, d Declaration, key string) error {
 	owner := d.Owner.ID()
-	before := e.Holding()
+	before, leavers := e.withoutLeavers(owner)
 	if _, claimed := before.ClaimOf(owner); !claimed {
 		r.Warnings = append(r.Warnings, e.ARN+" keeps its access entry, which is not this resource's")
 		return nil
 	}
-	// Others that are leaving too do not keep the entry alive, but their tags are theirs to remove.
-	leavers := e.othersLeaving(before, owner)
-	before.Claims = slices.DeleteFunc(before.Claims, func(c awsauth.Claim) bool {
-		return c.Owner != owner && e.leaving(c.Owner)
-	})
 	after, change, err := before.Revise(d.Declaration, key, e.Mapping())
 	if err != nil {
 		return err
@@ -130,14 +132,30 @@ func (r *Revision) release(e *Entry, d Declaration, key string) error {
 		return err
 	}
 	r.noteChange(change)
-	if e.leaving(owner) {
-		r.Edits = append(r.Edits, Edit{From: e, To: to})
-		return nil
-	}
-	announced := e.withNoticeOfLeaving(owner)
-	r.Edits = append(r.Edits, Edit{From: e, To: announced})
-	r.Later = append(r.Later, Edit{From: announced, To: to})
+	edit := Edit{From: e, To: to}
+	r.logUndo(owner, key, edit)
+	r.letGo(owner, edit)
 	return nil
+}
+
+// withoutLeavers parts the entry's holding from the claims of other owners that are leaving
+// too. Those do not keep the entry alive, but their tags are theirs to remove.
+func (e *Entry) withoutLeavers(owner string) (h awsauth.Holding, leavers []awsauth.Claim) {
+	h = e.Holding()
+	leavers = e.othersLeaving(h, owner)
+	h.Claims = slices.DeleteFunc(h.Claims, func(c awsauth.Claim) bool { return c.Owner != owner && e.leaving(c.Owner) })
+	return h, leavers
+}
+
+// letGo plans the edit that removes the owner's claim, once the owner has given notice.
+func (r *Revision) letGo(owner string, edit Edit) {
+	if edit.From.leaving(owner) {
+		r.Edits = append(r.Edits, edit)
+		return
+	}
+	announced := edit.From.withNoticeOfLeaving(owner)
+	r.Edits = append(r.Edits, Edit{From: edit.From, To: announced})
+	r.Later = append(r.Later, Edit{From: announced, To: edit.To})
 }
 
 func (r *Revision) noteChange(change awsauth.Change) {

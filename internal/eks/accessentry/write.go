@@ -59,6 +59,21 @@ func (c Client) ApplyAll(ctx context.Context, edits []Edit) error {
 	})
 }
 
+// ApplyEach is ApplyAll for edits of which none may hold up another. It returns the first failure.
+func (c Client) ApplyEach(ctx context.Context, edits []Edit) error {
+	done := c.TrackProgress(ctx, "writing access entries", len(edits))
+	failures := make([]error, len(edits))
+	err := together.Each(ctx, MaxConcurrent, edits, func(i int, edit Edit) error {
+		defer done()
+		failures[i] = c.Apply(ctx, edit)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(failures...)
+}
+
 // Apply carries out an edit.
 func (c Client) Apply(ctx context.Context, edit Edit) error {
 	switch {

@@ -32,6 +32,14 @@ type Row struct {
 // Position names the row for a person.
 func (r Row) Position() string { return fmt.Sprintf("%s item %d", r.Section, r.Index+1) }
 
+// mapping is what the row, which may be nil, grants.
+func (r *Row) mapping() *Mapping {
+	if r == nil {
+		return nil
+	}
+	return &r.Mapping
+}
+
 // Key is the principal that the row matches. It is empty if there can be none,
 // as for a role's ARN with a path.
 func (r Row) Key() string {

@@ -17,6 +17,8 @@ type Edit struct {
 	// Text, if set, is the row's source as Source gave it, to be put back as it was
 	// if it still means To: it may refer to an anchor that has changed since.
 	Text string
+	// AheadOf, if set, is a row that the added one goes before, so as not to hide it.
+	AheadOf *Row
 }
 
 func (e Edit) section() string {
@@ -67,7 +69,7 @@ func (d Document) Apply(edits []Edit) (Document, error) {
 func withoutText(edits []Edit) []Edit {
 	var plain []Edit
 	for _, e := range edits {
-		plain = append(plain, Edit{Row: e.Row, To: e.To})
+		plain = append(plain, Edit{Row: e.Row, To: e.To, AheadOf: e.AheadOf})
 	}
 	return plain
 }
@@ -84,12 +86,16 @@ func (d Document) applyTo(section string, edits []Edit) (text string, ok bool) {
 		return "", false
 	}
 	byIndex := map[int]Edit{}
+	ahead := map[int]Edit{}
 	var added []Edit
 	for _, e := range edits {
-		if e.Row == nil {
-			added = append(added, e)
-		} else {
+		switch {
+		case e.Row != nil:
 			byIndex[e.Row.Index] = e
+		case e.AheadOf != nil && e.AheadOf.Section == section:
+			ahead[e.AheadOf.Index] = e
+		default:
+			added = append(added, e)
 		}
 	}
 
@@ -102,6 +108,7 @@ func (d Document) applyTo(section string, edits []Edit) (text string, ok bool) {
 		}
 	}
 	for i, item := range l.items {
+		write(ahead[i])
 		if e, edited := byIndex[i]; edited {
 			write(e)
 		} else {

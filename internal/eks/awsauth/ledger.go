@@ -28,7 +28,7 @@ type Holding struct {
 	Earlier     *Mapping `json:"earlier,omitempty"`
 	EarlierText string   `json:"earlierText,omitempty"`
 	// Released has, by owner, the claims that an Update gave up to other access.
-	// Its rollback takes them back without Adopt.
+	// Its rollback takes them back without Adopt, even with no record.
 	Released map[string]Release `json:"released,omitempty"`
 	// Overridden means that a foreign access entry already gave this access when our row was written.
 	Overridden bool `json:"overridden,omitempty"`
@@ -49,7 +49,7 @@ type Claim struct {
 	LogicalID string  `json:"id"`
 	Mapping   Mapping `json:"mapping"`
 	// Previous identifies the owner's declaration before the Update that made
-	// this claim. An Update back to that one is taken for a rollback.
+	// this claim. Where nothing else can tell, an Update back to that one is a rollback.
 	Previous string `json:"previous,omitempty"`
 }
 

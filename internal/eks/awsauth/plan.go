@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // Plan is aws-auth and its ledger as a declaration would leave them.
@@ -13,20 +16,37 @@ type Plan struct {
 	Ledger   Ledger
 	Changes  []Change
 	Warnings []string
+	// Undo is for the rollback of a declaration.
+	Undo plan.UndoLog
 
+	// edits are yet to be made to Document.
 	edits []Edit
+}
+
+func newPlan(doc Document, ledger Ledger) Plan {
+	p := Plan{Document: doc, Ledger: ledger}
+	p.Ledger.Holdings = make(map[string]Holding, len(ledger.Holdings))
+	maps.Copy(p.Ledger.Holdings, ledger.Holdings)
+	return p
 }
 
 // Declare plans one owner's declaration.
 func Declare(doc Document, ledger Ledger, d Declaration) (Plan, error) {
-	p, err := draft(doc, ledger, d)
+	p, err := draft(doc, ledger, d, plan.UndoLog{})
 	if err != nil {
 		return Plan{}, err
 	}
-	p.Document, err = doc.Apply(p.edits)
+	return p.Edited()
+}
+
+// Edited returns the plan with its edits made.
+func (p Plan) Edited() (Plan, error) {
+	edited, err := p.Document.Apply(p.edits)
 	if err != nil {
 		return Plan{}, err
 	}
+	p.Document = edited
+	p.edits = nil
 	for i, change := range p.Changes {
 		p.Changes[i].To = p.Document.InForce(change.Key)
 		if change.To == nil {
@@ -39,7 +59,7 @@ func Declare(doc Document, ledger Ledger, d Declaration) (Plan, error) {
 // Forecast lists the changes that Declare would, without the cost of editing the
 // text. For a principal that has a row besides ours, it assumes the worst: To is nil.
 func Forecast(doc Document, ledger Ledger, d Declaration) []Change {
-	p, err := draft(doc, ledger, d)
+	p, err := draft(doc, ledger, d, nil)
 	if err != nil {
 		return nil
 	}
@@ -55,14 +75,13 @@ func Forecast(doc Document, ledger Ledger, d Declaration) []Change {
 	return p.Changes
 }
 
-// draft is a plan whose edits are not made yet.
-func draft(doc Document, ledger Ledger, d Declaration) (Plan, error) {
+// draft is a plan whose edits are not made yet. It fills undo in, unless that is nil.
+func draft(doc Document, ledger Ledger, d Declaration, undo plan.UndoLog) (Plan, error) {
 	if err := doc.Err(); err != nil {
 		return Plan{}, err
 	}
-	p := Plan{Ledger: ledger}
-	p.Ledger.Holdings = make(map[string]Holding, len(ledger.Holdings))
-	maps.Copy(p.Ledger.Holdings, ledger.Holdings)
+	p := newPlan(doc, ledger)
+	p.Undo = undo
 
 	var faults []error
 	for _, key := range ledger.keysConcerned(d) {
@@ -90,10 +109,7 @@ func (p *Plan) declare(doc Document, d Declaration, key string) error {
 	before := p.Ledger.Holdings[key]
 	want, wanted := d.Mappings[key]
 	row := doc.rowConcerned(key, before, wanted)
-	var present *Mapping
-	if row != nil {
-		present = &row.Mapping
-	}
+	present := row.mapping()
 	after, change, err := before.Revise(d, key, present)
 	if err != nil {
 		return err
@@ -107,10 +123,8 @@ func (p *Plan) declare(doc Document, d Declaration, key string) error {
 		after.EarlierText = doc.Source(*row)
 		after.Duplicates = len(doc.Matching(key)) - 1
 	}
-	p.Ledger.Holdings[key] = after
-	if len(after.Claims) == 0 && len(after.Released) == 0 {
-		delete(p.Ledger.Holdings, key)
-	}
+	p.hold(key, after)
+	p.Warnings = append(p.Warnings, change.Warnings()...)
 	if before.Found && !wanted && present != nil {
 		p.warnf("%s keeps its row, which was there before", present.ARN)
 	}
@@ -119,11 +133,24 @@ func (p *Plan) declare(doc Document, d Declaration, key string) error {
 	if change.Restores {
 		edit.Text = before.EarlierText
 	}
-	if change.Restores || !SameAccess(change.From, change.To) {
+	edited := change.Restores || !SameAccess(change.From, change.To)
+	if edited {
 		p.edits = append(p.edits, edit)
 		p.Changes = append(p.Changes, change)
 	}
+	changed := edited || !reflect.DeepEqual(before.Claims, after.Claims)
+	if changed && p.Undo != nil {
+		p.logUndo(d.Owner.ID(), before, row, change)
+	}
 	return nil
+}
+
+// hold puts a holding in the ledger, or takes an empty one out.
+func (p *Plan) hold(key string, h Holding) {
+	p.Ledger.Holdings[key] = h
+	if len(h.Claims) == 0 && len(h.Released) == 0 {
+		delete(p.Ledger.Holdings, key)
+	}
 }
 
 // rowConcerned is the row that a declaration is compared with: ours, or else the foreign one in force.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // Declaration is all that one owner wants. It has no mappings for a Delete.
@@ -19,6 +20,9 @@ type Declaration struct {
 	ID, Previous string
 	// Leave names the keys whose access must stay as it is, though the owner lets go of it.
 	Leave map[string]bool
+
+	Direction  plan.Direction
+	StackIsNew bool
 }
 
 // Change is a difference that a declaration makes to a principal's access.
@@ -35,6 +39,16 @@ type Change struct {
 	RollsBack bool
 	// Overridden says that a foreign access entry already gave this access when our row was written.
 	Overridden bool
+	// RenamedFrom and RenamedTo are the logical ids of a rename.
+	RenamedFrom, RenamedTo string
+}
+
+// Warnings tells of a rename.
+func (c Change) Warnings() []string {
+	if c.RenamedFrom == "" {
+		return nil
+	}
+	return []string{ownership.RenameWarning(c.Principal(), c.RenamedFrom, c.RenamedTo)}
 }
 
 // Principal is the ARN or account that a change is to.
@@ -51,7 +65,7 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 		From:       present,
 		To:         present,
 		Repairs:    claimed && wanted && SameAccess(&mine.Mapping, &want),
-		RollsBack:  h.isRollback(d),
+		RollsBack:  d.Direction.RollsBack(h.isReversal(d)),
 		Overridden: h.Overridden,
 	}
 	switch {
@@ -68,8 +82,8 @@ func (h Holding) Revise(d Declaration, key string, present *Mapping) (Holding, C
 	return h.without(owner), change, nil
 }
 
-// isRollback reports whether a declaration is the one that the owner's last Update replaced.
-func (h Holding) isRollback(d Declaration) bool {
+// isReversal reports whether a declaration is the one that the owner's last Update replaced.
+func (h Holding) isReversal(d Declaration) bool {
 	owner := d.Owner.ID()
 	mine, _ := h.ClaimOf(owner)
 	return d.ID != "" && (mine.Previous == d.ID || h.Released[owner].Previous == d.ID)
@@ -91,16 +105,20 @@ func (h Holding) without(owner string) Holding {
 	return h
 }
 
+func newClaim(owner ownership.Owner, m Mapping, previous string) Claim {
+	return Claim{
+		Owner:     owner.ID(),
+		Stack:     stored.Clip(owner.StackName()),
+		LogicalID: stored.Clip(owner.LogicalID),
+		Mapping:   m,
+		Previous:  previous,
+	}
+}
+
 // claim puts the owner's mapping in force, if the rules of ownership allow it.
 func (h Holding) claim(d Declaration, change Change) (Holding, Change, error) {
 	want := d.Mappings[change.Key]
-	mine := Claim{
-		Owner:     d.Owner.ID(),
-		Stack:     stored.Clip(d.Owner.StackName()),
-		LogicalID: stored.Clip(d.Owner.LogicalID),
-		Mapping:   want,
-		Previous:  d.Previous,
-	}
+	mine := newClaim(d.Owner, want, d.Previous)
 	after := h.without(mine.Owner)
 	release, released := h.Released[mine.Owner]
 	takesBack := released && change.RollsBack
@@ -111,8 +129,15 @@ func (h Holding) claim(d Declaration, change Change) (Holding, Change, error) {
 
 	application := h.application(mine, change.From)
 	application.Adopt = d.Adopt || takesBack
-	if err := h.admit(application, want, change.From); err != nil {
+	application.StackIsNew = d.StackIsNew
+	right := ownership.ClusterAccess.Admit(application)
+	if err := h.refusal(right, application, mine, change.From); err != nil {
 		return h, change, err
+	}
+	if twins := application.Twins(); len(twins) > 0 && !application.Holds {
+		renamed, _ := h.ClaimOf(twins[0])
+		change.RenamedFrom = renamed.LogicalID
+		change.RenamedTo = mine.LogicalID
 	}
 	if !h.Ours() {
 		after.Found = application.Matches
@@ -149,9 +174,13 @@ func (h Holding) application(mine Claim, present *Mapping) ownership.Application
 	return a
 }
 
-// admit words the refusal of an application, if it is refused.
-func (h Holding) admit(a ownership.Application, want Mapping, present *Mapping) error {
-	switch ownership.ClusterAccess.Admit(a) {
+// refusal words the refusal of an application, if it is refused.
+func (h Holding) refusal(right ownership.Right, a ownership.Application, mine Claim, present *Mapping) error {
+	want := mine.Mapping
+	switch right {
+	case ownership.RefuseTwin:
+		twin, _ := h.ClaimOf(a.Twins()[0])
+		return fmt.Errorf("%s: %w", want.ARN, ownership.TwinError(mine.LogicalID, twin.LogicalID))
 	case ownership.RefuseRival:
 		rival, _ := h.ClaimOf(a.Rivals()[0])
 		return fmt.Errorf("%s is declared as %s, but %s of the stack %s declares %s. "+
@@ -170,6 +199,7 @@ func (h Holding) admit(a ownership.Application, want Mapping, present *Mapping) 
 func (h Holding) release(d Declaration, change Change) (Holding, Change) {
 	mine, _ := h.ClaimOf(d.Owner.ID())
 	after := h.without(mine.Owner)
+	after.Claims = slices.DeleteFunc(after.Claims, func(c Claim) bool { return h.supersedes(mine, c, d.Direction) })
 	if change.From != nil && !d.Leave[change.Key] {
 		switch ownership.Release(h.departure(after)) {
 		case ownership.Revert:
@@ -194,6 +224,19 @@ func (h Holding) release(d Declaration, change Change) (Holding, Change) {
 		after.Released[mine.Owner] = Release{Previous: d.Previous, Outranked: !SameAccess(&mine.Mapping, h.InForce())}
 	}
 	return after, change
+}
+
+// supersedes reports whether another claim is that of an earlier logical id, which goes with the owner's.
+func (h Holding) supersedes(mine, other Claim, direction plan.Direction) bool {
+	rank := func(claim Claim) int {
+		return slices.IndexFunc(h.Claims, func(c Claim) bool { return c.Owner == claim.Owner })
+	}
+	return ownership.Supersede == ownership.Release(ownership.Departure{
+		Holds:      true,
+		OthersStay: true,
+		Overruled:  rank(other) < rank(mine) && !SameAccess(&other.Mapping, &mine.Mapping),
+		Renamed:    direction == plan.Forward && ownership.SameStack(other.Owner, mine.Owner),
+	})
 }
 
 // departure translates the holding for the rules of ownership. after lacks the owner that leaves.

@@ -43,6 +43,7 @@ func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 		req: req,
 		id:  physicalID(req, want),
 		wanted: request{
+			Past:     req.Past,
 			owner:    req.Owner,
 			creating: req.Type == plan.Create,
 			inPlace:  req.InPlace,
@@ -62,6 +63,6 @@ func deleteJob(env awsenv.Env, req *plan.Request, id string, last Properties) pl
 		env:    env,
 		req:    req,
 		id:     id,
-		wanted: request{owner: req.Owner, deleting: true, want: nothing, old: last},
+		wanted: request{Past: req.Past, owner: req.Owner, deleting: true, want: nothing, old: last},
 	})
 }

@@ -71,6 +71,9 @@ func emptyDeclaration(f facts, r request) accessentry.Declaration {
 			Mappings: map[string]awsauth.Mapping{},
 			Adopt:    r.want.Adopt,
 			Leave:    map[string]bool{},
+
+			Direction:  r.Direction,
+			StackIsNew: r.StackIsNew,
 		},
 		Account:    f.account,
 		Principals: accessentry.Principals{},

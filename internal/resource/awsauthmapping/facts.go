@@ -7,15 +7,23 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/ownership"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // request is what one owner asks for. A Delete wants no mappings.
 type request struct {
+	plan.Past
 	owner              ownership.Owner
 	creating, deleting bool
 	inPlace            bool
 	want, old          Properties
 }
+
+// undoes reports whether the request is a rollback that goes by an undo log.
+func (r request) undoes() bool { return r.Undo != nil }
+
+// needsNoCluster reports whether the request succeeds if the cluster is gone.
+func (r request) needsNoCluster() bool { return r.deleting || r.Direction == plan.Backward }
 
 // place is a cluster, as far as a plan needs to know it.
 type place struct {
@@ -39,7 +47,7 @@ func placeOf(c *cluster.Cluster) place {
 // facts are what a request has read, and what it has written so far.
 type facts struct {
 	place
-	// gone says that a Delete found no cluster.
+	// gone says that a Delete or a rollback found no cluster.
 	gone bool
 
 	// rows is nil in API mode, and once the request is done with aws-auth.
@@ -64,6 +72,8 @@ type facts struct {
 	protected protected
 	// kept has, by key, why an earlier step left a principal's access as it was.
 	kept map[string]string
+	// refused names the keys whose entries a rollback has failed to make ahead of their rows.
+	refused map[string]bool
 }
 
 // rowsApply reports whether aws-auth is in force, and will stay so.

@@ -126,7 +126,7 @@ func guard(changes []awsauth.Change, p protected, r request, declared map[string
 		case r.want.AllowLockout, returnsToEarlierMapping:
 			v.allowed[c.Key] = victim
 		case c.RollsBack, c.Repairs, r.deleting:
-			v.kept[c.Key] = fmt.Sprintf("%s keeps its access, since changing it could lock out %s", c.Principal(), victim)
+			v.kept[c.Key] = keptWarning(c, victim)
 		default:
 			faults = append(faults, fmt.Errorf(
 				"changing %s from %s to %s could lock out %s. Set AllowLockout: true if that is meant",

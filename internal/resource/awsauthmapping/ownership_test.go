@@ -24,7 +24,7 @@ func sharingAndRenaming(c *scenario.Cluster) {
 	renamed := c.Resource(kind, "b/Renamed")
 	renamed.Create(dev(c, "z")).Succeeds()
 	assert.Equal(c.T, "dev [z]", c.Access("A:role/dev"))
-	renamed.Delete().Succeeds()
+	renamed.RollBack().Succeeds()
 	assert.Equal(c.T, "dev [x y]", c.Access("A:role/dev"), "the rename was rolled back")
 	renamed.Create(dev(c, "z")).Succeeds()
 	b.Delete().Succeeds()

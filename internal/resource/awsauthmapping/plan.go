@@ -17,10 +17,14 @@ type action struct {
 	rows *awsauth.Update
 	// declared is set for a write of rows that a migration may have overtaken.
 	declared *awsauth.Declaration
+	// confirmsMode says the same of a rollback's write.
+	confirmsMode bool
 	// locksOutCaller says that the function is giving up its own access, as it was allowed to.
 	locksOutCaller bool
 
 	entries []accessentry.Edit
+	// aheadOfRows says that aws-auth is yet to be written, whether or not the entries can be.
+	aheadOfRows bool
 
 	// kept is for the facts of later rounds.
 	kept map[string]string
@@ -39,6 +43,9 @@ type planner struct {
 func planMapping(f facts, r request) plan.Plan[action] {
 	if f.gone {
 		return plan.Plan[action]{}
+	}
+	if r.undoes() {
+		return planRollback(f, r)
 	}
 	var waiting plan.Plan[action]
 	if reason := awaitedFromIAM(f, r); reason != "" {
@@ -68,6 +75,7 @@ func (p *planner) addSteps() error {
 		return err
 	}
 	p.declared = declared
+	p.result.Holds = slices.Sorted(maps.Keys(declared.Mappings))
 	rows, rowsVerdict, err := p.reviseRows()
 	if err != nil {
 		return err
@@ -187,9 +195,7 @@ func (p *planner) judgeOverridden(c awsauth.Change, e *accessentry.Entry) error 
 		madeByAWS = p.protected.userOf(c.Key) != ""
 	}
 	entryCameFirst := c.Overridden && c.To == nil
-	problem := fmt.Sprintf(
-		"%s is to have %s, but an access entry that Stackhand did not make overrides aws-auth and gives %s",
-		c.Principal(), awsauth.Access(c.To), e.Access())
+	problem := overriddenBy(e, c.Principal(), c.To)
 	if madeByAWS || c.RollsBack || entryCameFirst {
 		p.result.Warnf("%s", problem)
 		return nil
@@ -197,55 +203,7 @@ func (p *planner) judgeOverridden(c awsauth.Change, e *accessentry.Entry) error 
 	return fmt.Errorf("%s. Remove it, and deploy again: %s", problem, accessentry.RemoveCommand(p.region, p.name, e))
 }
 
-func (p *planner) addRowsStep(rows awsauth.Plan, v verdict) error {
-	update, err := p.rows.PrepareUpdate(p.name, rows.Document, rows.Ledger)
-	if err != nil {
-		return err
-	}
-	p.result.Warnings = append(p.result.Warnings, rows.Warnings...)
-	if p.rows.Recovered {
-		p.result.Warnf("aws-auth was replaced by another tool; its owners were recovered from the last-handled copy")
-	}
-	if update == nil {
-		return nil
-	}
-	step := plan.Step[action]{
-		Action: action{rows: update, kept: p.kept, locksOutCaller: v.locksOutCaller()},
-		Writes: awsauth.UpdateWrites,
-	}
-	for _, c := range rows.Changes {
-		step.Changes = append(step.Changes, v.markLockout(c.Key, awsauth.RowChanges(p.name, c.From, c.To))...)
-	}
-	step.Changes = append(step.Changes, update.Notes...)
-	if len(rows.Changes) > 0 || !p.rows.Ledger.Agrees(p.declared.Declaration) {
-		step.Action.declared = &p.declared.Declaration
-		step.ReadAgain = "checking that no migration of " + p.name + " has overtaken the change to aws-auth"
-	}
-	p.result.Add(step)
-	return nil
-}
-
-func (p *planner) addEntrySteps(revision accessentry.Revision, v verdict) {
-	if !p.wroteEntries { // or an entry that we have just let go of would look like someone else's
-		p.result.Warnings = append(p.result.Warnings, revision.Warnings...)
-	}
-	patience := 3 * p.lag // an owner that takes longer to leave has died
-	if revision.Contested != "" && p.sinceListing < patience {
-		p.result.Wait(patience, "waiting for another owner to let go of the access entry of "+revision.Contested)
-	}
-	for _, edits := range [][]accessentry.Edit{revision.Edits, revision.Later} {
-		if len(edits) == 0 {
-			continue
-		}
-		step := plan.Step[action]{
-			Action:    action{entries: edits, kept: p.kept},
-			Writes:    accessentry.EditWrites,
-			ReadAgain: "waiting for the access entries of " + p.name + " to be as declared",
-		}
-		for _, edit := range edits {
-			key := awsauth.KeyOf(edit.Principal())
-			step.Changes = append(step.Changes, v.markLockout(key, edit.Changes(p.name))...)
-		}
-		p.result.Add(step)
-	}
+func overriddenBy(e *accessentry.Entry, principal string, want *awsauth.Mapping) string {
+	return fmt.Sprintf("%s is to have %s, but an access entry that Stackhand did not make overrides aws-auth and gives %s",
+		principal, awsauth.Access(want), e.Access())
 }

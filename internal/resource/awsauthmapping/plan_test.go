@@ -62,6 +62,7 @@ var rowCases = map[string]planCase{
 	},
 	"a rename": {
 		facts: configMap(row(viewer, claim(sibling, viewer))), request: creating(editor), steps: []string{rowToEdit},
+		warning: "taken for a rename",
 	},
 	"the last owner leaves": {
 		facts: configMap(row(viewer, claim(us, viewer))), request: deleting(viewer), steps: devDeleted("row"),

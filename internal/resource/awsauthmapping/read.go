@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
@@ -18,7 +20,7 @@ import (
 func (r *reconciler) Read(ctx context.Context) (facts, error) {
 	if r.client.Cluster == nil {
 		err := r.open(ctx)
-		r.facts.gone = r.wanted.deleting && errors.Is(err, cluster.ErrGone)
+		r.facts.gone = r.wanted.needsNoCluster() && errors.Is(err, cluster.ErrGone)
 		if r.facts.gone {
 			return r.facts, nil
 		}
@@ -44,7 +46,7 @@ func (r *reconciler) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.facts = facts{place: placeOf(c), held: accessentry.Principals{}}
+	r.facts = facts{place: placeOf(c), held: accessentry.Principals{}, refused: map[string]bool{}}
 	return nil
 }
 
@@ -56,6 +58,9 @@ func (r *reconciler) read(ctx context.Context) error {
 		if err := r.readEntries(ctx); err != nil {
 			return err
 		}
+	}
+	if r.wanted.undoes() {
+		return r.readForRollback(ctx)
 	}
 	if err := r.readPrincipals(ctx); err != nil {
 		return err
@@ -80,7 +85,7 @@ func (r *reconciler) readRows(ctx context.Context) error {
 	r.outside = rows.Differences()
 	r.noteHeld(rows.Ledger.Holdings)
 	// A write that was reported as a conflict has been made, if only its answer was lost.
-	if r.unconfirmed != nil && rows.Ledger.Agrees(*r.unconfirmed) {
+	if r.unconfirmed != nil && r.unconfirmed(rows.Ledger) {
 		return r.confirmMode(ctx)
 	}
 	return nil
@@ -134,11 +139,31 @@ func (r *reconciler) describeEntries(ctx context.Context) (accessentry.Entries, 
 		return r.client.DescribeAll(ctx, slices.Sorted(maps.Values(r.watched)))
 	}
 	r.listedAt = time.Now()
+	if r.wanted.undoes() {
+		return r.client.Read(ctx, func(key string) bool {
+			return r.wanted.Undo[accessentry.UndoPrefix+key] != nil || r.wanted.Undo[awsauth.RowUndoPrefix+key] != nil
+		})
+	}
 	named := naming(slices.Concat(r.wanted.want.Mappings, r.wanted.old.Mappings))
 	return r.client.Read(ctx, func(key string) bool {
 		_, held := r.facts.held[key] // whatever the properties say
-		return held || named(key)
+		return held || named(key) || slices.Contains(r.wanted.MayHold, key)
 	})
+}
+
+// readForRollback asks IAM only if an entry is to be made again, and goes on without an answer.
+func (r *reconciler) readForRollback(ctx context.Context) error {
+	work := revert(r.facts, rollbackOf(r.facts, r.wanted))
+	makesEntry := slices.ContainsFunc(work.entries.Edits, func(edit accessentry.Edit) bool { return edit.From == nil })
+	if makesEntry && r.facts.principals == nil {
+		principals, err := r.client.Principals(ctx)
+		if err != nil {
+			logs.From(ctx).Warn("the rollback goes on without IAM", "error", awserr.Explain(err))
+		}
+		r.facts.principals = principals
+		work = revert(r.facts, rollbackOf(r.facts, r.wanted))
+	}
+	return r.facts.protected.readFor(ctx, r.client.Cluster, work.changes())
 }
 
 // watchEntries has later reads describe the entries that were last read.

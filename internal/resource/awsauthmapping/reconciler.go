@@ -3,11 +3,14 @@ package awsauthmapping
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
+	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
@@ -26,8 +29,8 @@ type reconciler struct {
 
 	// rowsDone keeps aws-auth from being read again, which the function may no longer be allowed to.
 	rowsDone bool
-	// unconfirmed is the declaration of a write of rows, until the mode has been read after it.
-	unconfirmed *awsauth.Declaration
+	// unconfirmed tells whether a ledger shows a write of rows. It is set until the mode has been read after that.
+	unconfirmed func(awsauth.Ledger) bool
 	// outside is what others had changed when aws-auth was last read.
 	outside []awsauth.Difference
 
@@ -53,12 +56,15 @@ func (r *reconciler) Apply(ctx context.Context, a action) error {
 	if a.rows != nil {
 		return r.facts.explain(r.writeRows(ctx, a))
 	}
-	return r.facts.explain(r.writeEntries(ctx, a.entries))
+	return r.facts.explain(r.writeEntries(ctx, a))
 }
 
 func (r *reconciler) writeRows(ctx context.Context, a action) error {
 	if a.declared != nil {
-		r.unconfirmed = a.declared
+		r.unconfirmed = func(ledger awsauth.Ledger) bool { return ledger.Agrees(*a.declared) }
+	}
+	if a.confirmsMode {
+		r.unconfirmed = rollbackOf(r.facts, r.wanted).ClaimsAreBack
 	}
 	err := r.facts.rows.Write(ctx, *a.rows)
 	lostAccess := a.locksOutCaller && errors.Is(err, awsauth.ErrCopyBehind)
@@ -69,17 +75,37 @@ func (r *reconciler) writeRows(ctx context.Context, a action) error {
 	return nil
 }
 
-func (r *reconciler) writeEntries(ctx context.Context, edits []accessentry.Edit) error {
-	r.rowsDone = true
+func (r *reconciler) writeEntries(ctx context.Context, a action) error {
 	r.watchEntries()
-	for _, edit := range edits {
+	for _, edit := range a.entries {
 		r.watched[awsauth.KeyOf(edit.Principal())] = edit.Principal()
 	}
-	if err := r.client.ApplyAll(ctx, edits); err != nil {
+	if a.aheadOfRows {
+		return r.makeEntriesAheadOfRows(ctx, a.entries)
+	}
+	r.rowsDone = true
+	apply := r.client.ApplyAll
+	if r.wanted.undoes() {
+		apply = r.client.ApplyEach
+	}
+	if err := apply(ctx, a.entries); err != nil {
 		return err
 	}
 	r.facts.wroteEntries = true
 	return nil
+}
+
+// makeEntriesAheadOfRows hands a failure to the next plan, so that it cannot keep access from being taken away.
+func (r *reconciler) makeEntriesAheadOfRows(ctx context.Context, edits []accessentry.Edit) error {
+	err := r.client.ApplyEach(ctx, edits)
+	if err == nil || ctx.Err() != nil || retry.IsAgain(err) {
+		return err
+	}
+	logs.From(ctx).Warn("the rollback could not make an access entry again", "error", awserr.Explain(err))
+	for _, edit := range edits {
+		r.facts.refused[awsauth.KeyOf(edit.Principal())] = true
+	}
+	return retry.Again(err)
 }
 
 // Finish implements plan.Reconciler.
@@ -95,22 +121,34 @@ func (r *reconciler) Finish(ctx context.Context, err error) (plan.Result, error)
 		logDifferences(log, r.outside)
 	}
 	if r.facts.gone || r.explainedByDeletion(ctx, err) {
-		log.Info("the cluster is gone, and its mappings with it")
-		return plan.Result{}, nil
+		return r.withoutCluster(log), nil
 	}
 	if err != nil {
 		return plan.Result{}, err
 	}
-	return plan.Result{ID: r.id, Attributes: map[string]string{
-		"AuthenticationMode": string(r.facts.mode),
-		"MappingCount":       strconv.Itoa(len(r.wanted.want.Mappings)),
-	}}, nil
+	return r.result(r.facts.mode), nil
 }
 
-// explainedByDeletion reports whether a Delete failed because its cluster is being
+func (r *reconciler) withoutCluster(log *slog.Logger) plan.Result {
+	if r.wanted.deleting {
+		log.Info("the cluster is gone, and its mappings with it")
+		return plan.Result{}
+	}
+	log.Warn("the cluster is gone, so the rollback puts nothing back")
+	return r.result(loggedMode(r.wanted.Undo))
+}
+
+func (r *reconciler) result(mode cluster.Mode) plan.Result {
+	return plan.Result{ID: r.id, Attributes: map[string]string{
+		"AuthenticationMode": string(mode),
+		"MappingCount":       strconv.Itoa(len(r.wanted.want.Mappings)),
+	}}
+}
+
+// explainedByDeletion reports whether a Delete or a rollback failed because its cluster is being
 // deleted, and so stops answering at some point.
 func (r *reconciler) explainedByDeletion(ctx context.Context, err error) bool {
-	if err == nil || !r.wanted.deleting || r.client.Cluster == nil {
+	if err == nil || !r.wanted.needsNoCluster() || r.client.Cluster == nil {
 		return false
 	}
 	return errors.Is(err, cluster.ErrGone) || errors.Is(r.client.Refresh(ctx), cluster.ErrGone)
