@@ -37,7 +37,7 @@ func TestSyncIsUpdatedRolledBackSharedAndDeleted(t *testing.T) {
 		assert.Equal(a.T, "two", r.rollBack().Succeeds().Data["Outputs.Delay"])
 
 		a.declare(syncType, "rival/Sync").create(a.syncedQueue("four")).Fails("Sync of the stack app")
-		a.at("rival/Sync").delete().Succeeds()
+		a.at("rival/Sync").rollBackCreate().Succeeds()
 		second := a.declare(syncType, "second/Sync")
 		second.create(a.syncedQueue("two")).Succeeds()
 		r.delete().Succeeds()
@@ -49,12 +49,15 @@ func TestSyncIsUpdatedRolledBackSharedAndDeleted(t *testing.T) {
 	})
 }
 
-// Only the digest of the previous declaration tells this rollback from an Update, which would fail.
+// The release left no record, so only the status of the stack tells this rollback from an Update, which would fail.
 func TestSyncRollbackSurvivesABadRevision(t *testing.T) {
 	from(t, "sync", func(a *account) {
 		a.sync.Publish("queue", "not a template")
-		a.at("app/Sync").rollBack().Succeeds()
-		a.at("app/Sync").update(a.syncedQueue("three")).Fails()
+		r := a.at("app/Sync")
+		rollback := r.Event("Update", string(r.previous))
+		r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+		r.send(rollback).Succeeds()
+		r.update(a.syncedQueue("three")).Fails()
 		assert.Equal(a.T, "two", a.delay())
 	})
 }
@@ -93,7 +96,7 @@ func TestInterruptedSyncIsRolledBackOnceItsLeaseEnds(t *testing.T) {
 func TestEvictedSyncComesBackWhenTheAdoptionIsRolledBack(t *testing.T) {
 	from(t, "sync-eviction", func(a *account) {
 		a.at("app/Sync").update(a.syncedQueue("four")).Fails("Sync of the stack rival")
-		a.at("rival/Sync").delete().Succeeds()
+		a.at("rival/Sync").rollBackCreate().Succeeds()
 		assert.Equal(a.T, "two", a.delay())
 
 		a.at("app/Sync").delete().Succeeds()
