@@ -35,7 +35,7 @@ func PutPolicyJob(env awsenv.Env, req *plan.Request, spec, old Spec, adopt bool)
 }
 
 func putJob(w *worker, old Spec) plan.Job {
-	if w.want.hasEarlierValues() {
+	if w.want.Undo != nil {
 		return newReverter(w)
 	}
 	if w.want.Direction == plan.Backward && w.want.InPlace {

@@ -83,7 +83,7 @@ func (p *planner) standingChange(to standing) plan.Change {
 // back a rename whose old resource is still there, or the owner never completed its adoption.
 func (f facts) isRollback(w wanted) bool {
 	r := f.roster(w)
-	if w.hasEarlierValues() || f.Leave.UndoSettled || r.mine() != held || f.Leave.Marked > held {
+	if w.Undo != nil || f.Leave.UndoSettled || r.mine() != held || f.Leave.Marked > held {
 		return false
 	}
 	renamed := ownership.Departure{

@@ -30,7 +30,7 @@ func ReleasePolicyJob(env awsenv.Env, req *plan.Request, arn string) plan.Job {
 
 func releaseJob(w *worker) plan.Job {
 	w.want.Releasing = true
-	if w.want.hasEarlierValues() {
+	if w.want.Undo != nil {
 		return newReverter(w)
 	}
 	return plan.NewJob(&leaver{worker: w})

@@ -10,12 +10,7 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// hasEarlierValues reports whether the request is a rollback that goes by its undo log. A thing
-// that the rolled-back request made has no earlier values: a Delete leaves it as any owner does,
-// and an Update, whose stack still declares it, brings it to the event's properties.
-func (w wanted) hasEarlierValues() bool { return w.Undo != nil && claimIn(w.Undo) != claimMade }
-
-// reverter serves a rollback that has an undo log. Once the values are back, a Delete goes on as a leaver.
+// reverter serves a rollback that has an undo log. Once the values are back, it may go on as a leaver.
 type reverter struct{ *leaver }
 
 func newReverter(w *worker) plan.Job { return plan.NewJob(reverter{leaver: &leaver{worker: w}}) }
@@ -23,7 +18,7 @@ func newReverter(w *worker) plan.Job { return plan.NewJob(reverter{leaver: &leav
 func (r reverter) Read(ctx context.Context) (facts, error) {
 	var err error
 	switch {
-	case r.facts.Leave.UndoSettled || r.facts.Leave.Marked > held:
+	case r.facts.isPastPuttingBack(r.want):
 		return r.leaver.Read(ctx)
 	case r.facts.Committed:
 		err = r.readProgress(ctx, r.facts.Restoration.Spec)

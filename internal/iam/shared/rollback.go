@@ -31,7 +31,7 @@ var errUnreadable = errors.New("the earlier document had parts that Stackhand ca
 func planRollback(f facts, w wanted) plan.Plan[action] {
 	p := &planner{facts: f, want: w}
 	p.Holds = w.Former
-	if !f.Leave.UndoSettled && f.Leave.Marked <= held {
+	if !f.isPastPuttingBack(w) {
 		p.Refusal = p.putBack()
 	}
 	if p.Refusal != nil || !w.leavesAfterRollback() {
@@ -44,8 +44,17 @@ func planRollback(f facts, w wanted) plan.Plan[action] {
 	return p.Plan
 }
 
-// leavesAfterRollback is false for a Create that found its own tag, from when the resource was retained.
-func (w wanted) leavesAfterRollback() bool { return w.Releasing && claimIn(w.Undo) != "" }
+// isPastPuttingBack reports whether only leaving remains. A thing that the request made has no earlier values.
+func (f facts) isPastPuttingBack(w wanted) bool {
+	return claimIn(w.Undo) == claimMade || f.Leave.UndoSettled || f.Leave.Marked > held
+}
+
+// leavesAfterRollback reports whether the rollback ends as a Delete does. That of a Create
+// does not if the Create found its own tag, from when the resource was retained.
+func (w wanted) leavesAfterRollback() bool {
+	claim := claimIn(w.Undo)
+	return claim == claimMade || w.Releasing && claim == claimJoined
+}
 
 func (p *planner) putBack() error {
 	if len(p.want.Undo) == 0 {
@@ -205,7 +214,7 @@ func (p *planner) giveUpRolePolicy(r *restoration) {
 	}
 }
 
-// settleClaim drops the owner's undo parameter. After an Update that made it an owner, it also takes its tag
+// settleClaim drops the owner's undo parameter. After an Update that joined, it also takes its tag
 // off, but never deletes the thing, which the stack still declares. A Delete goes on to leave.
 func (p *planner) settleClaim(restored *restoration) {
 	me := p.want.ownKey()

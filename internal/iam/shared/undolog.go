@@ -79,5 +79,8 @@ func tagValue(tags iamapi.Tags, key string) *string {
 // The last word counts: a request that loses the race to make a thing goes on to join it.
 func claimIn(log plan.UndoLog) string {
 	claim, _ := iamapi.LastLogged[string](log, undoClaim)
+	if claim == claimMade && len(log[undoManaged+"declared"]) > 0 {
+		return "" // a stale read hid a thing that it owned already, and it went on to change that
+	}
 	return claim
 }

@@ -155,6 +155,10 @@ func TestRollbackDoesNotMakeADeletedRoleAgain(t *testing.T) {
 		assert.Equal(w.T, created.Data, r.RollBack().Succeeds().Data)
 		assert.Empty(w.T, w.State())
 		assert.Contains(w.T, w.Logged(), "it has been deleted")
+
+		r.Update(first("ci")).Succeeds()
+		assert.Equal(w.T, created.Data["Arn"], r.RollBack().Succeeds().Data["Arn"])
+		assert.Empty(w.T, w.State(), "the Update made it again")
 	})
 }
 
