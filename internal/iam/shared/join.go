@@ -26,6 +26,13 @@ func planPut(f facts, w wanted) plan.Plan[action] {
 }
 
 func (p *planner) put() error {
+	if p.facts.nothingToRollBack(p.want) {
+		if p.roster().mine() == absent {
+			p.Wait(p.want.Lag, iamapi.WaitForRolledBack)
+			p.Warnf("the rollback leaves %s as it is: it is gone, or this resource no longer owns it", p.want)
+		}
+		return nil
+	}
 	if err := p.becomeOwner(); err != nil {
 		return err
 	}

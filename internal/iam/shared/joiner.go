@@ -100,6 +100,9 @@ func (j joiner) Finish(_ context.Context, err error) (plan.Result, error) {
 	if err != nil {
 		return plan.Result{}, iamapi.Wrap(err, "set up %s", j.want)
 	}
+	if j.facts.nothingToRollBack(j.want) {
+		return j.resultOfRollback(), nil
+	}
 	j.AwaitNewRole(j.facts.Role.Created)
 	return j.result(), nil
 }

@@ -1,7 +1,6 @@
 package shared
 
 import (
-	"cmp"
 	"context"
 	"maps"
 
@@ -88,16 +87,22 @@ func (r reverter) Finish(ctx context.Context, err error) (plan.Result, error) {
 	if r.want.Releasing {
 		return r.leaver.Finish(ctx, err)
 	}
-	// Other resources' rollbacks may refer to the attributes, even of a thing that is gone.
-	spec := r.want.Spec
-	thing := r.facts.of(r.want.Kind)
+	return r.resultOfRollback(), iamapi.Wrap(err, "roll back %s", r.want)
+}
+
+// resultOfRollback has attributes even for a thing that is gone, since other resources may refer to them.
+func (w *worker) resultOfRollback() plan.Result {
+	spec := w.want.Spec
+	thing := w.facts.of(w.want.Kind)
 	if !thing.Exists {
-		id, _ := iamapi.LastLogged[string](r.want.Undo, undoID)
-		*thing = found{Name: spec.Name, Path: spec.Path, ARN: r.policyARN, ID: id}
+		id, _ := iamapi.LastLogged[string](w.want.Undo, undoID)
+		*thing = found{Name: spec.Name, Path: spec.Path, ARN: w.policyARN, ID: id}
+		if w.want.Kind == role {
+			thing.ARN = iamapi.ARNOfRole(w.Request, spec.Path, spec.Name)
+		}
 	}
-	if r.want.Kind == role {
-		thing.ARN = cmp.Or(thing.ARN, iamapi.ARNOfRole(r.Request, spec.Path, spec.Name))
-		r.facts.Policy.ARN = r.facts.rolePolicyARN(r.want)
+	if w.want.Kind == role {
+		w.facts.Policy.ARN = w.facts.rolePolicyARN(w.want)
 	}
-	return r.result(), iamapi.Wrap(err, "roll back %s", r.want)
+	return w.result()
 }

@@ -121,6 +121,49 @@ func TestRollbackOfAnUpdateThatTookTheRoleBack(t *testing.T) {
 	})
 }
 
+func TestRollbackOfAnEvictedOwnersUpdateWritesNothing(t *testing.T) {
+	withAndWithoutRecord(t, func(w *scenario.World) {
+		evicted := w.Resource(kind, "old")
+		evicted.Create(role("ci", "ec2")).Succeeds()
+		w.Resource(kind, "new").Create(role("ci", "lambda", "Adopt: true")).Succeeds()
+		assert.Empty(w.T, w.Writes(func() {
+			evicted.Update(role("ci", "eks")).Fails("declared differently")
+			evicted.RollBack().Succeeds()
+		}))
+	})
+}
+
+func TestRollbackOfAnUpdateThatNeverArrived(t *testing.T) {
+	run(t, func(w *scenario.World) {
+		r := w.Resource(kind, "app")
+		created := r.Create(role("ci", "ec2")).Succeeds()
+		stripTags(w)
+		r.Properties = scenario.JSON(role("ci", "lambda"))
+		e := r.Event(plan.Update, role("ci", "ec2"))
+		r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+		assert.Empty(w.T, w.Writes(func() { assert.Equal(w.T, created.Data, r.Deliver(e).Succeeds().Data) }))
+	})
+}
+
+func TestRoleThatOneRollbackLeftIsStillReleasedAfterAnother(t *testing.T) {
+	run(t, func(w *scenario.World) {
+		r := w.Resource(kind, "app")
+		r.Create(role("ci", "ec2")).Succeeds()
+		w.Deny("iam:CreatePolicy")
+		r.Update(role("next", "ec2", allowing("s3:*"))).Fails("iam:CreatePolicy")
+		w.Deny("iam:DeleteRole")
+		r.RollBack().Succeeds()
+		w.Intercept(nil)
+		assert.Contains(w.T, w.State(), "role next")
+
+		replacement := r.Copy()
+		replacement.Update(role("next", "lambda")).Succeeds()
+		replacement.RollBackReplacement().Succeeds()
+		r.Delete().Succeeds()
+		assert.Empty(w.T, w.State())
+	})
+}
+
 func stripTags(w *scenario.World) {
 	var keys []string
 	for _, tag := range scenario.Must(w.IAM.GetRole(w.T.Context(), &iam.GetRoleInput{RoleName: new("ci")})).Role.Tags {
