@@ -53,6 +53,17 @@ func (r *Record) begin(e Event) {
 		OldDigest:     e.OldDigest,
 		OldPhysicalID: e.PhysicalID,
 	}
+	for _, held := range r.Holdings {
+		if held.Stray != nil {
+			r.Last.FoundStrays = append(r.Last.FoundStrays, held.ID)
+		}
+	}
+}
+
+// leavesStray reports whether a job of a rollback put a target back to being
+// the stray that it was before the last attempt, so that it is still held.
+func (r *Record) leavesStray(job Finished) bool {
+	return r.Last != nil && job.Target.Releasing && slices.Contains(r.Last.FoundStrays, job.Target.ID)
 }
 
 // Target is what one job works on.
@@ -124,6 +135,9 @@ type Outcome struct {
 
 // conclude records a request's outcome.
 func (r *Record) conclude(e Event, o Outcome, now time.Time) {
+	if o.Rollback {
+		o.Jobs = slices.DeleteFunc(slices.Clone(o.Jobs), r.leavesStray)
+	}
 	for _, job := range o.Jobs {
 		r.settle(job)
 	}
