@@ -109,6 +109,15 @@ func (Attachments) Expect(l Ledger) Expected {
 	return expected
 }
 
+// givenByAnother reports whether another resource lists a policy, which is then never detached. That it
+// was missing may have meant that its owner was about to attach it, and that owner now relies on it.
+func (Attachments) givenByAnother(l Ledger, rolledBack *Claim, subject string) bool {
+	role, policy, _ := strings.Cut(subject, " ")
+	return l.Any(func(c *Claim) bool {
+		return !c.sameOwner(rolledBack) && c.MayHold() && c.Target == role && c.Has(policy)
+	})
+}
+
 func isInexactClaim(c *Claim) bool { return c.Inexact && c.Standing != ByHand }
 
 func attachedIf(is bool) string {

@@ -104,6 +104,11 @@ func (p *player) settleClaim(c *change, carriedOut bool) {
 	}
 }
 
+// sharesRepairs is a model whose rollback leaves access in force that was missing, though another owner declares it.
+type sharesRepairs interface {
+	givenByAnother(l Ledger, rolledBack *Claim, subject string) bool
+}
+
 // checkRestored holds a rollback that answered SUCCESS to what was in force before its request.
 func (p *player) checkRestored(c *change) {
 	overlapped := p.changedAt > c.claim.From
@@ -115,6 +120,11 @@ func (p *player) checkRestored(c *change) {
 		return
 	}
 	after := p.model.Observe(p.w)
+	if model, shares := p.model.(sharesRepairs); shares {
+		maps.DeleteFunc(after, func(subject, _ string) bool {
+			return c.before[subject] == Nothing && model.givenByAnother(p.ledger, c.claim, subject)
+		})
+	}
 	if !c.claim.Inexact {
 		if !maps.Equal(c.before, after) {
 			p.fail(RollbackRestores, "before %v, and after %v", c.before, after)
