@@ -34,6 +34,13 @@ func (a *Account) PlayStack(id, status string) {
 	a.cloudFormation.Play(id, cfntypes.StackStatus(status))
 }
 
+// NestStack makes a played stack one that is nested in another.
+func (a *Account) NestStack(id, rootID string) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.cloudFormation.Nest(id, rootID)
+}
+
 // PlayedStatus is what PlayStack last set.
 func (a *Account) PlayedStatus(id string) string {
 	a.core.Lock()
@@ -63,6 +70,13 @@ func (a *Account) Object(path string) ([]byte, bool) {
 	a.core.Lock()
 	defer a.core.Unlock()
 	return a.s3.Object(path)
+}
+
+// ObjectTags are the tags of the object at bucket/key.
+func (a *Account) ObjectTags(path string) map[string]string {
+	a.core.Lock()
+	defer a.core.Unlock()
+	return a.s3.Tags(path)
 }
 
 // HasObject reports whether there is an object at bucket/key or, with an empty key, that bucket.

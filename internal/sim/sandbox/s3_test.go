@@ -78,3 +78,23 @@ func TestS3ListsInPages(t *testing.T) {
 	}
 	assert.Equal(t, []string{"a b", "b", "d"}, keys)
 }
+
+func TestS3ChecksTagsAndReplacesThemWithEachWrite(t *testing.T) {
+	account := sandbox.New(sandbox.Options{})
+	account.PutBucket("bucket")
+	client := newS3Client(account)
+	put := func(tagging string) error {
+		in := &s3.PutObjectInput{Bucket: new("bucket"), Key: new("key"), Body: strings.NewReader("1"), Tagging: &tagging}
+		return errorOf(client.PutObject(t.Context(), in))
+	}
+
+	require.NoError(t, put("a=1&b=two%20words"))
+	assert.ErrorContains(t, put("a=1&a=2"), "InvalidArgument")
+	assert.ErrorContains(t, put("aws:a=1"), "InvalidTag")
+	assert.ErrorContains(t, put("a="+strings.Repeat("x", 257)), "InvalidTag")
+	assert.ErrorContains(t, put("a&b&c&d&e&f&g&h&i&j&k"), "BadRequest")
+	assert.Equal(t, map[string]string{"a": "1", "b": "two words"}, account.ObjectTags("bucket/key"))
+
+	require.NoError(t, put(""))
+	assert.Empty(t, account.ObjectTags("bucket/key"))
+}

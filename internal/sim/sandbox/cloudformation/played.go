@@ -16,7 +16,19 @@ func (s *Service) Play(id string, status types.StackStatus) {
 		delete(s.played, id)
 		return
 	}
-	s.played[id] = types.Stack{StackId: &id, StackName: &strings.Split(id, "/")[1], StackStatus: status}
+	stack := s.played[id]
+	stack.StackId = &id
+	stack.StackName = &strings.Split(id, "/")[1]
+	stack.StackStatus = status
+	s.played[id] = stack
+}
+
+// Nest puts a played stack inside another.
+func (s *Service) Nest(id, rootID string) {
+	stack := s.played[id]
+	stack.ParentId = &rootID
+	stack.RootId = &rootID
+	s.played[id] = stack
 }
 
 // PlayedStatus is what Play last set.

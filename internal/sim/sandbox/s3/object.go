@@ -34,6 +34,7 @@ var (
 type object struct {
 	body     []byte
 	modified time.Time
+	tags     map[string]string
 }
 
 func (o object) etag() *string { return new(fmt.Sprintf(`"%x"`, md5.Sum(o.body))) }
@@ -106,6 +107,10 @@ func (s *Service) putObject(req *core.Request, in *sdk.PutObjectInput) (*sdk.Put
 		return nil, core.Refuse(http.StatusNotImplemented, "NotImplemented",
 			"A header you provided implies functionality that is not implemented")
 	}
+	tags, err := parseTags(aws.ToString(in.Tagging))
+	if err != nil {
+		return nil, err
+	}
 	if err := s.checkWrite(req, *in.Bucket, *in.Key, in.IfMatch); err != nil {
 		return nil, err
 	}
@@ -113,7 +118,7 @@ func (s *Service) putObject(req *core.Request, in *sdk.PutObjectInput) (*sdk.Put
 	if _, exists := s.objects[objectPath]; exists && onlyIfAbsent {
 		return nil, errPrecondition
 	}
-	o := object{body: make([]byte, *in.ContentLength), modified: req.Now}
+	o := object{body: make([]byte, *in.ContentLength), modified: req.Now, tags: tags}
 	_, _ = in.Body.(io.ReaderAt).ReadAt(o.body, 0) // leaves the recorded input unread
 	s.objects[objectPath] = o
 	return &sdk.PutObjectOutput{ETag: o.etag()}, nil
