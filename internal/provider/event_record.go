@@ -12,6 +12,12 @@ import (
 // SecretPrefix begins the digest that a record has in place of a secret property.
 const SecretPrefix = "sha256:"
 
+// recordCallLimit bounds a call about the record, so that most of the
+// ServiceTimeout is left for the work when the bucket does not answer.
+func recordCallLimit(timeout time.Duration) time.Duration {
+	return min(max(timeout/10, time.Second), 8*time.Second)
+}
+
 // forRecord is the event without its reply URL and its secrets.
 func (e Event) forRecord(secrets []string, now time.Time) record.Event {
 	// Each delivery of a request has the same reply URL, and no other request has, whatever its id.
@@ -23,6 +29,10 @@ func (e Event) forRecord(secrets []string, now time.Time) record.Event {
 		PhysicalID: e.PhysicalResourceID,
 		Properties: e.withoutSecrets(e.ResourceProperties, secrets),
 		Digest:     e.digest(e.ResourceProperties),
+		CallLimit:  recordCallLimit(e.ServiceTimeout()),
+	}
+	if recorded.Signed.After(now.Add(record.MaxSkew)) { // it would outrank every real request
+		recorded.Signed = time.Time{}
 	}
 	if e.OldResourceProperties != nil {
 		recorded.OldDigest = e.digest(e.OldResourceProperties)

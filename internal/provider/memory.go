@@ -31,6 +31,7 @@ type memory struct {
 	// interrupted says that a call was cut off, and may still take effect.
 	interrupted bool
 	finished    []record.Finished
+	unreleased  []record.Target
 	stopped     plan.Summary // of the job that failed
 }
 
@@ -146,10 +147,13 @@ func (m *memory) takeTurn(ctx context.Context, req *plan.Request) error {
 
 // askStatus asks for the stack's status, where that can matter.
 func (m *memory) askStatus(ctx context.Context, req *plan.Request) string {
-	if m.event.Kind == plan.Update && surelyForward(m.event, m.before) {
+	if m.event.Kind == plan.Update && m.before.SurelyForward(m.event) {
 		return ""
 	}
-	return stackStatus(ctx, m.env, req.Owner.StackID)
+	ctx, cancel := context.WithTimeout(ctx, min(statusLimit, m.event.CallLimit))
+	defer cancel()
+	reversal := m.event.Kind == plan.Update && m.before != nil && m.before.Reverses(m.event)
+	return stackStatus(ctx, m.env, req.Owner.StackID, reversal)
 }
 
 func (m *memory) orient(req *plan.Request, status string) {
@@ -167,17 +171,36 @@ func (m *memory) acquire(ctx context.Context) error {
 	if err == nil || mustStop(err) || ctx.Err() != nil {
 		return err
 	}
+	if m.mayBeOnRecord(ctx, turn, err) {
+		return unsaved(err)
+	}
 	m.lose(ctx, err)
 	return nil
 }
 
+// mayBeOnRecord reports whether the record may show the request as its last attempt,
+// though a write of it has just failed: that write may have landed, or an earlier delivery's.
+func (m *memory) mayBeOnRecord(ctx context.Context, turn *record.Turn, failure error) bool {
+	if turn.Record().IsLast(m.event) {
+		return true
+	}
+	if !turn.Record().SurelyForward(m.event) || awserr.HasCode(failure, "AccessDenied") {
+		return false
+	}
+	return turn.Reload(ctx) != nil || turn.Record().IsLast(m.event)
+}
+
+// unsaved is why a request stops that the record shows. Its rollback will trust the record to list every change.
+func unsaved(err error) error {
+	return fmt.Errorf("save the next change in the resource's record, for a rollback to find: %w", err)
+}
+
 // resumeClaim has a Create answer for what an earlier delivery of it wrote before it died.
 func (m *memory) resumeClaim(req *plan.Request) {
-	last := m.before.Last
-	if last == nil || last.RequestID != m.event.ID || !last.Wrote {
+	if m.before == nil || !m.before.IsLast(m.event) || !m.before.Last.Wrote {
 		return
 	}
-	if held := m.before.Holding(last.Target); held != nil {
+	if held := m.before.Holding(m.before.Last.Target); held != nil {
 		req.Claim(held.PhysicalID)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
@@ -43,16 +42,10 @@ func (m *memory) brief(req *plan.Request, target string) {
 
 // strays are the targets that no Delete is coming for.
 func (m *memory) strays() []record.Holding {
-	var strays []record.Holding
 	if m.before == nil {
 		return nil
 	}
-	for _, held := range m.before.Holdings {
-		if held.Stray != nil && held.Type == m.event.Type {
-			strays = append(strays, held)
-		}
-	}
-	return strays
+	return m.before.Strays(m.event.Type)
 }
 
 // run carries a job out, saving each step in the record before it is taken.
@@ -67,8 +60,11 @@ func (m *memory) run(ctx context.Context, target record.Target, job plan.Job) (p
 	defer m.mu.Unlock()
 	if done.Err == nil {
 		m.finished = append(m.finished, record.Finished{Target: target, Holds: done.Holds})
-	} else {
-		m.stopped = done
+		return result, err
+	}
+	m.stopped = done
+	if target.Releasing {
+		m.unreleased = append(m.unreleased, target)
 	}
 	return result, err
 }
@@ -91,8 +87,7 @@ func (m *memory) note(ctx context.Context, target record.Target, step plan.Inten
 		m.lose(ctx, err)
 		return nil
 	}
-	// The record shows this request, so its rollback will trust it to list every change.
-	return fmt.Errorf("save the next change in the resource's record, for a rollback to find: %w", err)
+	return unsaved(err)
 }
 
 // restored is the reply to a rollback, as far as the record knows it.
@@ -155,6 +150,7 @@ func (m *memory) conclude(ctx context.Context, r Reply) Reply {
 		Attributes: r.Data,
 		Rollback:   m.rollback,
 		Jobs:       m.finished,
+		Unreleased: m.unreleased,
 	}
 	interrupted := m.interrupted
 	m.mu.Unlock()

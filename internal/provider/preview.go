@@ -18,7 +18,7 @@ func (p *Provider) Preview(ctx context.Context, e Event) plan.Summary {
 		return plan.Result{}, part.Err
 	}
 	c := call{env: p.env, event: e, req: e.request(), memory: p.recall(ctx, e), run: preview}
-	if e.ResponseURL != "" {
+	if c.memory.event.ID != "" {
 		c.memory.orient(c.req, c.memory.askStatus(ctx, c.req))
 	}
 	_, whole.Err = p.dispatch(ctx, c)

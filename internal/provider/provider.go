@@ -71,6 +71,7 @@ func (p *Provider) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 func (p *Provider) answer(ctx context.Context, e Event, timeout time.Duration) (reply Reply, answered bool) {
 	m := p.recall(ctx, e)
 	c := call{env: p.env, event: e, req: e.request(), memory: m, run: m.run}
+	m.resumeClaim(c.req) // in case the request is too late to get its turn
 	var result plan.Result
 	err := m.objection()
 	if err == nil {

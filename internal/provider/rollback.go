@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/awserr"
@@ -26,53 +27,59 @@ const (
 // without a record, and status is empty if CloudFormation gave none.
 func direction(e record.Event, r *record.Record, status string) plan.Direction {
 	switch {
-	case surelyForward(e, r):
+	case r.SurelyForward(e):
 		return plan.Forward
 	case rollingBack(status):
 		return plan.Backward
 	case status != "":
 		return plan.Forward
-	case r == nil:
+	case r == nil || r.Last == nil:
 		return plan.Undecided
 	case r.Reverses(e) && e.Received.Sub(r.Last.At) < reversalWindow:
 		return plan.Backward
-	case r.Reverses(e), r.Last != nil && r.Last.Succeeded && e.Kind == plan.Delete:
+	case r.Reverses(e):
+		return plan.Forward
+	case e.Kind == plan.Delete && r.Last.Succeeded:
 		return plan.Forward
 	}
-	return plan.Undecided // the record is new, or out of date
-}
-
-func surelyForward(e record.Event, r *record.Record) bool {
-	return e.Kind == plan.Create || r != nil && r.Follows(e) && !r.Reverses(e)
+	return plan.Undecided // the record is out of date
 }
 
 func rollingBack(status string) bool {
 	return strings.Contains(status, "ROLLBACK") && strings.HasSuffix(status, "_IN_PROGRESS")
 }
 
-// stackStatus asks CloudFormation briefly. It is empty if there is no answer.
-func stackStatus(ctx context.Context, env awsenv.Env, stackID string) string {
-	ctx, cancel := context.WithTimeout(ctx, statusLimit)
-	defer cancel()
+// stackStatus asks CloudFormation. It is empty if there is no answer.
+//
+// A nested stack that its root's rollback deletes shows only that it is being deleted, so then
+// the root's status counts. It does for a reversal too, but not for other requests: a nested
+// stack may still be going forward when its root starts to roll back.
+func stackStatus(ctx context.Context, env awsenv.Env, stackID string, reversal bool) string {
+	stack := describeStack(ctx, env, stackID)
+	status := string(stack.StackStatus)
+	nested := stack.RootId != nil && *stack.RootId != stackID
+	rootCounts := reversal || stack.StackStatus == types.StackStatusDeleteInProgress
+	if !nested || !rootCounts || rollingBack(status) {
+		return status
+	}
+	rootStatus := string(describeStack(ctx, env, *stack.RootId).StackStatus)
+	if rollingBack(rootStatus) {
+		return rootStatus
+	}
+	return status
+}
+
+func describeStack(ctx context.Context, env awsenv.Env, stackID string) types.Stack {
 	in := &cloudformation.DescribeStacksInput{StackName: &stackID}
 	out, err := cloudformation.NewFromConfig(env.AWS).DescribeStacks(ctx, in)
 	if err != nil {
 		logs.From(ctx).Info("CloudFormation did not say whether the stack is rolling back", "error", awserr.Explain(err))
-		return ""
+		return types.Stack{}
 	}
 	if len(out.Stacks) == 0 {
-		return ""
+		return types.Stack{}
 	}
-
-	stack := out.Stacks[0]
-	status := string(stack.StackStatus)
-	// A nested stack that its parent's rollback deletes shows only that it is being deleted.
-	if stack.RootId != nil && *stack.RootId != stackID && !rollingBack(status) {
-		if root := stackStatus(ctx, env, *stack.RootId); rollingBack(root) {
-			return root
-		}
-	}
-	return status
+	return out.Stacks[0]
 }
 
 // mayGoOn reports whether a rollback that stopped short succeeds all the same. It

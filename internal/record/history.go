@@ -18,12 +18,14 @@ type Event struct {
 	// Properties has a digest in place of each secret.
 	Properties        json.RawMessage
 	Digest, OldDigest string
+	// CallLimit bounds one read or write of the record, with the SDK's retries.
+	CallLimit time.Duration
 }
 
 // Reverses reports whether an event asks for the opposite of the last attempt.
 func (r *Record) Reverses(e Event) bool {
 	last := r.Last
-	if last == nil || last.RequestID == e.ID {
+	if last == nil || last.RequestID == e.ID || last.CleanedUp {
 		return false
 	}
 	switch e.Kind {
@@ -35,14 +37,26 @@ func (r *Record) Reverses(e Event) bool {
 	return false
 }
 
-// Follows reports whether an Update leads on from the accepted declaration.
-func (r *Record) Follows(e Event) bool {
-	return e.Kind == plan.Update && r.Accepted != nil && r.Accepted.Digest == e.OldDigest
+// SurelyForward reports whether an event can be no rollback: it is a Create, or an
+// Update that leads on from the accepted declaration to something new. r may be nil.
+func (r *Record) SurelyForward(e Event) bool {
+	if e.Kind == plan.Create {
+		return true
+	}
+	if e.Kind == plan.Delete || r == nil || r.Accepted == nil {
+		return false
+	}
+	return r.Accepted.Digest == e.OldDigest && !r.Reverses(e)
+}
+
+// IsLast reports whether an event is the last attempt, so that its rollback will go by the record.
+func (r *Record) IsLast(e Event) bool {
+	return r.Last != nil && r.Last.RequestID == e.ID
 }
 
 // begin makes a Create or Update the last attempt, unless an earlier delivery has.
 func (r *Record) begin(e Event) {
-	if e.Kind == plan.Delete || r.Last != nil && r.Last.RequestID == e.ID {
+	if e.Kind == plan.Delete || r.IsLast(e) {
 		return
 	}
 	r.Deleted = time.Time{}
@@ -95,7 +109,7 @@ func (r *Record) hold(t Target, keys []string) {
 // note saves what a step is about to do.
 func (r *Record) note(e Event, t Target, step plan.Intent) {
 	r.hold(t, step.Holds)
-	if r.Last == nil || r.Last.RequestID != e.ID || t.Releasing {
+	if !r.IsLast(e) || t.Releasing {
 		return
 	}
 	r.Last.Wrote = true
@@ -115,12 +129,32 @@ type Finished struct {
 }
 
 // settle narrows what may be held of a target to what is.
-func (r *Record) settle(job Finished) {
+func (r *Record) settle(job Finished, succeeded bool) {
 	r.forget(job.Target.ID)
-	if !job.Target.Releasing {
-		job.Target.Stray = nil
-		r.hold(job.Target, job.Holds)
+	if job.Target.Releasing {
+		return
 	}
+	if succeeded { // only then does CloudFormation learn of a new target
+		job.Target.Stray = nil
+	}
+	r.hold(job.Target, job.Holds)
+}
+
+// Strays are the targets of a type that no Delete is coming for.
+func (r *Record) Strays(resourceType string) []Holding {
+	var strays []Holding
+	for _, held := range r.Holdings {
+		if held.Stray != nil && held.Type == resourceType && !r.mayHaveMovedTo(held.ID) {
+			strays = append(strays, held)
+		}
+	}
+	return strays
+}
+
+// mayHaveMovedTo reports whether the last attempt wrote to a target, and its reply was
+// never saved. That reply may have been SUCCESS, and then the target is the live one.
+func (r *Record) mayHaveMovedTo(target string) bool {
+	return r.Last != nil && r.Last.Target == target && r.ReplyTo(r.Last.RequestID) == nil
 }
 
 // Outcome is how a request ended.
@@ -131,6 +165,8 @@ type Outcome struct {
 	Attributes map[string]string
 	Rollback   bool
 	Jobs       []Finished
+	// Unreleased are the targets that it failed to let go of.
+	Unreleased []Target
 }
 
 // conclude records a request's outcome.
@@ -139,10 +175,17 @@ func (r *Record) conclude(e Event, o Outcome, now time.Time) {
 		o.Jobs = slices.DeleteFunc(slices.Clone(o.Jobs), r.leavesStray)
 	}
 	for _, job := range o.Jobs {
-		r.settle(job)
+		r.settle(job, o.Succeeded)
+	}
+	for _, target := range o.Unreleased {
+		if held := r.Holding(target.ID); held != nil {
+			held.Stray = target.Stray
+		}
+	}
+	if !o.Succeeded {
+		return
 	}
 	switch {
-	case !o.Succeeded:
 	case e.Kind == plan.Delete:
 		r.concludeDelete(e, o, now)
 	case o.Rollback:
@@ -185,14 +228,22 @@ func (r *Record) concludeRollback(e Event, o Outcome) {
 	}
 	r.Accepted = restored
 	r.Last = nil
+	r.Deleted = time.Time{}
+}
+
+// replaced reports whether the last attempt gave the resource a new physical id.
+func (r *Record) replaced() bool {
+	if r.Last == nil || !r.Last.Succeeded || r.Accepted == nil {
+		return false
+	}
+	return r.Last.OldPhysicalID != "" && r.Last.OldPhysicalID != r.Accepted.PhysicalID
 }
 
 func (r *Record) concludeDelete(e Event, o Outcome, now time.Time) {
-	replaced := r.Last != nil && r.Last.Succeeded && r.Last.OldPhysicalID != "" &&
-		r.Accepted != nil && r.Last.OldPhysicalID != r.Accepted.PhysicalID
 	switch {
-	case replaced && e.PhysicalID == r.Last.OldPhysicalID: // the clean-up after a replacement
-	case replaced && o.Rollback:
+	case r.replaced() && e.PhysicalID == r.Last.OldPhysicalID:
+		r.Last.CleanedUp = true
+	case r.replaced() && o.Rollback:
 		r.Accepted = r.Last.Earlier
 		r.Last = nil
 	default:

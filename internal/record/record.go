@@ -73,6 +73,8 @@ type Attempt struct {
 	Succeeded     bool   `json:"succeeded,omitempty"`
 	// Earlier is the declaration that it replaced by succeeding.
 	Earlier *Declaration `json:"earlier,omitempty"`
+	// CleanedUp says that it was a replacement whose old physical id has been deleted. No rollback comes after that.
+	CleanedUp bool `json:"cleanedUp,omitempty"`
 
 	// Wrote says that it started a write to Target.
 	Wrote  bool   `json:"wrote,omitempty"`
@@ -115,9 +117,11 @@ func (r *Record) forget(target string) {
 }
 
 // Expires reports whether nothing is left to remember but the order of requests,
-// which matters for no longer than a day.
+// which matters for no longer than a day. A stray is remembered for the next
+// resource with this logical id to release. Any other holding was retained.
 func (r *Record) Expires() bool {
-	return !r.Deleted.IsZero() && len(r.Holdings) == 0
+	hasStray := slices.ContainsFunc(r.Holdings, func(h Holding) bool { return h.Stray != nil })
+	return !r.Deleted.IsZero() && !hasStray
 }
 
 // clone copies all that the methods of Record change in place.

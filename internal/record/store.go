@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -48,7 +50,7 @@ func (s Store) stackPrefix(stackName string) string {
 // Location names the function's records, as a policy would.
 func (s Store) Location() string { return s.bucket.URL(s.function + "/*") }
 
-// ErrDamaged is the error for a record that cannot be decoded.
+// ErrDamaged is the error for a record that cannot be decoded, or cannot be true.
 var ErrDamaged = errors.New("is damaged")
 
 // Stored is a record, and how it stands in the bucket.
@@ -69,24 +71,37 @@ func (s Store) Read(ctx context.Context, key string) (Stored, error) {
 }
 
 func (s Store) decode(object bucket.Object) (Stored, error) {
-	r := Stored{object: object}
+	empty := Stored{object: bucket.Object{Key: object.Key, ETag: object.ETag}}
 	if object.ETag == "" {
-		return r, nil
+		return empty, nil
 	}
+	r := empty
 	err := r.original.Decode(object.Body, &r.Record)
 	if err == nil {
-		err = r.check()
+		err = s.check(&r.Record, object.Key, time.Now())
 	}
 	if err != nil {
 		detail := strings.TrimPrefix(err.Error(), "json: ")
-		return Stored{object: object}, fmt.Errorf("the record %s %w: %s", s.bucket.URL(object.Key), ErrDamaged, detail)
+		return empty, fmt.Errorf("the record %s %w: %s", s.bucket.URL(object.Key), ErrDamaged, detail)
 	}
 	return r, nil
 }
 
-func (r *Record) check() error {
-	if r.Format < 1 || r.StackID == "" || len(r.Requests) == 0 {
+// MaxSkew is how far ahead of the function's clock a time may be. S3 allows a signature as much.
+const MaxSkew = 15 * time.Minute
+
+// check finds what is valid JSON and still no use. A time in the future would hold up every request until then.
+func (s Store) check(r *Record, key string, now time.Time) error {
+	signedLater := func(req Request) bool { return req.Signed.After(now.Add(MaxSkew)) }
+	switch {
+	case r.Format < 1 || r.StackID == "" || len(r.Requests) == 0:
 		return errors.New("it lacks its format, its stack or its requests")
+	case s.Key(ownership.Owner{StackID: r.StackID, LogicalID: r.LogicalID}) != key:
+		return errors.New("it is another resource's")
+	case slices.ContainsFunc(r.Requests, signedLater):
+		return errors.New("it has a request from the future")
+	case r.Running(now.Add(2 * LeaseLength)):
+		return errors.New("its lease is longer than any that is given")
 	}
 	return nil
 }

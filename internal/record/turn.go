@@ -18,8 +18,6 @@ const (
 	LeaseLength = 45 * time.Second
 	// RenewalPeriod is how often a running request renews its lease, and so learns of a newer one.
 	RenewalPeriod = 10 * time.Second
-	// callLimit bounds one read or write of the record, with the SDK's retries.
-	callLimit = 8 * time.Second
 )
 
 // The reasons why a request may not go on.
@@ -46,11 +44,12 @@ type Turn struct {
 // Open reads the owner's record for an event. With ErrDamaged the turn is usable, and starts afresh.
 func (s Store) Open(ctx context.Context, owner ownership.Owner, e Event) (*Turn, error) {
 	t := &Turn{store: s, owner: owner, event: e, holder: rand.Text(), lock: make(chan struct{}, 1)}
-	return t, t.reload(ctx)
+	return t, t.Reload(ctx)
 }
 
-func (t *Turn) reload(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+// Reload reads the record again.
+func (t *Turn) Reload(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, t.event.CallLimit)
 	defer cancel()
 	t.lock <- struct{}{}
 	defer func() { <-t.lock }()
@@ -71,7 +70,7 @@ func (t *Turn) Record() *Record {
 // update applies change to the stored record, again and again until no other
 // writer comes in between. An error from change leaves the record as it is.
 func (t *Turn) update(ctx context.Context, change func(*Record) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, t.event.CallLimit)
 	defer cancel()
 	t.lock <- struct{}{}
 	defer func() { <-t.lock }()
@@ -125,7 +124,7 @@ func (t *Turn) Acquire(ctx context.Context) error {
 		if t.Record().leasedTo(t.holder) {
 			return nil
 		}
-		if err := t.reload(ctx); err != nil && !errors.Is(err, ErrDamaged) {
+		if err := t.Reload(ctx); err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
 		return retry.Again(errRunning)
@@ -141,7 +140,7 @@ func (t *Turn) enter(r *Record) error {
 		return errRunning
 	}
 	r.enter(t.event.Request)
-	if t.event.Kind == plan.Create || r.Follows(t.event) && !r.Reverses(t.event) { // it can be no rollback
+	if r.SurelyForward(t.event) {
 		r.begin(t.event)
 	}
 	if !busy {
@@ -205,12 +204,15 @@ func (t *Turn) Conclude(ctx context.Context, o Outcome) error {
 		if standing == Answered {
 			return ErrAnswered
 		}
+		// A reversal that never had its turn may be a rollback, whose next try needs the undo log.
+		neverRan := !o.Succeeded && !r.leasedTo(t.holder)
+		reversalNeverRan := neverRan && r.Reverses(t.event)
 		if r.leasedTo(t.holder) {
 			r.Lease = nil
 		}
 		if standing == Latest {
 			r.enter(t.event.Request)
-			if !o.Rollback {
+			if !o.Rollback && !reversalNeverRan {
 				r.begin(t.event)
 			}
 			r.conclude(t.event, o, time.Now())

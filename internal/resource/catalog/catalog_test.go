@@ -39,7 +39,8 @@ func TestCatalogMirrorsTheMainPackages(t *testing.T) {
 
 		imports := importsOf(t, source)
 		for _, part := range f.Parts {
-			if _, isType := part.(provider.Type); isType {
+			if kind, isType := part.(provider.Type); isType {
+				assert.Equal(t, f.Name, kind.FunctionName(), "%s would keep its records under another's prefix", kind.Serves())
 				assert.Contains(t, imports, packageOfProperties(t, part), path)
 			}
 		}
