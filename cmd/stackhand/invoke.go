@@ -33,8 +33,9 @@ standard input.
 
 In the sandbox, an Update or Delete is preceded by its Create, and no reply is sent.
 With --aws the event acts on the account of your credentials, and the reply goes to
-the event's ResponseURL if it has one. It runs with your rights, which nothing in the
-provider's template confines: to bound the roles that it makes, set PERMISSIONS_BOUNDARY.
+the event's ResponseURL if it has one. Only then is the resource's record used. It runs
+with your rights, which nothing in the provider's template confines: to bound the roles
+that it makes, set PERMISSIONS_BOUNDARY.
 
 The files in the repository's events/ are built in, and can be named from anywhere.`,
 		Example: "  stackhand invoke events/registry/create.json\n  stackhand invoke --aws --region eu-west-1 event.json",
@@ -46,7 +47,7 @@ The files in the repository's events/ are built in, and can be named from anywhe
 	flags.StringVar(&f.region, "region", "",
 		"the Region; by default the event's in the sandbox, and your profile's with --aws")
 	flags.StringVar(&f.prefix, "prefix", defaultPrefix,
-		"with --aws, the Prefix of the install whose synced stacks the event is about")
+		"with --aws, the Prefix of the install whose records and synced stacks the event is about")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false,
 		"add bookkeeping and the sandbox's state, and the function's log on standard error")
 	return cmd
@@ -108,6 +109,12 @@ func (f *invokeFlags) invokeInAWS(
 		return rehearse.Outcome{}, err
 	}
 	install.Env.Log = log
+	if in.HasReplyURL() {
+		install, err = install.WithRecords(ctx)
+	}
+	if err != nil { // as in a function, a record that is out of reach stops nothing
+		fmt.Fprintf(log, "%s\n", terminal.Plain(err.Error()))
+	}
 	handler, err := install.Handler(ctx, in.Function)
 	if err != nil {
 		return rehearse.Outcome{}, err

@@ -110,3 +110,25 @@ func TestRehearseReachesNoSource(t *testing.T) {
 	output := stackhand(t, exitFailed, "rehearse", examplesDir+"sync-from-s3.yaml", "--synced-template", synced)
 	assert.Contains(t, output, "Parameters: [RetentionDays] do not exist in the template")
 }
+
+func TestRehearseShowsARollbackAfterWhatItReverses(t *testing.T) {
+	roles := func(description string) string {
+		properties := "ServiceToken: !ImportValue stackhand-iam, Description: " + description +
+			", AssumeRolePolicyDocument: " + scenario.Trusting("ec2.amazonaws.com")
+		return file(t, "Resources:\n"+
+			"  Second: {Type: Custom::IamRole, DependsOn: First, Properties: {RoleName: b, "+properties+"}}\n"+
+			"  First: {Type: Custom::IamRole, Properties: {RoleName: a, "+properties+"}}\n")
+	}
+	output := stackhand(t, exitOK, "rehearse", roles("old"), roles("new"), "--fail", "Second")
+	var headings []string
+	for line := range strings.Lines(output) {
+		if heading, found := strings.CutSuffix(strings.TrimSpace(line), " (Custom::IamRole)"); found {
+			headings = append(headings, heading)
+		}
+	}
+	assert.Equal(t, []string{
+		"Create First", "Create Second",
+		"Update First", "Update Second", "Rollback: Update First", "Rollback: Update Second",
+		"Delete Second", "Delete First",
+	}, headings)
+}

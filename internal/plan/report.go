@@ -17,6 +17,10 @@ type Subject struct {
 	Region    string
 	// Action is Create, Update or Delete, or the name of an action such as Sync.
 	Action string
+	// Rollback says that the request reverses one of a deployment that failed.
+	Rollback bool `json:",omitempty"`
+	// Wave orders a stack's requests. Those that were sent together share one.
+	Wave int `json:"-"`
 }
 
 // Report is one request's plan, as the commands print it. Its lists are never null in JSON.
@@ -116,6 +120,9 @@ func (r Renderer) ReportLines(reports []Report) []string {
 
 func (s Subject) heading(withAccount, withRegion bool) string {
 	words := []string{s.Action}
+	if s.Rollback {
+		words = []string{"Rollback:", s.Action}
+	}
 	if s.LogicalID != "" {
 		words = append(words, s.LogicalID, "("+s.Type+")")
 	}

@@ -73,6 +73,7 @@ func (s *Stack) Deploy(ctx context.Context, t *template.Template, fail string) (
 func (s *Stack) deployWave(ctx context.Context, scope template.Scope, wave []template.Resource, fail string) []*change {
 	var changes []*change
 	var running sync.WaitGroup
+	s.wave.Add(1)
 	for _, declared := range wave {
 		c := s.prepareChange(ctx, scope, declared)
 		if c == nil {
@@ -146,6 +147,7 @@ func (s *Stack) undo(ctx context.Context, changes []*change) error {
 			made = append(made, c.after)
 		case c.request == plan.Update:
 			reverse := &change{before: c.after, after: c.before, request: plan.Update}
+			s.wave.Add(1)
 			s.performChange(ctx, reverse, false)
 			if reverse.err != nil {
 				return reverse.err
@@ -173,6 +175,7 @@ func (s *Stack) deleteAll(ctx context.Context, resources []Resource) error {
 			s.report(r, "DELETE_SKIPPED", nil)
 			continue
 		}
+		s.wave.Add(1)
 		s.report(r, "DELETE_IN_PROGRESS", nil)
 		if _, err := s.send(ctx, plan.Delete, r, r.Properties); err != nil {
 			s.report(r, "DELETE_FAILED", err)

@@ -57,6 +57,9 @@ func ReadInvocation(payload []byte) (Invocation, error) {
 	return in, nil
 }
 
+// HasReplyURL reports whether the event is a stack's own, and was not written by hand.
+func (in *Invocation) HasReplyURL() bool { return in.request.ResponseURL != "" }
+
 // partName is the resource type or the action that the event is for.
 func (in *Invocation) partName() string {
 	return cmp.Or(in.request.ResourceType, in.action)

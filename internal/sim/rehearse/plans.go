@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -21,8 +22,7 @@ func (w *World) observed(region string, handler Handler) Handler {
 			}
 			recorder := w.recorder.Load()
 			if recorder != nil {
-				subject := subjectOf(e, provider.ActionName(payload), w.Options().AccountID, region)
-				recorder.Add(e.RequestID, subject, done)
+				recorder.Add(e.RequestID, w.subject(e, provider.ActionName(payload), region), done)
 			}
 		})
 		return handler(ctx, payload)
@@ -33,7 +33,7 @@ func (w *World) observed(region string, handler Handler) Handler {
 func (w *World) recordFailure(region string, e provider.Event, reason string) {
 	recorder := w.recorder.Load()
 	if recorder != nil {
-		recorder.Fail(e.RequestID, subjectOf(e, "", w.Options().AccountID, region), reason)
+		recorder.Fail(e.RequestID, w.subject(e, "", region), reason)
 	}
 }
 
@@ -44,6 +44,16 @@ func (w *World) recordPlans(do func()) *plan.Recorder {
 	defer w.recorder.Store(nil)
 	do()
 	return recorder
+}
+
+// subject is subjectOf, with the request's place in its stack's deployment.
+func (w *World) subject(e provider.Event, action, region string) plan.Subject {
+	subject := subjectOf(e, action, w.Options().AccountID, region)
+	subject.Rollback = strings.Contains(w.PlayedStatus(e.StackID), "ROLLBACK")
+	if made, found := w.stacks.Load(e.StackID); found {
+		subject.Wave = int(made.(*Stack).wave.Load())
+	}
+	return subject
 }
 
 // subjectOf describes a request, or else an action. A request's stack tells its account.
@@ -58,12 +68,13 @@ func subjectOf(e provider.Event, action, account, region string) plan.Subject {
 	}
 }
 
-// sortPlans groups plans by resource and then by Region, each in the script's order.
-// The requests to one resource in one Region stay in the order that they were sent in.
+// sortPlans puts plans in the order that they happened. Those that ran at
+// the same time go by resource and then by Region, each in the script's order.
 func (s Script) sortPlans(plans []plan.Report) {
 	logicalIDs := s.LogicalIDs()
 	slices.SortStableFunc(plans, func(a, b plan.Report) int {
 		return cmp.Or(
+			cmp.Compare(a.Wave, b.Wave),
 			cmp.Compare(slices.Index(logicalIDs, a.LogicalID), slices.Index(logicalIDs, b.LogicalID)),
 			cmp.Compare(slices.Index(s.Regions, a.Region), slices.Index(s.Regions, b.Region)),
 		)

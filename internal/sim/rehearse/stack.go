@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -24,6 +25,9 @@ type Stack struct {
 	Parameters   map[string]string
 	// Report, if set, is given each stack event, one at a time.
 	Report func(StackEvent)
+
+	// wave counts the groups of requests that the stack has sent, one group after another.
+	wave atomic.Int64
 
 	mu        sync.Mutex
 	created   bool
@@ -58,13 +62,14 @@ const StackType = "AWS::CloudFormation::Stack"
 // NewStack returns a stack with no resources.
 func (w *World) NewStack(name, region string) *Stack {
 	id := w.ARN("cloudformation", region, "stack/"+name+"/"+w.uuid())
-	w.stackIDs.Store(id, true)
-	return &Stack{World: w, Name: name, Region: region, ID: id}
+	s := &Stack{World: w, Name: name, Region: region, ID: id}
+	w.stacks.Store(id, s)
+	return s
 }
 
 // MadeStack reports whether an id is that of a stack from NewStack.
 func (w *World) MadeStack(id string) bool {
-	_, made := w.stackIDs.Load(id)
+	_, made := w.stacks.Load(id)
 	return made
 }
 

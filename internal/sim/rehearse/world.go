@@ -46,7 +46,7 @@ type World struct {
 
 	recorder atomic.Pointer[plan.Recorder] // see recordPlans
 
-	stackIDs sync.Map // see MadeStack
+	stacks sync.Map // each *Stack from NewStack, by its id
 
 	seeding         sync.Mutex
 	standInClusters map[string]bool // by Region and name

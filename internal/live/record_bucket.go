@@ -1,0 +1,29 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/record"
+)
+
+// WithRecords is the install with its bucket of records, so that a stack's request which is run
+// by hand takes its turn among the others. An install of the first release has no such bucket.
+func (i Install) WithRecords(ctx context.Context) (Install, error) {
+	name := record.BucketParameter(i.Prefix)
+	out, err := ssm.NewFromConfig(i.Env.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if awserr.HasCode(err, "ParameterNotFound") {
+		return i, nil
+	}
+	if err != nil {
+		return i, fmt.Errorf("find the bucket of records: %w", err)
+	}
+	variables := map[string]string{record.BucketVariable: *out.Parameter.Value}
+	getenv := i.Env.Getenv
+	i.Env.Getenv = func(name string) string { return cmp.Or(variables[name], getenv(name)) }
+	return i, nil
+}
