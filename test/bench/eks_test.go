@@ -112,7 +112,7 @@ func migrate(b *testing.B, size int, opts sandbox.Options) migration {
 	took, calls := w.record(emulator, r.Event(plan.Create, c.With("Approve: true\nTargetAuthenticationMode: API")))
 	m := migration{took: took, peakMB: emulator.PeakMB()}
 	for _, call := range calls {
-		if call.Code != "" {
+		if call.Code != "" || w.OfRecord(call) {
 			continue
 		}
 		m.calls++

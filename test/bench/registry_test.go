@@ -99,10 +99,6 @@ func BenchmarkSize(b *testing.B) {
 	for _, function := range scenario.Must(os.ReadDir(out)) {
 		binary := scenario.Must(os.ReadFile(filepath.Join(out, function.Name(), "bootstrap")))
 		size := float64(len(scenario.Must(release.Zip(binary)))) / 1e6
-		if function.Name() == "registry" {
-			atMost(function.Name(), size, "MB", 6)
-		} else {
-			figure(function.Name(), size, "MB")
-		}
+		atMost(function.Name(), size, "MB", 6)
 	}
 }

@@ -88,10 +88,11 @@ func BenchmarkLargeRepository(b *testing.B) {
 }
 
 func BenchmarkWhatOtherFunctionsLink(b *testing.B) {
-	heading("Packages for Git, SSH, OCI, S3 or stacks in the other functions")
+	heading("Packages for Git, SSH, OCI or synced stacks in the other functions")
 	linked := harness.Run(b, "go", "list", "-deps",
 		"./functions/registry", "./functions/iam", "./functions/eks", "./functions/responder")
+	// Every function links the clients of S3 and CloudFormation, for its records and its stack's status.
 	ofSync := regexp.MustCompile(
-		`(?m)go-git|oras|crypto/ssh|service/(s3|sns|ecr|secretsmanager)$|internal/(source|cfn/stack|cfn/template)$`)
+		`(?m)go-git|oras|crypto/ssh|service/(sns|ecr|secretsmanager)$|internal/(source|cfn/stack|cfn/template)$`)
 	atMost("packages", float64(len(ofSync.FindAllString(linked, -1))), "", 0)
 }

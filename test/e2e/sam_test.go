@@ -36,6 +36,13 @@ func repositoryFile(name string) []byte {
 	return scenario.Must(os.ReadFile(filepath.Join(harness.Root(), name)))
 }
 
+// samBuckets are what the Refs to buckets come to. SAM leaves a Ref as its logical id, so the
+// bucket of records is missing. The sync bucket is one that a user has to give.
+var samBuckets = map[string]string{
+	"RecordBucket": "RecordBucket",
+	"SyncBucket":   rehearse.SyncBucket(scenario.Region),
+}
+
 // The SAM CLI merges Globals, and resolves each Ref from the parameter's default
 // or --parameter-overrides, before it builds or invokes. So does this.
 func TestWhatSamBuildsRuns(t *testing.T) {
@@ -47,8 +54,8 @@ func TestWhatSamBuildsRuns(t *testing.T) {
 	scope := template.Scope{
 		Template: sam, Parameters: map[string]string{"Architecture": lambdaName},
 		Attribute: func(r template.Resource, _ string) (template.Value, error) {
-			require.Equal(t, "SyncBucket", r.LogicalID, "a variable refers to a resource that the sandbox does not have")
-			return template.Value{Kind: template.Scalar, Text: rehearse.SyncBucket(scenario.Region)}, nil
+			require.Contains(t, samBuckets, r.LogicalID, "a variable refers to a resource that the sandbox does not have")
+			return template.Value{Kind: template.Scalar, Text: samBuckets[r.LogicalID]}, nil
 		},
 	}
 

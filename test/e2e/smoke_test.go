@@ -74,8 +74,13 @@ func (s *smokeRun) run(t *testing.T, flags ...string) (output string, steps []st
 
 // provisionProvider makes what the provider's stack would.
 func (s *smokeRun) provisionProvider(t *testing.T, prefix string) {
-	_, err := s.objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new(prefix + "-syncbucket-retained")})
-	assert.NoError(t, err)
+	for _, bucket := range []string{prefix + "-syncbucket-retained", prefix + "-recordbucket-retained"} {
+		_, err := s.objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &bucket})
+		assert.NoError(t, err)
+		left := &s3.PutObjectInput{Bucket: &bucket, Key: new("left.json"), Body: strings.NewReader("{}")}
+		_, err = s.objects.PutObject(t.Context(), left)
+		assert.NoError(t, err)
+	}
 	s.PutRole("/", prefix+"-eks-"+scenario.Region, scenario.Trusting("lambda.amazonaws.com"))
 }
 

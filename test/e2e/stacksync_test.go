@@ -22,7 +22,8 @@ func TestStackSyncAgainstMoto(t *testing.T) {
 	s := w.Sync()
 	objects := source.S3Client(cfg)
 	stacks := cfn.NewFromConfig(cfg)
-	for _, bucket := range []string{"sources", rehearse.SyncBucket(scenario.Region)} {
+	buckets := []string{"sources", rehearse.SyncBucket(scenario.Region), rehearse.RecordBucket(scenario.Region)}
+	for _, bucket := range buckets {
 		scenario.Must(objects.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &bucket}))
 	}
 	publish := func(padding int, queues ...string) {

@@ -33,8 +33,8 @@ func (r *run) makeBucket(ctx context.Context, name string) error {
 	return nil
 }
 
-// deleteBuckets also finds the bucket that the provider retains, since
-// CloudFormation names it after the stack.
+// deleteBuckets also finds the buckets that the provider retains, since
+// CloudFormation names them after the stack.
 func (r *run) deleteBuckets(ctx context.Context) error {
 	client := source.S3Client(r.env.AWS)
 	paginator := s3.NewListBucketsPaginator(client, &s3.ListBucketsInput{Prefix: new(r.prefix + "-")})
