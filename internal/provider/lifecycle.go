@@ -49,8 +49,7 @@ func (d Definition[P]) serve(ctx context.Context, c call) (plan.Result, error) {
 		return plan.Result{}, err
 	}
 	if c.req.Type == plan.Create {
-		var nothing P
-		return d.put(ctx, c, want, nothing)
+		return d.create(ctx, c, want)
 	}
 	old, _ := d.decode(c.event.OldResourceProperties)
 	return d.update(ctx, c, want, old)
@@ -107,6 +106,16 @@ func (d Definition[P]) release(ctx context.Context, c call, id string, last P, r
 	c.memory.brief(c.req, target.ID)
 	_, err := c.run(ctx, target, d.Delete(c.env, c.req, id, last))
 	return err
+}
+
+// create also releases what an earlier resource of this logical id left elsewhere.
+func (d Definition[P]) create(ctx context.Context, c call, want P) (plan.Result, error) {
+	var nothing P
+	result, err := d.put(ctx, c, want, nothing)
+	if err != nil || d.holdsNothing() {
+		return result, err
+	}
+	return result, d.releaseStrays(ctx, c, d.Target(d.ID(c.req, want)))
 }
 
 func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Result, error) {

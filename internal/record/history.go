@@ -66,6 +66,7 @@ func (r *Record) begin(e Event) {
 		Digest:        e.Digest,
 		OldDigest:     e.OldDigest,
 		OldPhysicalID: e.PhysicalID,
+		Strays:        slices.DeleteFunc(slices.Clone(r.Holdings), func(h Holding) bool { return h.Stray == nil }),
 	}
 	for _, held := range r.Holdings {
 		if held.Stray != nil {
@@ -184,6 +185,11 @@ func (r *Record) conclude(e Event, o Outcome, now time.Time) {
 	}
 	if !o.Succeeded {
 		return
+	}
+	if o.Rollback && r.Reverses(e) {
+		for _, h := range r.Last.Strays {
+			r.hold(Target{ID: h.ID, Type: h.Type, PhysicalID: h.PhysicalID, Stray: h.Stray}, h.Keys)
+		}
 	}
 	switch {
 	case e.Kind == plan.Delete:
