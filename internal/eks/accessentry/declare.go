@@ -68,7 +68,8 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	want := d.Mappings[key]
 	before := e.Holding()
 	foreign := e != nil && !before.Ours()
-	if foreign && d.Unchanged[key] {
+	staysDeleted := e == nil && d.Direction == plan.Backward
+	if d.Unchanged[key] && (foreign || staysDeleted) {
 		return nil
 	}
 	if len(e.othersLeaving(before, d.Owner.ID())) > 0 {

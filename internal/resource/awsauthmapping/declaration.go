@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/plan"
 )
 
 // needsPrincipals reports whether IAM must be asked for what the properties cannot
@@ -59,7 +60,10 @@ func declare(f facts, r request) (accessentry.Declaration, error) {
 		}
 		m.ARN = awsauth.WithoutPath(m.ARN)
 		d.Mappings[key] = m
-		d.Unchanged[key] = awsauth.SameAccess(before[item.principal()], &item.Mapping)
+		d.Unchanged[key] = r.returnsFromAnotherCluster() || awsauth.SameAccess(before[item.principal()], &item.Mapping)
+		if d.Unchanged[key] && r.Direction == plan.Backward { // a rollback repairs no drift
+			d.Leave[key] = true
+		}
 	}
 	return d, nil
 }

@@ -22,6 +22,12 @@ type request struct {
 // undoes reports whether the request is a rollback that goes by an undo log.
 func (r request) undoes() bool { return r.Undo != nil }
 
+// returnsFromAnotherCluster reports whether the request rolls back a replacement, which changed nothing here.
+func (r request) returnsFromAnotherCluster() bool {
+	elsewhere := r.old.Cluster.Name != "" && r.old.Cluster.Name != r.want.Cluster.Name
+	return r.Direction == plan.Backward && r.inPlace && elsewhere
+}
+
 // needsNoCluster reports whether the request succeeds if the cluster is gone.
 func (r request) needsNoCluster() bool { return r.deleting || r.Direction == plan.Backward }
 

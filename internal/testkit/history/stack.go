@@ -232,6 +232,9 @@ func (p *player) release(s *stack, r resource, retain bool) {
 		}
 	}
 	r.claim.Standing = InDoubt
+	if p.ledger.Any(isByHand) && !p.faults.hasRefused() { // an edit stands in its way, as it will the next time
+		r.claim.Standing = Stranded
+	}
 }
 
 // createTwins has a new stack declare one target twice, and then roll back.
