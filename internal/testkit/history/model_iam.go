@@ -95,7 +95,9 @@ func (Role) Expect(l Ledger) Expected {
 			expected.Allow(name+" trust", service)
 			for _, policy := range []string{"read", "own"} {
 				expected.Allow(name+" "+policy, attachedIf(d.Has(policy)))
-				if l.On(name).EditedByHand("untag") { // what was attached then is now someone else's
+				// With no record, a cancelled request may attach a policy after its rollback has unlisted it.
+				stranded := l.On(name).Any(func(c *Claim) bool { return c.Standing == Stranded && c.Has(policy) })
+				if stranded || l.On(name).EditedByHand("untag") { // what was attached then is now someone else's
 					expected.Allow(name+" "+policy, attached)
 				}
 			}
