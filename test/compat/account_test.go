@@ -98,7 +98,13 @@ func (r *resource) change(from, to string) scenario.Reply {
 	return r.update(strings.ReplaceAll(string(r.Properties), from, to))
 }
 
-func (r *resource) rollBack() scenario.Reply { return r.update(string(r.previous)) }
+// rollBack sends the Update that reverses the last one, while the stack is rolling back.
+func (r *resource) rollBack() scenario.Reply {
+	e := r.Event("Update", string(r.previous))
+	r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+	r.previous = r.Properties
+	return r.send(e)
+}
 
 func (r *resource) delete() scenario.Reply { return r.send(r.Event("Delete", "")) }
 

@@ -54,9 +54,7 @@ func TestSyncRollbackSurvivesABadRevision(t *testing.T) {
 	from(t, "sync", func(a *account) {
 		a.sync.Publish("queue", "not a template")
 		r := a.at("app/Sync")
-		rollback := r.Event("Update", string(r.previous))
-		r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
-		r.send(rollback).Succeeds()
+		r.rollBack().Succeeds()
 		r.update(a.syncedQueue("three")).Fails()
 		assert.Equal(a.T, "two", a.delay())
 	})
