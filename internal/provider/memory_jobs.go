@@ -144,19 +144,16 @@ func (m *memory) conclude(ctx context.Context, r Reply) Reply {
 	}
 	m.mu.Lock()
 	outcome := record.Outcome{
-		Reply:      r.encode(),
-		Succeeded:  r.Status == Success,
-		PhysicalID: r.PhysicalResourceID,
-		Attributes: r.Data,
-		Rollback:   m.rollback,
-		Jobs:       m.finished,
-		Unreleased: m.unreleased,
+		Reply:       r.encode(),
+		Succeeded:   r.Status == Success,
+		PhysicalID:  r.PhysicalResourceID,
+		Attributes:  r.Data,
+		Rollback:    m.rollback,
+		Jobs:        m.finished,
+		Unreleased:  m.unreleased,
+		Interrupted: m.interrupted,
 	}
-	interrupted := m.interrupted
 	m.mu.Unlock()
-	if interrupted {
-		return r // the lease runs out by itself, when no call can be in flight any more
-	}
 
 	err := turn.Conclude(ctx, outcome)
 	if err != nil && !mustStop(err) {

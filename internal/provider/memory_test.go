@@ -190,7 +190,7 @@ func TestARequestThatTheRecordMayShowMakesNoUnsavedChange(t *testing.T) {
 			})
 		},
 		"the step is not saved": func(w *world) {
-			w.onRecordWrite(stepWrite, stepWrite, sandbox.Fault{Delay: time.Hour})
+			w.onRecordWrite(stepWrite, stepWrite+1, sandbox.Fault{Delay: time.Hour}) // and its second try
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -168,6 +168,9 @@ type Outcome struct {
 	Jobs       []Finished
 	// Unreleased are the targets that it failed to let go of.
 	Unreleased []Target
+	// Interrupted says that a call was cut off. The lease then runs out by itself, when
+	// that call can be in flight no longer.
+	Interrupted bool
 }
 
 // conclude records a request's outcome.

@@ -47,17 +47,33 @@ func (s Store) Open(ctx context.Context, owner ownership.Owner, e Event) (*Turn,
 	return t, t.Reload(ctx)
 }
 
-// Reload reads the record again.
-func (t *Turn) Reload(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.event.CallLimit)
-	defer cancel()
+// withinLimit makes a call, and once more if it gets no answer. One connection that
+// hangs must not make a request go on without its record, and so out of order.
+func (t *Turn) withinLimit(ctx context.Context, call func(context.Context) error) error {
 	t.lock <- struct{}{}
 	defer func() { <-t.lock }()
-	read, err := t.store.Read(ctx, t.store.Key(t.owner))
-	if err == nil || errors.Is(err, ErrDamaged) {
-		t.current = read
+	try := func() (timedOut bool, err error) {
+		limited, cancel := context.WithTimeout(ctx, t.event.CallLimit/2)
+		defer cancel()
+		err = call(limited)
+		return err != nil && limited.Err() != nil && ctx.Err() == nil, err
+	}
+	timedOut, err := try()
+	if timedOut {
+		_, err = try()
 	}
 	return err
+}
+
+// Reload reads the record again.
+func (t *Turn) Reload(ctx context.Context) error {
+	return t.withinLimit(ctx, func(ctx context.Context) error {
+		read, err := t.store.Read(ctx, t.store.Key(t.owner))
+		if err == nil || errors.Is(err, ErrDamaged) {
+			t.current = read
+		}
+		return err
+	})
 }
 
 // Record is the record as it was last read or written. Nothing changes it afterwards.
@@ -70,30 +86,31 @@ func (t *Turn) Record() *Record {
 // update applies change to the stored record, again and again until no other
 // writer comes in between. An error from change leaves the record as it is.
 func (t *Turn) update(ctx context.Context, change func(*Record) error) error {
-	ctx, cancel := context.WithTimeout(ctx, t.event.CallLimit)
-	defer cancel()
-	t.lock <- struct{}{}
-	defer func() { <-t.lock }()
-	return retry.Until(ctx, func() error {
-		next := t.current
-		next.Record = t.current.clone()
-		next.Format = max(next.Format, Format)
-		next.StackID = t.owner.StackID
-		next.LogicalID = t.owner.LogicalID
-		if err := change(&next.Record); err != nil {
-			return err
-		}
-		object, err := t.store.save(ctx, next)
-		if errors.Is(err, bucket.ErrChanged) {
-			t.current, _ = t.store.decode(object) // a damaged one is replaced
-			return retry.Again(err)
-		}
-		if err == nil {
-			next.object = bucket.Object{Key: object.Key, ETag: object.ETag}
-			t.current = next
-		}
-		return err
+	return t.withinLimit(ctx, func(ctx context.Context) error {
+		return retry.Until(ctx, func() error { return t.tryUpdate(ctx, change) })
 	})
+}
+
+func (t *Turn) tryUpdate(ctx context.Context, change func(*Record) error) error {
+	next := t.current
+	next.Record = t.current.clone()
+	next.Format = max(next.Format, Format)
+	next.StackID = t.owner.StackID
+	next.LogicalID = t.owner.LogicalID
+	if err := change(&next.Record); err != nil {
+		return err
+	}
+	object, err := t.store.save(ctx, next)
+	if errors.Is(err, bucket.ErrChanged) {
+		t.current, _ = t.store.decode(object) // a damaged one is replaced
+		return retry.Again(err)
+	}
+	if err != nil {
+		return err
+	}
+	next.object = bucket.Object{Key: object.Key, ETag: object.ETag}
+	t.current = next
+	return nil
 }
 
 // Objection is why the record, as last read, does not let the request run. It is nil if it does.
@@ -207,7 +224,7 @@ func (t *Turn) Conclude(ctx context.Context, o Outcome) error {
 		// A reversal that never had its turn may be a rollback, whose next try needs the undo log.
 		neverRan := !o.Succeeded && !r.leasedTo(t.holder)
 		reversalNeverRan := neverRan && r.Reverses(t.event)
-		if r.leasedTo(t.holder) {
+		if r.leasedTo(t.holder) && !o.Interrupted {
 			r.Lease = nil
 		}
 		if standing == Latest {

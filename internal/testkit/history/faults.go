@@ -9,12 +9,8 @@ import (
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
-// Both delays let a rollback overtake the call. A record that is slower still
-// is taken for unreachable, and a request then has only the promises without one.
-const (
-	callDelay   = 20 * time.Second
-	recordDelay = 2 * time.Second
-)
+// callDelay lets a rollback overtake the call.
+const callDelay = 20 * time.Second
 
 // trouble is what is to go wrong with the calls from now on.
 type trouble struct {
@@ -81,7 +77,7 @@ func (in *injector) decide(c sandbox.Call) sandbox.Fault {
 	}
 	if in.roundTrip == in.trouble.holdAt {
 		in.trouble.onHold()
-		return in.delay(c)
+		return sandbox.Fault{Delay: callDelay}
 	}
 	if in.roundTrip != in.trouble.fault.RoundTrip {
 		return sandbox.Fault{}
@@ -94,7 +90,7 @@ func (in *injector) decide(c sandbox.Call) sandbox.Fault {
 	case Killed:
 		return sandbox.Fault{Stop: true}
 	default:
-		return in.delay(c)
+		return sandbox.Fault{Delay: callDelay}
 	}
 }
 
@@ -108,11 +104,4 @@ func (in *injector) refuse(c sandbox.Call) sandbox.Fault {
 		in.refused = true
 	}
 	return sandbox.Fault{Refuse: sandbox.Denied(c)}
-}
-
-func (in *injector) delay(c sandbox.Call) sandbox.Fault {
-	if in.w.OfRecord(c) {
-		return sandbox.Fault{Delay: recordDelay}
-	}
-	return sandbox.Fault{Delay: callDelay}
 }
