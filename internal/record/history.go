@@ -68,17 +68,15 @@ func (r *Record) begin(e Event) {
 		OldPhysicalID: e.PhysicalID,
 		Strays:        slices.DeleteFunc(slices.Clone(r.Holdings), func(h Holding) bool { return h.Stray == nil }),
 	}
-	for _, held := range r.Holdings {
-		if held.Stray != nil {
-			r.Last.FoundStrays = append(r.Last.FoundStrays, held.ID)
-		}
-	}
 }
 
 // leavesStray reports whether a job of a rollback put a target back to being
 // the stray that it was before the last attempt, so that it is still held.
 func (r *Record) leavesStray(job Finished) bool {
-	return r.Last != nil && job.Target.Releasing && slices.Contains(r.Last.FoundStrays, job.Target.ID)
+	if r.Last == nil || !job.Target.Releasing {
+		return false
+	}
+	return slices.ContainsFunc(r.Last.Strays, func(h Holding) bool { return h.ID == job.Target.ID })
 }
 
 // Target is what one job works on.

@@ -85,8 +85,6 @@ type Attempt struct {
 	// GaveAccess says that a change of its had the risk admin or widens.
 	GaveAccess bool         `json:"gaveAccess,omitempty"`
 	Undo       plan.UndoLog `json:"undo,omitempty"`
-	// FoundStrays are the targets that were strays when it began.
-	FoundStrays []string `json:"foundStrays,omitempty"`
 }
 
 // Request is one that has been seen.
