@@ -136,7 +136,8 @@ func (d Definition[P]) update(ctx context.Context, c call, want, old P) (plan.Re
 	// Old properties that point elsewhere are those of a failed replacement,
 	// which this Update rolls back. No Delete will come for what that claimed.
 	abandoned := d.ID(c.req, old)
-	if inPlace && d.Target(abandoned) != "" && d.Target(abandoned) != target {
+	elsewhere := d.Target(abandoned) != "" && d.Target(abandoned) != target
+	if inPlace && elsewhere && !c.memory.retains(d.Target(abandoned)) {
 		redacted := c.event.withoutSecrets(c.event.OldResourceProperties, d.Secrets)
 		return result, logAndContinue(ctx, d.release(ctx, c, abandoned, old, redacted))
 	}

@@ -171,16 +171,16 @@ func (m *memory) acquire(ctx context.Context) error {
 	if err == nil || mustStop(err) || ctx.Err() != nil {
 		return err
 	}
-	if m.mayBeOnRecord(ctx, turn, err) {
+	if m.rereadShowsRequest(ctx, turn, err) {
 		return unsaved(err)
 	}
 	m.lose(ctx, err)
 	return nil
 }
 
-// mayBeOnRecord reports whether the record may show the request as its last attempt,
-// though a write of it has just failed: that write may have landed, or an earlier delivery's.
-func (m *memory) mayBeOnRecord(ctx context.Context, turn *record.Turn, failure error) bool {
+// rereadShowsRequest follows a write that failed, and may have landed all the same. It reads the
+// record again if need be, and reports whether that may show the request as its last attempt.
+func (m *memory) rereadShowsRequest(ctx context.Context, turn *record.Turn, failure error) bool {
 	if turn.Record().IsLast(m.event) {
 		return true
 	}

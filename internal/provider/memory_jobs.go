@@ -48,6 +48,16 @@ func (m *memory) strays() []record.Holding {
 	return m.before.Strays(m.event.Type)
 }
 
+// retains reports whether the record shows a target as kept from an earlier replacement,
+// and no request as having touched it since.
+func (m *memory) retains(target string) bool {
+	if m.before == nil || m.rolledBack() != nil {
+		return false
+	}
+	held := m.before.Holding(target)
+	return held != nil && held.Stray == nil
+}
+
 // run carries a job out, saving each step in the record before it is taken.
 func (m *memory) run(ctx context.Context, target record.Target, job plan.Job) (plan.Result, error) {
 	var done plan.Summary

@@ -224,6 +224,18 @@ func TestTheDeleteAfterAReplacementEndsOnlyTheOldId(t *testing.T) {
 	}
 }
 
+func TestTheRollbackOfAnUpdateThatNeverCameLeavesARetainedTarget(t *testing.T) {
+	run(t, func(w *world) {
+		w.r.Create("Name: a").Succeeds()
+		w.r.Update("Name: b").Succeeds() // a is retained
+		e := w.r.RollBackEvent()
+		e.ResourceProperties = scenario.JSON("Name: b")
+		e.OldResourceProperties = scenario.JSON(keepOne)
+		w.r.Deliver(e).Succeeds()
+		assert.Empty(w.T, w.deleted)
+	})
+}
+
 func TestAStrayIsReleasedByTheNextRequest(t *testing.T) {
 	for stray, leave := range map[string]func(*world){
 		"thing/b": func(w *world) { // its replacement fails, and the rollback is skipped
