@@ -35,6 +35,25 @@ func TestOwners(t *testing.T) {
 	})
 }
 
+func TestAFailedCreateThatWasNeverDeletedDoesNotKeepTheStack(t *testing.T) {
+	endings := map[string]func(*scenario.Resource){
+		"rollback": func(r *scenario.Resource) { r.RollBack().Succeeds() },
+		"Delete":   func(r *scenario.Resource) { r.Delete().Succeeds() },
+	}
+	for name, end := range endings {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(s *scenario.Sync) {
+				failed := s.Resource(kind, "failed")
+				failed.Create(s.FromS3("app", "TemplatePath: missing.yaml")).Fails("missing.yaml")
+
+				end(synced(s, destroy))
+				assert.Nil(t, s.Stack("app"))
+				assert.Empty(t, touching(s, func() { failed.Delete().Succeeds() }))
+			})
+		})
+	}
+}
+
 func TestAStackThatIsNotOursIsNeverTouched(t *testing.T) {
 	statuses := []types.StackStatus{"CREATE_COMPLETE", "ROLLBACK_COMPLETE", "REVIEW_IN_PROGRESS", "UPDATE_ROLLBACK_FAILED"}
 	for _, status := range statuses {

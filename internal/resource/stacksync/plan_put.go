@@ -174,6 +174,7 @@ func (p *planner) accept(application ownership.Application, d Declaration) {
 	me.declare(d, p.facts.Found.appliedRevision(), p.facts.Now)
 	me.EvictedBy = ""
 	p.state.dropOwner(id)
+	p.state.dropUndeclaredOwners()
 	p.state.Owners = append(p.state.Owners, me)
 
 	if application.Adopt {

@@ -142,6 +142,13 @@ func (s *State) dropOwner(id string) {
 	s.Owners = slices.DeleteFunc(s.Owners, func(o Owner) bool { return o.ID == id })
 }
 
+// dropUndeclaredOwners forgets the owners whose Create or Delete did not finish, once another
+// has taken charge of what they left. Their Delete may never come, and they would keep the
+// stack from being destroyed. A Create that is still going on enrols again.
+func (s *State) dropUndeclaredOwners() {
+	s.Owners = slices.DeleteFunc(s.Owners, func(o Owner) bool { return o.Accepted == nil })
+}
+
 // inForce is the declaration that the schedule follows, or nil.
 func (s *State) inForce() *Declaration {
 	for _, o := range slices.Backward(s.Owners) {
