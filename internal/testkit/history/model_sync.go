@@ -84,6 +84,9 @@ func (Sync) Expect(l Ledger) Expected {
 		for _, d := range l.Latest(name) {
 			expected.Allow(name, templateVersion(d))
 		}
+		for _, c := range returning(claims) {
+			expected.Allow(name, templateVersion(c.Declaration))
+		}
 		if claims.Any(l.MustHold) {
 			continue
 		}
@@ -94,6 +97,19 @@ func (Sync) Expect(l Ledger) Expected {
 		}
 	}
 	return expected
+}
+
+// returning lists the claims that may be back in force, because the resources of other stacks
+// that overruled them have gone. An earlier logical id in the same stack never returns.
+func returning(claims Ledger) Ledger {
+	accepted := claims.Where(func(c *Claim) bool { return c.Accepted })
+	return claims.Where(func(c *Claim) bool {
+		overruled := accepted.Any(func(later *Claim) bool {
+			stays := later.Standing == Live || later.Standing == Retained
+			return later.From > c.From && (stays || later.StackID == c.StackID)
+		})
+		return c.MayHold() && !overruled
+	})
 }
 
 func templateVersion(d Declaration) string { return strings.Fields(d.Value)[0] }
