@@ -23,6 +23,8 @@ type Declaration struct {
 	RowsApply bool
 	// Unchanged names the keys that the owner's last declaration had just so.
 	Unchanged map[string]bool
+	// RolledBack has, in a rollback, what the rolled-back Update declared for the keys of Mappings.
+	RolledBack map[string]awsauth.Mapping
 }
 
 // Revision is what a Declaration does to the entries.
@@ -72,6 +74,9 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	if d.Unchanged[key] && (foreign || staysDeleted) {
 		return nil
 	}
+	if d.changedByHand(e, key) {
+		return nil
+	}
 	if len(e.othersLeaving(before, d.Owner.ID())) > 0 {
 		r.Contested = want.ARN
 	}
@@ -108,6 +113,40 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 		r.logUndo(d.Owner.ID(), key, edit)
 	}
 	return nil
+}
+
+// changedByHand reports whether an entry is in a state that neither the rolled-back Update nor
+// its rollback can have left, even half done. e is nil if the principal has no entry.
+func (d Declaration) changedByHand(e *Entry, key string) bool {
+	rolledBack, declared := d.RolledBack[key]
+	if !declared || d.Unchanged[key] {
+		return false
+	}
+	want := d.Mappings[key]
+	earlier, err := FromMapping(want, d.Account)
+	if err != nil {
+		return false
+	}
+	later, err := FromMapping(rolledBack, d.Account)
+	if err != nil {
+		return false
+	}
+	if e == nil {
+		return earlier.Type == later.Type // a change of type deletes the entry, to make it anew
+	}
+	mine, claimed := e.Holding().ClaimOf(d.Owner.ID())
+	if !claimed || !awsauth.SameAccess(&mine.Mapping, &want) {
+		return false
+	}
+	adminByHand := earlier.Admin == later.Admin && e.Mapping().InGroup(awsauth.Masters) != earlier.Admin
+	return adminByHand || !e.resembles(earlier) && !e.resembles(later)
+}
+
+// resembles compares all but the administrator's policy, which takes a call of its own.
+func (e *Entry) resembles(other *Entry) bool {
+	alike := *other
+	alike.Admin = e.Admin || e.Unfinished()
+	return awsauth.SameAccess(e.Mapping(), alike.Mapping())
 }
 
 // release plans an entry that the owner does not want.

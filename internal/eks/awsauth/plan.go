@@ -110,6 +110,10 @@ func (p *Plan) declare(doc Document, d Declaration, key string) error {
 	want, wanted := d.Mappings[key]
 	row := doc.rowConcerned(key, before, wanted)
 	present := row.mapping()
+	if wanted && d.Direction == plan.Backward {
+		// A row is written together with its claim. If that is as wanted already, any difference is drift, and stays.
+		d.Leave = map[string]bool{key: true}
+	}
 	after, change, err := before.Revise(d, key, present)
 	if err != nil {
 		return err

@@ -14,11 +14,13 @@ type Reversion struct {
 	Change  Change
 	// ChangedSince says that another owner or a person has decided the access since, so that it is not put back.
 	ChangedSince bool
+	// neverClaimed says that the owner had no claim and got none, as when it lost a race for the principal.
+	neverClaimed bool
 }
 
-// Warning says why the access is not what it was. It is empty if it is.
+// Warning says why the access is not what it was. It is empty if it is, or if the owner had no part in it.
 func (r Reversion) Warning() string {
-	if !r.ChangedSince {
+	if !r.ChangedSince || r.neverClaimed {
 		return ""
 	}
 	return fmt.Sprintf("%s has been changed by someone else since, so the rollback leaves it with %s",
@@ -38,6 +40,8 @@ func (h Holding) Revert(owner ownership.Owner, u Undo, present *Mapping, overrid
 		Holding: h.withClaimRestored(owner, u),
 		Change:  Change{From: present, To: present, RollsBack: true},
 	}
+	_, claimed := h.ClaimOf(owner.ID())
+	r.neverClaimed = !claimed && !u.Before.Claimed && h.Ours()
 	madeByAnother := present != nil && !h.Ours() && u.After.Ours
 	switch {
 	case h.Found || madeByAnother:

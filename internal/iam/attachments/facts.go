@@ -38,6 +38,8 @@ type Wanted struct {
 	Lag time.Duration
 	// Restoration is set in a rollback that has an undo log. See Restoration.Of.
 	Restoration *Restoration
+	// LeaveDetached are wanted policies that are listed but not attached, since a rollback repairs no drift.
+	LeaveDetached []string
 }
 
 // Snapshot is a role's tags and managed policies.
@@ -104,7 +106,7 @@ func (f Facts) unsure(w Wanted) []string {
 
 // ours are the wanted policies that are Stackhand's to detach some day. The rest were there before.
 func (f Facts) ours(w Wanted) []string {
-	return lists.Filter(w.PolicyARNs, func(arn string) bool {
+	return lists.Filter(lists.Without(w.PolicyARNs, w.LeaveDetached), func(arn string) bool {
 		if w.Restoration != nil && !slices.Contains(w.Restoration.attach, arn) {
 			return false // it is only listed again
 		}

@@ -31,7 +31,12 @@ func DecodePolicyARNs(v props.Value) []string {
 // Put attaches what is declared and then detaches what no longer is.
 // former are the policies that the resource listed before; id is its physical id.
 func Put(env awsenv.Env, req *plan.Request, id string, declared Declaration, former []string) plan.Job {
-	return plan.NewJob(&reconciler{Worker: newWorker(env, req, declared, former), id: id, inPlace: req.InPlace})
+	return plan.NewJob(&reconciler{
+		Worker:   newWorker(env, req, declared, former),
+		id:       id,
+		inPlace:  req.InPlace,
+		previous: former,
+	})
 }
 
 // ReleaseJob detaches what the resource attached and no other owner lists.
@@ -52,6 +57,8 @@ type reconciler struct {
 	*Worker
 	id               string
 	inPlace, release bool
+	// previous are the policies of the event's old properties.
+	previous []string
 	// begun says that a step has been tried, so that the first read stands.
 	begun bool
 }
@@ -79,6 +86,10 @@ func (r *reconciler) Plan(f *Facts) plan.Plan[Action] {
 	}
 	if r.release {
 		return planRelease(f, r.Want)
+	}
+	past := r.Client.Request.Past
+	if past.Direction == plan.Backward && r.inPlace && f != nil {
+		return planUnloggedRollback(f, r.Want, r.previous, past.MayHold)
 	}
 	return planPut(f, r.Want, r.inPlace)
 }

@@ -118,7 +118,8 @@ func (p *planner) addMarkers() error {
 // attach comes before detach, so that no permission lapses.
 func (p *planner) attach() error {
 	unsure := p.facts.unsure(p.want)
-	pending := lists.Filter(lists.Without(p.want.PolicyARNs, p.facts.Attaches), func(arn string) bool {
+	settled := slices.Concat(p.facts.Attaches, p.want.LeaveDetached)
+	pending := lists.Filter(lists.Without(p.want.PolicyARNs, settled), func(arn string) bool {
 		return !p.facts.First.IsAttached(arn) || slices.Contains(unsure, arn)
 	})
 	if p.facts.QuotaError != nil {

@@ -182,3 +182,23 @@ func planRollback(f *Facts, w Wanted, log plan.UndoLog, begun bool) plan.Plan[Ac
 	p.Holds = lists.Filter(known, ListingIn(after.Role.Tags, w.Key).Has)
 	return p
 }
+
+// planUnloggedRollback rolls back an Update that has no undo log: it never arrived, or ran with no record. An Update
+// changes the listing before the attachments, so any other difference is drift, and stays. rolledBack are its policies.
+func planUnloggedRollback(f *Facts, w Wanted, rolledBack, mayHold []string) plan.Plan[Action] {
+	mine := ListingIn(f.First.Tags, w.Key)
+	w.Exclusive = false
+	w.LeaveDetached = lists.Filter(w.PolicyARNs, func(arn string) bool {
+		if f.First.IsAttached(arn) || mine.drops(arn) {
+			return false
+		}
+		// The listing alone does not tell: an earlier delivery of this rollback may have written it, and died.
+		neverDropped := mine.Wants(arn) && slices.Contains(mayHold, arn)
+		return neverDropped || slices.Contains(rolledBack, arn)
+	})
+	p := planPut(f, w, true)
+	for _, arn := range w.LeaveDetached {
+		p.Warnf("%s is missing from the role %s, and stays so until the next update", arn, w.RoleName)
+	}
+	return p
+}

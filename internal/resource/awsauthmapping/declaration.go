@@ -65,7 +65,25 @@ func declare(f facts, r request) (accessentry.Declaration, error) {
 			d.Leave[key] = true
 		}
 	}
+	d.RolledBack = rolledBackMappings(f, r)
 	return d, nil
+}
+
+// rolledBackMappings is what the Update that a request rolls back declared, by key. It is empty for other requests.
+func rolledBackMappings(f facts, r request) map[string]awsauth.Mapping {
+	if r.Direction != plan.Backward || !r.inPlace {
+		return nil
+	}
+	mappings := map[string]awsauth.Mapping{}
+	for _, item := range r.old.Mappings {
+		m, err := f.resolve(item)
+		if err != nil {
+			continue // the Update could not write it either
+		}
+		m.ARN = awsauth.WithoutPath(m.ARN)
+		mappings[awsauth.KeyOf(m.ARN)] = m
+	}
+	return mappings
 }
 
 func emptyDeclaration(f facts, r request) accessentry.Declaration {

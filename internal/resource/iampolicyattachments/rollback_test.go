@@ -6,6 +6,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/record"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -84,5 +86,38 @@ func TestRollbackFailsOnlyIfItCannotDetach(t *testing.T) {
 		w.Intercept(nil)
 		r.Delete().Succeeds()
 		assert.Empty(w.T, w.attached(), "what a skipped rollback left goes with the resource")
+	})
+}
+
+func TestRollbackOfAnUpdateThatNeverArrivedLeavesEditsByHand(t *testing.T) {
+	run(t, "", func(w world) {
+		r := w.Resource(kind, "app")
+		r.Create(listing("ABC", "Exclusive: true")).Succeeds()
+		w.detachByHand("A")
+		w.detachByHand("B")
+		scenario.Must(w.IAM.AttachRolePolicy(w.T.Context(), &iam.AttachRolePolicyInput{
+			RoleName:  new("node"),
+			PolicyArn: new(prefix + "X"),
+		}))
+		before := w.State()
+		lost := r.Event(plan.Update, listing("AD"))
+		rollback := r.Event(plan.Update, listing("ABC", "Exclusive: true"))
+		rollback.OldResourceProperties = lost.ResourceProperties
+		r.StackIs("UPDATE_ROLLBACK_IN_PROGRESS")
+		r.Deliver(rollback).Succeeds()
+		assert.Equal(w.T, before, w.State())
+	})
+}
+
+func TestRollbackTakesBackAnUpdateThatTheRecordMissed(t *testing.T) {
+	run(t, "", func(w world) {
+		r := w.Resource(kind, "app")
+		r.Create(listing("AB")).Succeeds()
+		bucket := w.Variables[record.BucketVariable]
+		w.Variables[record.BucketVariable] = ""
+		r.Update(listing("AC")).Succeeds()
+		w.Variables[record.BucketVariable] = bucket
+		r.RollBack().Succeeds()
+		assert.Equal(w.T, "AB", w.attached())
 	})
 }
