@@ -40,6 +40,7 @@ linters:
             - github.com/stackhand/stackhand/internal/plan
             - github.com/stackhand/stackhand/internal/props
             - github.com/stackhand/stackhand/internal/record
+            - github.com/stackhand/stackhand/internal/cfn/liveness
         libraries:
           files: ["**/internal/cfn/**", "**/internal/eks/**", "**/internal/iam/**", "**/internal/source/**", "!$test"]
           list-mode: lax

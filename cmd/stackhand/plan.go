@@ -149,13 +149,9 @@ func (f *planFlags) factsOfCluster(ctx context.Context, c *console) (migration.F
 	defer target.Close()
 
 	client := accessentry.Client{Cluster: target}
-	if isTerminal(c.err) {
-		const clearLine = "\r\x1b[K"
-		client.Progress = func(step string, done, total int) {
-			_, _ = fmt.Fprintf(c.err, "%s%s: %d of %d", clearLine, step, done, total)
-		}
-		defer fmt.Fprint(c.err, clearLine)
-	}
+	show, erase := c.progress()
+	defer erase()
+	client.Progress = show
 	facts, err := live.MigrationFacts(ctx, client)
 	if err != nil {
 		return migration.Facts{}, err

@@ -11,9 +11,12 @@ import (
 	"github.com/stackhand/stackhand/internal/record"
 )
 
-// WithRecords is the install with its bucket of records, so that a stack's request which is run
-// by hand takes its turn among the others. An install of the first release has no such bucket.
+// WithRecords is the install with the variable RECORD_BUCKET set, from its SSM parameter unless
+// the user has set it. It stays empty for an install of the first release, which has no such bucket.
 func (i Install) WithRecords(ctx context.Context) (Install, error) {
+	if i.Env.Getenv(record.BucketVariable) != "" {
+		return i, nil
+	}
 	name := record.BucketParameter(i.Prefix)
 	out, err := ssm.NewFromConfig(i.Env.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
 	if awserr.HasCode(err, "ParameterNotFound") {

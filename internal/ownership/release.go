@@ -1,5 +1,10 @@
 package ownership
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Origin is how a thing came to be Stackhand's concern.
 type Origin string
 
@@ -64,4 +69,11 @@ func Release(d Departure) Disposal {
 		return Remove
 	}
 	return HandBack
+}
+
+// OutlivedWarning is logged when an owner lets go, and access stays in force because of other
+// owners. Each of those is named as "Team of the stack payments".
+func OutlivedWarning(thing string, others []string) string {
+	return fmt.Sprintf("%s stays in force, since it is also held by %s. "+
+		"If such a stack no longer has that resource, see stackhand owners --orphaned", thing, strings.Join(others, ", "))
 }

@@ -34,8 +34,9 @@ type Summary struct {
 	Err error
 	// Unmade are the changes that were still planned when it stopped short.
 	Unmade []Change
-	// Holds is that of its last plan.
-	Holds []string
+	// Unrepaired and Holds are those of its last plan.
+	Unrepaired []Change
+	Holds      []string
 }
 
 func (j job[F, A]) Run(ctx context.Context) (Result, error) {
@@ -54,5 +55,11 @@ func (j job[F, A]) Preview(ctx context.Context) Summary {
 		return Summary{Err: err}
 	}
 	p := j.Plan(facts)
-	return Summary{Changes: p.Changes(), Warnings: slices.Compact(scrubbed(ctx, p.Warnings)), Err: p.Refusal}
+	return Summary{
+		Changes:    p.Changes(),
+		Warnings:   slices.Compact(scrubbed(ctx, p.Warnings)),
+		Err:        p.Refusal,
+		Unrepaired: p.Unrepaired,
+		Holds:      p.Holds,
+	}
 }

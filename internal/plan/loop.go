@@ -73,6 +73,7 @@ func (l *loop[F, A]) round(ctx context.Context) (pending string, err error) {
 	}
 	p := l.Plan(facts)
 	l.done.Holds = p.Holds
+	l.done.Unrepaired = p.Unrepaired
 	for i, step := range p.Steps {
 		if step.Wait != nil {
 			if l.stillWaiting(*step.Wait) {

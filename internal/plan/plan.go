@@ -33,6 +33,9 @@ type Reconciler[F, A any] interface {
 type Plan[A any] struct {
 	Steps    []Step[A]
 	Warnings []string
+	// Unrepaired is drift that no step puts right, such as a policy that someone else has attached.
+	// Each goes from what is declared to what is there. Only a plan that is Checking has any.
+	Unrepaired []Change
 	// Holds names, in keys of the type's choosing, the parts of the target that the owner holds
 	// when the plan is done. Later requests get them as Request.MayHold.
 	Holds []string

@@ -9,6 +9,9 @@ type Past struct {
 	// MayHold has every key that the owner's earlier plans for this target listed in
 	// Holds, since the last one that was carried out. The event's properties may not name them all.
 	MayHold []string
+	// Checking says that no stack sent the request. It is an Update in place from the record's
+	// declaration to the same, whose changes are the drift: a preview reports them, and a run repairs them.
+	Checking bool
 	// StackIsNew says that the stack is being created, so that nothing in it can be a rename.
 	StackIsNew bool
 }

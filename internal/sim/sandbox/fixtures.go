@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"time"
+
 	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/sim/sandbox/cloudformation"
@@ -39,6 +41,22 @@ func (a *Account) NestStack(id, rootID string) {
 	a.core.Lock()
 	defer a.core.Unlock()
 	a.cloudFormation.Nest(id, rootID)
+}
+
+// PlayedResource is a resource of a played stack. With an empty Status it leaves the stack.
+type PlayedResource struct{ LogicalID, Type, PhysicalID, Status string }
+
+// PlayResource sets a resource of a played stack, as of now.
+func (a *Account) PlayResource(stackID string, r PlayedResource) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.cloudFormation.PlayResource(stackID, cfntypes.StackResourceSummary{
+		LogicalResourceId:    &r.LogicalID,
+		ResourceType:         &r.Type,
+		PhysicalResourceId:   &r.PhysicalID,
+		ResourceStatus:       cfntypes.ResourceStatus(r.Status),
+		LastUpdatedTimestamp: new(time.Now()),
+	})
 }
 
 // PlayedStatus is what PlayStack last set.

@@ -11,6 +11,7 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
 // Resource is one custom resource, to which a test sends requests by hand.
@@ -110,8 +111,39 @@ func (r *Resource) Deliver(e provider.Event) Reply {
 	r.Attributes = reply.Data
 	r.Properties = e.ResourceProperties
 	r.createFailed = e.RequestType == plan.Create && reply.Status == provider.Failed
+	r.playOutcome(e, reply)
 	r.previous = e.OldResourceProperties
 	return Reply{Reply: reply, w: r.w}
+}
+
+// playOutcome has the stack show the resource as a reply leaves it.
+func (r *Resource) playOutcome(e provider.Event, reply provider.Reply) {
+	shown := sandbox.PlayedResource{LogicalID: r.LogicalID, Type: r.Type, PhysicalID: reply.PhysicalResourceID}
+	verb := strings.ToUpper(string(e.RequestType))
+	switch {
+	case reply.Status == provider.Failed:
+		shown.Status = verb + "_FAILED"
+	case e.RequestType != plan.Delete:
+		shown.Status = verb + "_COMPLETE"
+	}
+	r.w.PlayResource(r.Stack.ID, shown)
+}
+
+// AtRest ends the stack's operation, as a drift check or a release needs it.
+func (r *Resource) AtRest() { r.StackIs("UPDATE_COMPLETE") }
+
+// Retain takes the resource out of its stack with no Delete, and leaves the stack at rest.
+func (r *Resource) Retain() {
+	r.w.PlayResource(r.Stack.ID, sandbox.PlayedResource{LogicalID: r.LogicalID})
+	r.AtRest()
+}
+
+// ForceDeleteStack deletes the resource's stack with no Delete. A later stack of that name is another.
+func (r *Resource) ForceDeleteStack() {
+	r.StackIs("DELETE_COMPLETE")
+	r.w.mu.Lock()
+	defer r.w.mu.Unlock()
+	delete(r.w.stacks, r.Stack.Name+"@"+r.Stack.Region)
 }
 
 // Create sends a Create.

@@ -7,8 +7,6 @@
 package cloudformation
 
 import (
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/iam"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/s3"
@@ -17,7 +15,7 @@ import (
 
 // Service is CloudFormation in all Regions.
 type Service struct {
-	played     map[string]types.Stack // by id
+	played     map[string]*playedStack // by id
 	iam        *iam.Service
 	s3         *s3.Service
 	registries core.Regional[registry]
@@ -51,6 +49,7 @@ func (s *Service) Protocol() wire.Protocol {
 		wire.Op(s.deleteChangeSet),
 
 		wire.Op(s.describeStacks),
+		wire.Op(s.listStackResources),
 		wire.Op(s.describeStackEvents),
 		wire.Op(s.continueUpdateRollback),
 		wire.Op(s.updateTerminationProtection),

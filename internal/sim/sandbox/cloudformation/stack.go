@@ -102,8 +102,8 @@ func checkServiceRole(identities iam.Snapshot, role *string) error {
 
 // describeStacks may show the status from before the last change.
 func (s *Service) describeStacks(req *core.Request, in *sdk.DescribeStacksInput) (*sdk.DescribeStacksOutput, error) {
-	if played, found := s.played[aws.ToString(in.StackName)]; found {
-		return &sdk.DescribeStacksOutput{Stacks: []types.Stack{played}}, nil
+	if played := s.findPlayed(req.Region, in.StackName); played != nil {
+		return &sdk.DescribeStacksOutput{Stacks: []types.Stack{played.view}}, nil
 	}
 	st := s.findStack(req.Region, in.StackName)
 	if st == nil {
