@@ -48,9 +48,9 @@ func create(digest string) Event {
 	return Event{Request: Request{ID: "create " + digest}, Kind: plan.Create, Digest: digest}
 }
 
-func update(physicalID, from, to string) Event {
+func update(from, to string) Event {
 	id := "update " + from + to
-	return Event{Request: Request{ID: id}, Kind: plan.Update, PhysicalID: physicalID, OldDigest: from, Digest: to}
+	return Event{Request: Request{ID: id}, Kind: plan.Update, PhysicalID: "old", OldDigest: from, Digest: to}
 }
 
 func remove(physicalID, digest string) Event {
@@ -86,13 +86,13 @@ func after(history ...served) *Record {
 
 var (
 	created   = succeeds(create("A"), "old")
-	updated   = succeeds(update("old", "A", "B"), "old")
-	replaced  = succeeds(update("old", "A", "B"), "new")
+	updated   = succeeds(update("A", "B"), "old")
+	replaced  = succeeds(update("A", "B"), "new")
 	cleanedUp = succeeds(remove("old", "A"), "old")
 )
 
 func TestReverses(t *testing.T) {
-	back := update("old", "B", "A")
+	back := update("B", "A")
 	for name, c := range map[string]struct {
 		record *Record
 		event  Event
@@ -101,7 +101,7 @@ func TestReverses(t *testing.T) {
 		"nothing":                     {record: after(), event: back},
 		"an Update back":              {record: after(created, updated), event: back, want: true},
 		"back from a failure":         {record: after(created, fails(updated.event)), event: back, want: true},
-		"an Update onwards":           {record: after(created, updated), event: update("old", "B", "C")},
+		"an Update onwards":           {record: after(created, updated), event: update("B", "C")},
 		"the same Update":             {record: after(created, updated), event: updated.event},
 		"back a second time":          {record: after(created, updated, rollsBack(back)), event: back},
 		"the Delete of a Create":      {record: after(created), event: remove("old", "A"), want: true},
@@ -127,7 +127,7 @@ func TestConclude(t *testing.T) {
 		"a failed Create":           {record: after(fails(create("A")))},
 		"an Update":                 {record: after(created, updated), want: "old B"},
 		"a failed Update":           {record: after(created, fails(updated.event)), want: "old A"},
-		"a rollback":                {record: after(created, updated, rollsBack(update("old", "B", "A"))), want: "old A"},
+		"a rollback":                {record: after(created, updated, rollsBack(update("B", "A"))), want: "old A"},
 		"a clean-up":                {record: after(created, replaced, cleanedUp), want: "new B"},
 		"a clean-up, twice":         {record: after(created, replaced, cleanedUp, cleanedUp), want: "new B"},
 		"a replacement rolled back": {record: after(created, replaced, rollsBack(deletedNew.event)), want: "old A"},
@@ -135,7 +135,7 @@ func TestConclude(t *testing.T) {
 		"a failed Delete":           {record: after(created, fails(remove("old", "A"))), want: "old A"},
 		"a Delete with no Create":   {record: after(deletedNew), want: tombstone},
 		"a Create after a Delete":   {record: after(deletedNew, created), want: "old A"},
-		"a rollback after a Delete": {record: after(deletedNew, rollsBack(update("old", "B", "A"))), want: "old A"},
+		"a rollback after a Delete": {record: after(deletedNew, rollsBack(update("B", "A"))), want: "old A"},
 	} {
 		got := ""
 		if c.record.Accepted != nil {

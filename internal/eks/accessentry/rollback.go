@@ -13,7 +13,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 )
 
-// UndoPrefix, followed by a principal's key, names its entry in an undo log.
+// UndoPrefix and a principal's key name its entry in an undo log.
 const UndoPrefix = "entry "
 
 // logUndo notes an edit as a whole, though it may be made in two rounds.

@@ -7,7 +7,7 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
-// RowUndoPrefix, followed by a principal's key, names its row in an undo log.
+// RowUndoPrefix and a principal's key name its row in an undo log.
 const RowUndoPrefix = "row "
 
 // Standing is a principal's row or entry, and one owner's part in it, as an undo log

@@ -12,8 +12,8 @@ import (
 )
 
 // withPolicy declares 1.0.0 with the policy of another name.
-func (w world) withPolicy(name string, more ...string) string {
-	return strings.Replace(w.at("1.0.0", more...), "for-1.0.0", "for-"+name, 1)
+func (w world) withPolicy(name string) string {
+	return strings.Replace(w.at("1.0.0"), "for-1.0.0", "for-"+name, 1)
 }
 
 func (w world) hook(mode string) string {
