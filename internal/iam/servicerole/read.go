@@ -18,8 +18,10 @@ import (
 // Store reads and changes one role and its policy, for one request. It remembers
 // what it has read and written, and reads again only what may have changed.
 type Store struct {
-	client *iamapi.Client
-	facts  Facts
+	// policyARN is kept apart from the facts, whose parts are being filled in concurrently.
+	policyARN string
+	client    *iamapi.Client
+	facts     Facts
 
 	roleKnown       bool
 	attachmentKnown bool
@@ -30,11 +32,8 @@ type Store struct {
 
 // NewStore returns the store of the role and the policy that have the name.
 func NewStore(client *iamapi.Client, name string) *Store {
-	return &Store{
-		client:    client,
-		facts:     Facts{Name: name, Partition: client.Request.Partition, Account: client.Request.Account},
-		documents: map[string]policydoc.Document{},
-	}
+	facts := Facts{Name: name, Partition: client.Request.Partition, Account: client.Request.Account}
+	return &Store{client: client, policyARN: facts.policyARN(), facts: facts, documents: map[string]policydoc.Document{}}
 }
 
 // ForgetVersions has the next Read list the policy's versions afresh. It is for
@@ -91,13 +90,13 @@ func (s *Store) readPolicy(ctx context.Context) error {
 	}
 	err := retry.For(ctx, retry.Propagation, func() error { return s.readVersions(ctx) })
 	s.versionsKnown = err == nil
-	return iamapi.Wrap(err, "read the policy %s", s.facts.policyARN())
+	return iamapi.Wrap(err, "read the policy %s", s.policyARN)
 }
 
 // findPolicy reads the attachment, and failing that looks for a namesake. It
 // reports whether there is a policy at the ARN where the role's belongs.
 func (s *Store) findPolicy(ctx context.Context) (exists bool, err error) {
-	arn := s.facts.policyARN()
+	arn := s.policyARN
 	attached, err := s.client.ListAttached(ctx, s.facts.Name)
 	if awserr.Ignore(err, iamapi.NoSuchEntity) != nil {
 		return false, iamapi.Wrap(err, "list the policies of the role %s", s.facts.Name)
@@ -122,7 +121,7 @@ func (s *Store) findPolicy(ctx context.Context) (exists bool, err error) {
 
 // readVersions asks for another try until the list shows this request's latest write.
 func (s *Store) readVersions(ctx context.Context) error {
-	versions, err := s.client.ListVersions(ctx, s.facts.policyARN())
+	versions, err := s.client.ListVersions(ctx, s.policyARN)
 	if awserr.HasCode(err, iamapi.NoSuchEntity) && s.facts.WrittenVersion == "" {
 		s.facts.Versions = nil
 		return nil
@@ -146,7 +145,7 @@ func (s *Store) fillDocuments(ctx context.Context, versions []iamapi.PolicyVersi
 	err := together.Each(ctx, iamapi.VersionQuota, versions, func(i int, v iamapi.PolicyVersion) (err error) {
 		document, known := s.documents[v.ID]
 		if !known {
-			document, err = s.client.FetchVersion(ctx, s.facts.policyARN(), v.ID)
+			document, err = s.client.FetchVersion(ctx, s.policyARN, v.ID)
 		}
 		versions[i].Document = document
 		return err
