@@ -117,3 +117,16 @@ func (s Scope) placeholder(r Resource, attribute string) string {
 	}
 	return strings.TrimSuffix(name+"-"+attribute, "-")
 }
+
+// Ref is the expression that refers to a parameter or a resource.
+func Ref(name string) Value {
+	return Value{Kind: Map, Keys: []string{"Ref"}, Items: []Value{text(name)}}
+}
+
+// Masked is what CloudFormation shows in place of a NoEcho parameter's value.
+const Masked = "****"
+
+// IsNoEcho reports whether a parameter's value is a secret.
+func (t *Template) IsNoEcho(parameter string) bool {
+	return strings.EqualFold(t.Root.Get("Parameters", parameter, "NoEcho").Text, "true")
+}

@@ -16,6 +16,8 @@ type Scope struct {
 	// Attribute returns a resource's attribute, or its Ref for an empty name.
 	// If it is nil, or returns an Absent value, a placeholder stands in.
 	Attribute func(r Resource, name string) (Value, error)
+	// Import, if set, returns the value of an export. If that is Absent, a placeholder stands in.
+	Import func(name string) (Value, error)
 	// Noted, if set, is told of each placeholder.
 	Noted func(what string)
 }
@@ -89,9 +91,23 @@ func (s Scope) evaluate(call Value, function string, argument Value) (Value, err
 	case "Fn::FindInMap", "Fn::Select":
 		return s.pick(call, function, argument), nil
 	case "Fn::ImportValue":
-		return s.guess("the import "+argument.Text, argument.Text), nil
+		return s.importValue(call, argument)
 	}
 	return s.guess(function, "placeholder"), nil
+}
+
+// importValue evaluates Fn::ImportValue.
+func (s Scope) importValue(call, name Value) (Value, error) {
+	if s.Import != nil && !name.Guessed {
+		v, err := s.Import(name.Text)
+		if err != nil {
+			return call, call.errorf("%v", err)
+		}
+		if v.Kind != Absent {
+			return v, nil
+		}
+	}
+	return s.guess("the import "+name.Text, name.Text), nil
 }
 
 // chooseBranch evaluates Fn::If, and resolves only the branch that is taken.

@@ -55,13 +55,16 @@ func (s *Stack) Deploy(ctx context.Context, t *template.Template, fail string) (
 			return s.rollBack(ctx, d, nil)
 		}
 	}
-	if err := checkOutputs(s.scope(t, d.resources)); err != nil {
+	content, err := deployedContent(s.scope(t, d.resources))
+	if err != nil {
 		return s.rollBack(ctx, d, err)
 	}
+	s.World.PlayContent(s.ID, content)
 
 	obsolete := obsoleteResources(s.resources, d.resources)
 	s.resources = d.resources
 	s.created = true
+	s.showOtherResources(s.scope(t, d.resources))
 	if len(obsolete) > 0 {
 		s.reportStatus("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
 		err = s.deleteAll(ctx, obsolete)
@@ -84,24 +87,6 @@ func (s *Stack) deployWave(ctx context.Context, scope template.Scope, wave []tem
 	}
 	running.Wait()
 	return changes
-}
-
-// checkOutputs resolves the outputs, since one that cannot be fails the stack.
-func checkOutputs(scope template.Scope) error {
-	scope.Noted = nil
-	for _, output := range scope.Template.Root.Get("Outputs").Items {
-		wanted, err := scope.Condition(output.Get("Condition"))
-		if err != nil {
-			return err
-		}
-		if !wanted {
-			continue
-		}
-		if _, err := scope.Resolve(output.Get("Value")); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // obsoleteResources are those that an update has dropped or replaced.

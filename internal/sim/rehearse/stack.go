@@ -133,6 +133,7 @@ func (s *Stack) report(r Resource, status string, reason error) {
 	} else if status == "CREATE_COMPLETE" || status == "UPDATE_COMPLETE" {
 		e.Attributes = r.Attributes
 	}
+	s.showResource(r, status)
 	worthShowing := isStackhandType(r.Type) || r.Type == StackType || reason != nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -188,6 +189,13 @@ func (s *Stack) scope(t *template.Template, deployed []Resource) template.Scope 
 		Stack:      id,
 		Parameters: s.Parameters,
 		Noted:      func(what string) { s.note("%s has a placeholder value", what) },
+		Import: func(name string) (template.Value, error) {
+			value, exported := s.World.Export(s.Region, name)
+			if !exported {
+				return template.Value{}, nil
+			}
+			return template.Value{Kind: template.Scalar, Text: value}, nil
+		},
 		Attribute: func(declared template.Resource, name string) (template.Value, error) {
 			r, exists := findResource(deployed, declared.LogicalID)
 			if !exists {

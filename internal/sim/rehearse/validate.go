@@ -53,7 +53,7 @@ func Validate(t *template.Template, parameters map[string]string) (findings []Fi
 		Resource:  "stack/validate/id",
 	}
 	scope := template.Scope{Template: t, Parameters: parameters, Stack: stack}
-	if err := checkOutputs(scope); err != nil {
+	if _, err := deployedContent(scope); err != nil {
 		findings = append(findings, FindingOf(err))
 	}
 	for _, r := range t.Resources {

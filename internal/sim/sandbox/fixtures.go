@@ -59,6 +59,28 @@ func (a *Account) PlayResource(stackID string, r PlayedResource) {
 	})
 }
 
+// PlayedContent is what a played stack was deployed from, and its outputs.
+type PlayedContent = cloudformation.PlayedContent
+
+// PlayContent sets the template, parameters and outputs of a played stack.
+func (a *Account) PlayContent(stackID string, content PlayedContent) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.cloudFormation.PlayContent(stackID, content)
+}
+
+// Export returns the value that a played stack in a Region exports under a name.
+func (a *Account) Export(region, name string) (value string, found bool) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	for _, export := range a.cloudFormation.Exports(region) {
+		if *export.Name == name {
+			return *export.Value, true
+		}
+	}
+	return "", false
+}
+
 // PlayedStatus is what PlayStack last set.
 func (a *Account) PlayedStatus(id string) string {
 	a.core.Lock()

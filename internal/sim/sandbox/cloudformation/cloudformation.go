@@ -50,6 +50,8 @@ func (s *Service) Protocol() wire.Protocol {
 
 		wire.Op(s.describeStacks),
 		wire.Op(s.listStackResources),
+		wire.Op(s.getTemplate),
+		wire.Op(s.listExports),
 		wire.Op(s.describeStackEvents),
 		wire.Op(s.continueUpdateRollback),
 		wire.Op(s.updateTerminationProtection),

@@ -13,6 +13,7 @@ import (
 
 // stackContent is a template, resolved with its parameters.
 type stackContent struct {
+	source     string
 	resources  []stackResource
 	outputs    []types.Output
 	tags       []types.Tag

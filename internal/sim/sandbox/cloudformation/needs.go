@@ -24,6 +24,9 @@ func (s *Service) Needs(req *core.Request, call core.Call) []policy.Need {
 			policy.PassRole(aws.ToString(core.Value(in.LoggingConfig).LogRoleArn), resourcesPrincipal),
 		)
 	}
+	if _, listsExports := call.Input.(*sdk.ListExportsInput); listsExports {
+		return []policy.Need{{Action: call.Action, Resource: "*"}}
+	}
 	own := policy.Need{Action: call.Action, Resource: s.stackARNOf(req, call)}
 	role := call.Member("RoleARN")
 	if role != "" {

@@ -17,6 +17,7 @@ import (
 type playedStack struct {
 	view      types.Stack
 	resources map[string]types.StackResourceSummary // by logical id
+	template  string
 }
 
 func (s *Service) playedStack(id string) *playedStack {

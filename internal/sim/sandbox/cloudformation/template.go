@@ -35,7 +35,7 @@ func (s *Service) resolveContent(req *core.Request, in *sdk.CreateChangeSetInput
 	if err != nil {
 		return stackContent{}, err
 	}
-	content := stackContent{tags: in.Tags}
+	content := stackContent{source: string(source), tags: in.Tags}
 	content.parameters, err = effectiveParameters(declared, given)
 	if err != nil {
 		return stackContent{}, err
