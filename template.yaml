@@ -68,6 +68,11 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: Their security groups. Required with VpcSubnetIds.
+  CheckDrift:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Check every registered type, role, policy, attachment and mapping for drift on a schedule.
   DriftClusters:
     Type: CommaDelimitedList
     Default: ""
@@ -75,12 +80,12 @@ Parameters:
   DriftSchedule:
     Type: String
     Default: rate(15 minutes)
-    Description: How often they are checked.
+    Description: How often drift is checked for.
   RepairDrift:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Have the scheduled check put Stackhand's own rows and entries back as they were declared.
+    Description: Have the scheduled checks put back what was declared.
   SyncConcurrency:
     Type: Number
     Default: 6
@@ -121,8 +126,12 @@ Conditions:
   WithAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
   WithVpc: !Not [!Equals [!Join ["", !Ref VpcSubnetIds], ""]]
   WithDriftCheck: !And [!Condition WithEks, !Not [!Equals [!Join ["", !Ref DriftClusters], ""]]]
+  WithRecordChecks: !Equals [!Ref CheckDrift, "true"]
+  WithRegistryCheck: !And [!Condition WithRegistry, !Condition WithRecordChecks]
+  WithIamCheck: !And [!Condition WithIam, !Condition WithRecordChecks]
+  WithEksCheck: !And [!Condition WithEks, !Condition WithRecordChecks]
   WithAlarms: !Not [!Equals [!Ref AlarmTopicArn, ""]]
-  WithDriftAlarm: !And [!Condition WithAlarms, !Condition WithDriftCheck]
+  WithDriftAlarm: !And [!Condition WithAlarms, !Or [!Condition WithDriftCheck, !Condition WithRecordChecks]]
   WithIamWriters: !Or [!Condition WithRegistry, !Condition WithIam]
   WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
 
@@ -358,7 +367,7 @@ Resources:
                 Resource: !GetAtt RecordBucket.Arn
               - Sid: StackStatus
                 Effect: Allow
-                Action: cloudformation:DescribeStacks
+                Action: ["cloudformation:DescribeStacks", "cloudformation:ListStackResources"]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Types
                 Effect: Allow
@@ -499,7 +508,7 @@ Resources:
                 Resource: !GetAtt RecordBucket.Arn
               - Sid: StackStatus
                 Effect: Allow
-                Action: cloudformation:DescribeStacks
+                Action: ["cloudformation:DescribeStacks", "cloudformation:ListStackResources"]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: ReadIam
                 Effect: Allow
@@ -616,7 +625,7 @@ Resources:
                 Resource: !GetAtt RecordBucket.Arn
               - Sid: StackStatus
                 Effect: Allow
-                Action: cloudformation:DescribeStacks
+                Action: ["cloudformation:DescribeStacks", "cloudformation:ListStackResources"]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: Clusters
                 Effect: Allow
@@ -702,7 +711,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: WithDriftAlarm
     Properties:
-      AlarmDescription: !Sub A row or access entry of Stackhand's is not as it was declared. The log /aws/lambda/${Prefix}-eks says which.
+      AlarmDescription: !Sub Something of Stackhand's is not as it was declared. stackhand drift and the logs under /aws/lambda/${Prefix}- say what.
       Namespace: Stackhand
       MetricName: Drifted
       Statistic: Maximum
@@ -721,6 +730,82 @@ Resources:
       Action: lambda:InvokeFunction
       Principal: events.amazonaws.com
       SourceArn: !GetAtt DriftRule.Arn
+
+  RegistryCheckRule:
+    Type: AWS::Events::Rule
+    Condition: WithRegistryCheck
+    Properties:
+      Description: Has the registry function check its records for drift.
+      ScheduleExpression: !Ref DriftSchedule
+      Targets:
+        - Id: registry
+          Arn: !GetAtt RegistryFunction.Arn
+          Input: !Sub '{"Action": "CheckDrift", "Repair": ${RepairDrift}}'
+
+  RegistryCheckPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithRegistryCheck
+    Properties:
+      FunctionName: !Ref RegistryFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt RegistryCheckRule.Arn
+
+  IamCheckRule:
+    Type: AWS::Events::Rule
+    Condition: WithIamCheck
+    Properties:
+      Description: Has the iam function check its records for drift.
+      ScheduleExpression: !Ref DriftSchedule
+      Targets:
+        - Id: iam
+          Arn: !GetAtt IamFunction.Arn
+          Input: !Sub '{"Action": "CheckDrift", "Repair": ${RepairDrift}}'
+
+  IamCheckPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithIamCheck
+    Properties:
+      FunctionName: !Ref IamFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt IamCheckRule.Arn
+
+  EksCheckRule:
+    Type: AWS::Events::Rule
+    Condition: WithEksCheck
+    Properties:
+      Description: Has the eks function check its records for drift.
+      ScheduleExpression: !Ref DriftSchedule
+      Targets:
+        - Id: eks
+          Arn: !GetAtt EksFunction.Arn
+          Input: !Sub '{"Action": "CheckDrift", "Repair": ${RepairDrift}}'
+
+  EksCheckPermission:
+    Type: AWS::Lambda::Permission
+    Condition: WithEksCheck
+    Properties:
+      FunctionName: !Ref EksFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt EksCheckRule.Arn
+
+  # A resource that cannot be read does not fail the invocation, and must not pass for being in step.
+  DriftCheckFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: WithDriftAlarm
+    Properties:
+      AlarmDescription: !Sub A drift check could not read or repair a resource. The logs under /aws/lambda/${Prefix}- say why.
+      Namespace: Stackhand
+      MetricName: DriftCheckFailed
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopicArn]
 
   StackSyncFunction:
     Type: AWS::Serverless::Function

@@ -8,4 +8,6 @@ import (
 	"github.com/stackhand/stackhand/internal/resource/iamrole"
 )
 
-func main() { provider.Main(iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type) }
+func main() {
+	provider.Main(iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift)
+}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"maps"
 	"sync"
 	"time"
@@ -31,6 +32,9 @@ type Request struct {
 
 	Partition, Region, Account string
 	Past
+	// SecretIs is set for a request that is Checking and declares a secret property, which is left out of
+	// its properties since the record has only a digest. It reports whether a value is the declared one.
+	SecretIs map[string]func(value json.RawMessage) bool
 
 	mu         sync.Mutex
 	progress   Progress

@@ -21,7 +21,7 @@ import (
 // a person rather than from CloudFormation.
 type Action struct {
 	name string
-	run  func(context.Context, awsenv.Env, json.RawMessage) ([]byte, error)
+	run  func(context.Context, *Provider, json.RawMessage) ([]byte, error)
 }
 
 // NewAction describes an action whose event decodes into P and whose result is R.
@@ -30,7 +30,7 @@ func NewAction[P, R any](
 	decode func(*props.Object) P,
 	run func(context.Context, awsenv.Env, P) (R, error),
 ) Action {
-	serve := func(ctx context.Context, env awsenv.Env, payload json.RawMessage) ([]byte, error) {
+	serve := func(ctx context.Context, provider *Provider, payload json.RawMessage) ([]byte, error) {
 		p, faults := props.Decode(payload, func(o *props.Object) P {
 			o.Get("Action")
 			return decode(o)
@@ -38,7 +38,7 @@ func NewAction[P, R any](
 		if len(faults) > 0 {
 			return nil, faults
 		}
-		result, err := run(ctx, env, p)
+		result, err := run(ctx, provider.env, p)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func (p *Provider) act(ctx context.Context, name string, payload []byte) (result
 		if p.env.Broken != nil {
 			return p.env.Broken
 		}
-		result, err = action.run(ctx, p.env, payload)
+		result, err = action.run(ctx, p, payload)
 		return err
 	})
 	if err != nil {

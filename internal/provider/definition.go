@@ -8,6 +8,7 @@ import (
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/record"
 )
 
 // Definition describes a Custom:: type whose properties decode into P. Its jobs
@@ -19,6 +20,8 @@ type Definition[P any] struct {
 	// Secrets names the properties that a record may have only as a digest.
 	Secrets []string
 	Decode  func(*props.Object) P
+	// NoDriftCheck, if set, says why a drift check must not run the type's job.
+	NoDriftCheck string
 
 	// Put returns the job for a Create or an Update. old is unvalidated, and zero on Create.
 	// The job of a rollback with an undo log may report no id, and the earlier reply then stands.
@@ -63,6 +66,8 @@ type Type interface {
 
 	secretProperties() []string
 	serve(context.Context, call) (plan.Result, error)
+	whyNoDriftCheck() string
+	driftJob(awsenv.Env, *record.Record) (plan.Job, error)
 }
 
 // Serves implements Part.
@@ -81,6 +86,8 @@ func (d Definition[P]) Properties() []string { return props.Names(d.Decode) }
 func (d Definition[P]) FunctionName() string { return d.Function }
 
 func (d Definition[P]) secretProperties() []string { return d.Secrets }
+
+func (d Definition[P]) whyNoDriftCheck() string { return d.NoDriftCheck }
 
 func (d Definition[P]) join(p *Provider) { p.types[d.Name] = d }
 

@@ -96,6 +96,8 @@ type Request struct {
 	Received time.Time `json:"received"`
 	// Reply is the answer that it was given.
 	Reply json.RawMessage `json:"reply,omitempty"`
+	// Answered is when. A resource that CloudFormation shows as updated later has had a request that the record missed.
+	Answered time.Time `json:"answered,omitzero"`
 }
 
 // Lease says that an invocation is running, and may have a write in flight.

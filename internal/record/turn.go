@@ -239,6 +239,7 @@ func (t *Turn) Conclude(ctx context.Context, o Outcome) error {
 			return ErrSuperseded
 		}
 		r.Requests[i].Reply = o.Reply
+		r.Requests[i].Answered = time.Now()
 		return nil
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/provider"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -36,6 +37,9 @@ func TestEveryActionThatIsGrantedIsNeeded(t *testing.T) {
 		tourEKS(w.Cluster())
 		tourStackSync(w.Sync())
 
+		for _, function := range []string{"registry", "iam", "eks"} {
+			scenario.Must(scenario.Act[provider.DriftReport](w, function, "Action: CheckDrift"))
+		}
 		for _, f := range catalog.Functions {
 			r := w.Resource(f.Parts[0].Serves(), "tombstone/"+f.Name)
 			r.Create("{}").Fails()

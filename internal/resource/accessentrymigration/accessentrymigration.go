@@ -24,6 +24,8 @@ var Type = provider.Definition[Properties]{
 	Function: "eks",
 	Decode:   decode,
 	Put:      putJob,
+
+	NoDriftCheck: "a migration is not checked for drift, since a check must never migrate",
 }
 
 // Properties of a Custom::AccessEntryMigration.

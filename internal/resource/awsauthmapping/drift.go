@@ -14,11 +14,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/provider"
 )
-
-// CheckDrift reports what has changed in a cluster since Stackhand last wrote to it.
-var CheckDrift = provider.NewAction("CheckDrift", decodeCheck, checkDrift)
 
 type check struct {
 	clusters []cluster.Address

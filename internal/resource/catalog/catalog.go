@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/provider"
@@ -27,8 +28,10 @@ type Function struct {
 
 // Functions are those that serve resource types.
 var Functions = []Function{
-	{Name: "registry", Parts: []provider.Part{registertype.Type}},
-	{Name: "iam", Parts: []provider.Part{iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type}},
+	{Name: "registry", Parts: []provider.Part{registertype.Type, provider.CheckDrift}},
+	{Name: "iam", Parts: []provider.Part{
+		iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift,
+	}},
 	{Name: "eks", Parts: []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type}},
 	{Name: "stacksync", Parts: []provider.Part{stacksync.Type, stacksync.Sync}},
 }
@@ -62,15 +65,18 @@ func Types() (types []provider.Type) {
 func Names() (names []string) {
 	for _, f := range Functions {
 		for _, part := range f.Parts {
-			names = append(names, part.Serves())
+			if !slices.Contains(names, part.Serves()) {
+				names = append(names, part.Serves())
+			}
 		}
 	}
 	return names
 }
 
 // Serving finds the function that serves a resource type or an action, and that part of it.
+// Of the functions that serve CheckDrift it finds eks, the only one that takes a ClusterName.
 func Serving(name string) (Function, provider.Part, bool) {
-	for _, f := range Functions {
+	for _, f := range slices.Backward(Functions) {
 		for _, part := range f.Parts {
 			if part.Serves() == name {
 				return f, part, true

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -29,7 +30,7 @@ type Invocation struct {
 
 // ReadInvocation works out which function an event is for.
 func ReadInvocation(payload []byte) (Invocation, error) {
-	var outline struct{ RequestPayload json.RawMessage }
+	var outline struct{ RequestPayload, Function json.RawMessage }
 	if err := json.Unmarshal(payload, &outline); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return Invocation{}, template.ErrorAt(payload, int(syntax.Offset), "not valid JSON: "+err.Error())
@@ -52,6 +53,11 @@ func ReadInvocation(payload []byte) (Invocation, error) {
 		return in, fmt.Errorf("no function serves %s; %s", props.Quote(name), props.Suggest(name, catalog.Names()))
 	}
 	in.Function = function.Name
+	for _, f := range catalog.Functions { // several serve CheckDrift, so its event may name one
+		if in.action == provider.DriftAction && string(outline.Function) == strconv.Quote(f.Name) {
+			in.Function = f.Name
+		}
+	}
 	stack, _ := arn.Parse(in.request.StackID) // an action has no stack, and so no Region
 	in.Region = stack.Region
 	return in, nil
