@@ -66,12 +66,17 @@ func deterministic(s sample) string {
 	return chosenByAWS.ReplaceAllString(text, "(id)")
 }
 
+// namedListing matches a listing's tag with the fields id, region and stack, which the release did not write.
+var namedListing = regexp.MustCompile(
+	`("stackhand:lists:[0-9a-f-]+": "v=1) id=\w+( p=\S+) region=[\w-]+ stack=[\w-]+`)
+
 func TestTheSameRequestsStoreTheSameBytes(t *testing.T) {
 	eachSample(t, func(t *testing.T, name string) {
 		t.Parallel()
 		inNewAccount(t, func(a *account) {
 			histories[name](a)
-			assert.Equal(a.T, deterministic(readSample(a.T, name)), deterministic(a.capture()))
+			got := namedListing.ReplaceAllString(deterministic(a.capture()), "$1$2")
+			assert.Equal(a.T, deterministic(readSample(a.T, name)), got)
 		})
 	})
 }

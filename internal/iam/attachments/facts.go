@@ -32,6 +32,8 @@ type Wanted struct {
 	Declaration
 	// Key is the tag that holds the owner's listing.
 	Key string
+	// Names go into that tag.
+	Names Names
 	// Former are policies that the owner may have attached, whatever a stale list says.
 	Former []string
 	// Lag is how long a read may be stale.
@@ -40,10 +42,16 @@ type Wanted struct {
 	Restoration *Restoration
 	// LeaveDetached are wanted policies that are listed but not attached, since a rollback repairs no drift.
 	LeaveDetached []string
+	// Checking says that the request is a drift check, to which a tag that has gone is a visible change.
+	Checking bool
+	// Recorded is what the owner's earlier plans left in its record.
+	Recorded iamapi.Holds
 }
 
 // Snapshot is a role's tags and managed policies.
 type Snapshot struct {
+	// ID tells the role from a later one of the same name.
+	ID       string
 	Tags     iamapi.Tags
 	Attached []string
 }
@@ -110,7 +118,8 @@ func (f Facts) ours(w Wanted) []string {
 		if w.Restoration != nil && !slices.Contains(w.Restoration.attach, arn) {
 			return false // it is only listed again
 		}
-		thereBefore := f.First.IsAttached(arn) && !hasMarker(f.First.Tags, arn)
+		marked := hasMarker(f.First.Tags, arn) || w.recallsMarker(markerKey(arn))
+		thereBefore := f.First.IsAttached(arn) && !marked
 		wentSince := slices.Contains(f.SeenGoing, arn) || !f.Role.IsAttached(arn)
 		application := ownership.Application{Foreign: thereBefore && !wentSince, Matches: true}
 		return ownership.Attachment.Admit(application) == ownership.Own
@@ -163,17 +172,17 @@ func (f Facts) afterMarksRead(tags iamapi.Tags, w Wanted) Facts {
 // leaving are the policies that this owner has a reason to detach.
 func (f Facts) leaving(w Wanted) []string {
 	mine := ListingIn(f.Role.Tags, w.Key)
-	if w.Restoration != nil {
-		return lists.Filter(w.Restoration.unlist, mine.Has)
-	}
 	others := OtherListings(f.Role.Tags, w.Key)
-	staying := Listing{}.with(slices.Concat(w.PolicyARNs, w.Keep), wanted)
-	return lists.Filter(lists.SortedSet(slices.Concat(f.Role.Attached, w.Former)), func(arn string) bool {
-		if staying.Has(arn) {
-			return false
-		}
+	mayGo := func(arn string) bool {
 		unlisted := f.Role.IsAttached(arn) && !others.Want(arn)
 		return mine.Has(arn) || w.Exclusive && unlisted
+	}
+	if w.Restoration != nil {
+		return lists.Filter(w.Restoration.unlist, mayGo)
+	}
+	staying := Listing{}.with(slices.Concat(w.PolicyARNs, w.Keep), wanted)
+	return lists.Filter(lists.SortedSet(slices.Concat(f.Role.Attached, w.Former)), func(arn string) bool {
+		return !staying.Has(arn) && mayGo(arn)
 	})
 }
 

@@ -45,10 +45,18 @@ func ReleaseJob(env awsenv.Env, req *plan.Request, roleName string, former []str
 }
 
 func newWorker(env awsenv.Env, req *plan.Request, declared Declaration, former []string) *Worker {
-	former = lists.SortedSet(slices.Concat(former, req.MayHold))
+	recorded := iamapi.Holds(req.MayHold)
 	return &Worker{
 		Client: iamapi.New(env, req),
-		Want:   Wanted{Declaration: declared, Key: listingPrefix + req.Owner.ID(), Former: former, Lag: env.Lag()},
+		Want: Wanted{
+			Declaration: declared,
+			Key:         listingPrefix + req.Owner.ID(),
+			Names:       Names{Stack: req.Owner.StackName(), LogicalID: req.Owner.LogicalID, Region: req.Region},
+			Former:      lists.SortedSet(slices.Concat(former, recorded.Policies())),
+			Lag:         env.Lag(),
+			Checking:    req.Checking,
+			Recorded:    recorded,
+		},
 	}
 }
 
@@ -76,7 +84,7 @@ func (r *reconciler) Read(ctx context.Context) (*Facts, error) {
 	if !r.release {
 		r.Client.Request.Claim(r.id) // an earlier delivery of the event may have written
 	}
-	r.Facts = Begin(Snapshot{Tags: iamapi.TagsOf(role.Tags), Attached: attached}, time.Now())
+	r.Facts = Begin(Snapshot{ID: *role.RoleId, Tags: iamapi.TagsOf(role.Tags), Attached: attached}, time.Now())
 	return new(r.Facts), nil
 }
 
@@ -86,6 +94,9 @@ func (r *reconciler) Plan(f *Facts) plan.Plan[Action] {
 	}
 	if r.release {
 		return planRelease(f, r.Want)
+	}
+	if r.Want.Checking {
+		return planCheck(f, r.Want, r.begun)
 	}
 	past := r.Client.Request.Past
 	if past.Direction == plan.Backward && r.inPlace && f != nil {
@@ -110,10 +121,10 @@ func planPut(f *Facts, w Wanted, inPlace bool) plan.Plan[Action] {
 	if f == nil {
 		return plan.RefuseAfter[Action](w.Lag, errNoRole)
 	}
-	p, _ := Plan(*f, w)
-	p.Holds = w.PolicyARNs
+	p, after := Plan(*f, w)
+	p.Holds = holds(after.Role, w.PolicyARNs)
 	if inPlace {
-		p.Warnings = lostTagsWarning(f.First, w)
+		p.Warnings = append(p.Warnings, lostTagsWarning(f.First, w)...)
 	}
 	return p
 }

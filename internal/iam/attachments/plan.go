@@ -54,7 +54,7 @@ func (p *planner) add(step plan.Step[Action]) {
 // ownListingWith is the owner's tag with some policies set to an intent. It is empty if that changes nothing.
 func (p *planner) ownListingWith(arns []string, as intent) iamapi.Tags {
 	tags := p.facts.Role.Tags
-	value := ListingIn(tags, p.want.Key).with(arns, as).tagValue(tags[p.want.Key])
+	value := p.want.listingValue(ListingIn(tags, p.want.Key).with(arns, as), tags[p.want.Key])
 	return iamapi.Tags{p.want.Key: value}.ChangedFrom(tags)
 }
 
@@ -79,7 +79,7 @@ func (p *planner) list() error {
 		}
 		p.add(plan.Step[Action]{
 			Action:    listWanted{Tags: tags},
-			Changes:   []plan.Change{plan.Note(p.thing, "listed as wanted", "", strings.Join(unsure, " "))},
+			Changes:   p.listingChanges(unsure, tags),
 			Undo:      f.undoOfListing(p.want),
 			Writes:    []string{"iam:TagRole"},
 			ReadAgain: iamapi.ErrNotVisible.Error(),
@@ -109,7 +109,7 @@ func (p *planner) addMarkers() error {
 	}
 	p.add(plan.Step[Action]{
 		Action:  setTags{Tags: markers},
-		Changes: iamapi.TagChanges(p.thing, nil, markers),
+		Changes: p.markerChanges(markers),
 		Writes:  []string{"iam:TagRole"},
 	})
 	return nil
@@ -223,6 +223,7 @@ func (p *planner) detach() error {
 	for _, arn := range p.facts.detachable(p.want) {
 		p.addDetach(arn)
 	}
+	p.warnOfOutlived()
 	return nil
 }
 
@@ -253,7 +254,7 @@ func (p *planner) tidy() error {
 	}
 
 	shown := p.facts.Role.Tags[key]
-	value := final.tagValue(shown)
+	value := p.want.listingValue(final, shown)
 	// Whatever a read has shown, the request's own write may be the latest.
 	wroteAnother := p.facts.LastWritten != "" && p.facts.LastWritten != value
 	if len(final) == 0 || shown == value && !wroteAnother {

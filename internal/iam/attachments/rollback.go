@@ -57,6 +57,7 @@ func (f Facts) undoOfAttachment(arn string, attached bool) plan.UndoLog {
 type Restoration struct {
 	list, unlist   []string
 	attach, detach []string
+	exclusive      bool
 }
 
 // RestorationOf compares an undo log with the role as the rollback found it. key is that of the owner's listing.
@@ -91,9 +92,21 @@ func RestorationOf(reversal *iamapi.Reversal, role Snapshot, key string) Restora
 	return r
 }
 
+// Exclusive is the rollback to a declaration that has Exclusive. What no owner will list
+// is not given back, and is detached. key is that of the owner's listing.
+func (r Restoration) Exclusive(role Snapshot, key string) Restoration {
+	final := ListingIn(role.Tags, key).with(r.list, wanted).with(r.unlist, outgoing)
+	listings := append(OtherListings(role.Tags, key), final)
+	unlisted := lists.Filter(role.Attached, func(arn string) bool { return !listings.Want(arn) })
+	r.attach = lists.Filter(r.attach, listings.Want)
+	r.unlist = lists.SortedSet(slices.Concat(r.unlist, unlisted))
+	r.exclusive = true
+	return r
+}
+
 // Of narrows what a request wants to what its rollback lists again. The rest of the listing is left as it is.
 func (r Restoration) Of(w Wanted) Wanted {
-	w.Declaration = Declaration{RoleName: w.RoleName, PolicyARNs: r.list}
+	w.Declaration = Declaration{RoleName: w.RoleName, PolicyARNs: r.list, Exclusive: r.exclusive}
 	w.Restoration = &r
 	return w
 }
@@ -161,7 +174,7 @@ func (f Facts) finalListing(w Wanted) Listing {
 func planRollback(f *Facts, w Wanted, log plan.UndoLog, begun bool) plan.Plan[Action] {
 	var p plan.Plan[Action]
 	if len(log) == 0 {
-		p.Holds = w.Former
+		p.Holds = slices.Concat(w.Former, w.Recorded.Notes())
 		return p
 	}
 	if f == nil {
@@ -179,7 +192,10 @@ func planRollback(f *Facts, w Wanted, log plan.UndoLog, begun bool) plan.Plan[Ac
 	p.Warnings = inner.Warnings
 	p.Refusal = inner.Refusal
 	known := lists.SortedSet(slices.Concat(w.Former, restoration.list))
-	p.Holds = lists.Filter(known, ListingIn(after.Role.Tags, w.Key).Has)
+	listed := lists.Filter(known, ListingIn(after.Role.Tags, w.Key).Has)
+	if len(listed) > 0 { // otherwise the role may be one that only the rolled-back request knew
+		p.Holds = holds(after.Role, listed)
+	}
 	return p
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/together"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
 // FindRole fetches a role. It returns nil if there is none.
@@ -53,6 +54,26 @@ func (c *Client) UntagRole(ctx context.Context, name string, keys []string) erro
 func (c *Client) InlinePolicies(ctx context.Context, role string) ([]string, error) {
 	paginator := iam.NewListRolePoliciesPaginator(c.API, &iam.ListRolePoliciesInput{RoleName: &role})
 	return pages.All(ctx, paginator, func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+}
+
+// InlineDocuments returns a role's inline policies by name. It leaves out what is deleted meanwhile.
+func (c *Client) InlineDocuments(ctx context.Context, role string) (map[string]policydoc.Document, error) {
+	names, err := c.InlinePolicies(ctx, role)
+	if err != nil {
+		return nil, awserr.Ignore(err, NoSuchEntity)
+	}
+	documents := map[string]policydoc.Document{}
+	for _, name := range names {
+		out, err := c.API.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: &role, PolicyName: &name})
+		if awserr.HasCode(err, NoSuchEntity) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		documents[name] = policydoc.ParseStoredPolicy(out.PolicyDocument)
+	}
+	return documents, nil
 }
 
 // InstanceProfiles returns the names of the instance profiles that a role is in.

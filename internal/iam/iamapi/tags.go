@@ -18,6 +18,8 @@ const (
 	OwnTagPrefix = "stackhand:"
 	// ManagedTagKey is the tag that says that a role or policy is Stackhand's to change.
 	ManagedTagKey = OwnTagPrefix + "managed"
+	// OwnerTagPrefix begins the tag of each owner of a role or policy.
+	OwnerTagPrefix = OwnTagPrefix + "owner:"
 	// TagQuota is the most tags that a role or policy can have.
 	TagQuota = 50
 )
@@ -104,6 +106,20 @@ func (t Tags) shown(key string) string {
 		return `""`
 	}
 	return value
+}
+
+// OwnerNames says, for messages, whose the tags with these keys are. A listing may not tell.
+func (t Tags) OwnerNames(keys ...string) []string {
+	var names []string
+	for _, key := range keys {
+		f := stored.ParseFields(t[key])
+		if f["stack"] == "" {
+			names = append(names, "the resource whose tag is "+key)
+			continue
+		}
+		names = append(names, fmt.Sprintf("%s of the stack %s in %s", f["id"], f["stack"], f["region"]))
+	}
+	return names
 }
 
 // Field reads one field of one tag.

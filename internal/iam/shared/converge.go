@@ -26,7 +26,9 @@ func (p *planner) converge(spec Spec) error {
 			return fmt.Errorf("write its policy: %w", err)
 		}
 	}
-	if err := p.convergeAttachments(policiesOf(spec, p.facts.rolePolicyARN(p.want))); err != nil {
+	listing := p.listingWanted(policiesOf(spec, p.facts.rolePolicyARN(p.want)))
+	listing.Exclusive = spec.Exclusive
+	if err := p.planListing(listing); err != nil {
 		return err
 	}
 	if spec.Policy == nil {
@@ -86,16 +88,19 @@ func boundaryChanges(thing, before, after string) []plan.Change {
 
 func (p *planner) convergeSettings(spec Spec) {
 	current := p.facts.Role
-	var risks []plan.Risk
-	if spec.Session > current.Session {
-		risks = append(risks, plan.Widens)
-	}
-	changes := plan.Compare(p.thing(role), "MaxSessionDuration",
-		strconv.Itoa(int(current.Session)), strconv.Itoa(int(spec.Session)), risks...)
+	changes := sessionChanges(p.thing(role), current.Session, spec.Session)
 	changes = append(changes, plan.Compare(p.thing(role), "Description", current.Description, spec.Description)...)
 	if len(changes) > 0 {
 		p.add(setSettings{Description: spec.Description, Session: spec.Session}, changes...)
 	}
+}
+
+func sessionChanges(thing string, before, after int32) []plan.Change {
+	var risks []plan.Risk
+	if after > before {
+		risks = append(risks, plan.Widens)
+	}
+	return plan.Compare(thing, "MaxSessionDuration", strconv.Itoa(int(before)), strconv.Itoa(int(after)), risks...)
 }
 
 // policiesOf is all that is to be attached to a role, whose own policy would be at ownARN.
@@ -106,20 +111,18 @@ func policiesOf(spec Spec, ownARN string) []string {
 	return lists.With(spec.PolicyARNs, ownARN)
 }
 
-// convergeAttachments takes in the plan of the role's listing.
-func (p *planner) convergeAttachments(arns []string) error {
-	return p.planListing(p.listingWanted(arns))
-}
-
 func (p *planner) listingWanted(arns []string) attachments.Wanted {
 	return attachments.Wanted{
 		Declaration: attachments.Declaration{RoleName: p.facts.Role.Name, PolicyARNs: arns},
 		Key:         attachments.RoleKey,
 		Former:      lists.With(p.want.Former, p.facts.rolePolicyARN(p.want)),
 		Lag:         p.want.Lag,
+		Checking:    p.want.Checking,
+		Recorded:    p.want.recorded(),
 	}
 }
 
+// planListing takes in the plan of the role's listing.
 func (p *planner) planListing(want attachments.Wanted) error {
 	inner, after := attachments.Plan(p.facts.attachmentFacts(), want)
 	for _, step := range inner.Steps {

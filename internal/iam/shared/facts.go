@@ -7,6 +7,7 @@ import (
 	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/iam/attachments"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 	"github.com/stackhand/stackhand/internal/ownership"
 	"github.com/stackhand/stackhand/internal/plan"
 )
@@ -69,6 +70,8 @@ type facts struct {
 	PolicyUsers      []string // but for the role
 	InlinePolicies   []string
 	InstanceProfiles []string
+	// InlineDocuments are the role's inline policies by name, for a drift check.
+	InlineDocuments map[string]policydoc.Document
 	// Undo is the owner's undo record, or nil if no read has found it.
 	Undo *undoRecord
 
@@ -167,6 +170,7 @@ func (f facts) asDeclared(w wanted) Spec {
 
 	s.Trust = thing.Document
 	s.Session = thing.Session
+	s.Exclusive = thing.exclusive()
 	if w.Spec.Boundary != "" || thing.ownsBoundary() {
 		s.Boundary = thing.Boundary
 	}
@@ -182,7 +186,11 @@ func (f facts) asDeclared(w wanted) Spec {
 // differences describes how the declaration differs from the thing.
 func (f facts) differences(w wanted) []string {
 	actual := f.asDeclared(w)
-	if actual.Policy == nil && f.owned(w).fingerprint() == w.Spec.Fingerprint(w.Partition) {
+	declaredAlike := f.owned(w).fingerprint() == w.Spec.Fingerprint(w.Partition)
+	if declaredAlike {
+		actual.Exclusive = w.Spec.Exclusive // an Update by the first release leaves that field as it was
+	}
+	if actual.Policy == nil && declaredAlike {
 		actual.Policy = w.Spec.Policy // whoever made the role is about to make its policy
 	}
 	if w.Kind == policy && w.Spec.Description == "" {

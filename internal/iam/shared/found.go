@@ -94,6 +94,14 @@ func (f found) fingerprint() string { return f.Tags.Field(managedKey, "declared"
 // ofRole reports whether a policy holds the PolicyDocument of the role of the same name.
 func (f found) ofRole() bool { return f.Tags.Field(managedKey, "for") == "role" }
 
+// exclusive reports whether the latest declaration of a role has Exclusive.
+func (f found) exclusive() bool { return f.Tags.Field(managedKey, exclusiveField) != "" }
+
+// mayDetach reports whether a policy is for a role's last owner to take off.
+func (f found) mayDetach(arn string) bool {
+	return f.listing().Has(arn) || f.exclusive() && f.snapshot().IsAttached(arn)
+}
+
 // listing is the policies that a role's owners list.
 func (f found) listing() attachments.Listing {
 	return attachments.ListingIn(f.Tags, attachments.RoleKey)
@@ -131,6 +139,11 @@ func (f found) tagsFor(want Spec, partition string) iamapi.Tags {
 		digests.WriteString(stored.Digest(key, tagDigestLength))
 	}
 	managed := stored.Set(f.Tags[managedKey], "tags", digests.String(), "declared", want.Fingerprint(partition))
+	exclusive := ""
+	if want.Exclusive {
+		exclusive = "1"
+	}
+	managed = stored.Set(managed, exclusiveField, exclusive)
 
 	madeWithIt := f.made() && f.Boundary == want.Boundary
 	boundaryIsOurs := f.Boundary == "" || f.ownsBoundary() || madeWithIt

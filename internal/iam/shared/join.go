@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/stored"
@@ -14,14 +13,11 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
-var errForeign = errors.New(
-	"it exists, and Stackhand did not make it. Choose another name, or set Adopt: true to take it over")
-
 // planPut makes the request an owner of the thing, and the thing match its declaration.
 func planPut(f facts, w wanted) plan.Plan[action] {
 	p := &planner{facts: f, want: w}
 	p.Refusal = p.put()
-	p.Holds = w.Spec.PolicyARNs
+	p.Holds = p.holds()
 	return p.Plan
 }
 
@@ -152,14 +148,16 @@ func (p *planner) admit() (cameBy string, err error) {
 	differences := p.facts.differences(p.want)
 	switch ownership.SharedIAM.Admit(p.application(len(differences) == 0)) {
 	case ownership.RefuseForeign:
+		if !p.roster().alone() {
+			return "", editedRefusal([]string{"Its tag " + managedKey + " is gone"})
+		}
 		return "", errForeign
 	case ownership.RefuseRival:
 		refusal := p.rivalRefusal(differences)
 		p.Wait(p.want.Lag, refusal.Error())
 		return "", refusal
 	case ownership.RefuseTwin:
-		refusal := fmt.Errorf("%w. %s",
-			ownership.TwinError(p.want.Owner.LogicalID, p.roster().siblingID()), strings.Join(differences, "; "))
+		refusal := p.twinRefusal(differences)
 		p.Wait(p.want.Lag, refusal.Error())
 		return "", refusal
 	case ownership.Adopt:
@@ -202,17 +200,6 @@ func (p *planner) application(matches bool) ownership.Application {
 		a.Others = append(a.Others, ownership.Claim{Owner: key, Agrees: matches})
 	}
 	return a
-}
-
-func (p *planner) rivalRefusal(differences []string) error {
-	r := p.roster()
-	rivals := r.names(r.others(held))
-	if rivals == "" {
-		rivals = "an owner whose tag is gone"
-	}
-	return fmt.Errorf("it is declared differently by %s. %s. "+
-		"Make the declarations the same (${AWS::Region} in a shared document is the usual cause), "+
-		"choose another name, or set Adopt: true to take it from them", rivals, strings.Join(differences, "; "))
 }
 
 // checkPossible fails, before any write, if IAM cannot make the thing match.

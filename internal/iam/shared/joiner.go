@@ -15,7 +15,7 @@ import (
 func PutRoleJob(env awsenv.Env, req *plan.Request, spec, old Spec, adopt bool) plan.Job {
 	w := newWorker(env, req, role, spec)
 	w.want.Adopt = adopt
-	w.want.Former = lists.With(old.PolicyARNs, req.MayHold...)
+	w.want.Former = lists.With(old.PolicyARNs, w.want.recorded().Policies()...)
 	w.want.BoundaryIsDefault = spec.Boundary == ""
 	w.want.Spec.Boundary = w.BoundaryARN(spec.Boundary)
 	w.want.Spec.Session = cmp.Or(spec.Session, defaultSession)
@@ -79,6 +79,13 @@ func (j joiner) readAll(ctx context.Context) error {
 			j.facts.Role.Attached = attached
 		}
 	}
+	if j.want.Checking && j.facts.Role.Exists {
+		var err error
+		j.facts.InlineDocuments, err = j.InlineDocuments(ctx, spec.Name)
+		if err != nil {
+			return err
+		}
+	}
 	if j.facts.Role.Exists || spec.Policy != nil {
 		if err := j.readPolicy(ctx, spec); err != nil {
 			return err
@@ -92,11 +99,19 @@ func (j joiner) readAll(ctx context.Context) error {
 	return nil
 }
 
-func (j joiner) Plan(f facts) plan.Plan[action] { return planPut(f, j.want) }
+func (j joiner) Plan(f facts) plan.Plan[action] {
+	if j.want.Checking {
+		return planAgainAfterCreation(planCheck(f, j.want))
+	}
+	return planAgainAfterCreation(planPut(f, j.want))
+}
 
 func (j joiner) Apply(ctx context.Context, a action) error { return j.apply(ctx, a) }
 
 func (j joiner) Finish(_ context.Context, err error) (plan.Result, error) {
+	if err != nil && j.want.Checking {
+		return plan.Result{}, iamapi.Wrap(err, "repair %s", j.want)
+	}
 	if err != nil {
 		return plan.Result{}, iamapi.Wrap(err, "set up %s", j.want)
 	}

@@ -142,6 +142,9 @@ func (p *planner) exit() error {
 	}
 	disposal := ownership.Release(departure)
 	if disposal == ownership.Withdraw {
+		if staying := r.others(held); len(staying) > 0 {
+			p.Warnf("%s", ownership.OutlivedWarning(p.want.String(), r.tags.OwnerNames(staying...)))
+		}
 		p.add(withdraw{On: p.want.Kind, Key: r.me}, p.standingChange(absent))
 		return nil
 	}
@@ -162,7 +165,7 @@ func (p *planner) exit() error {
 func (p *planner) handBack() error {
 	if p.want.Kind == role {
 		p.facts.Committed = true
-		if err := p.convergeAttachments(nil); err != nil {
+		if err := p.planListing(p.listingWanted(nil)); err != nil {
 			return err
 		}
 		p.awaitRolePolicy()
@@ -184,7 +187,7 @@ func (p *planner) remove() error {
 	p.awaitRolePolicy()
 	current := p.facts.Role
 	candidates := slices.Concat(current.Attached, p.want.Former, []string{p.facts.rolePolicyARN(p.want)})
-	for _, arn := range lists.Filter(lists.SortedSet(candidates), current.listing().Has) {
+	for _, arn := range lists.Filter(lists.SortedSet(candidates), current.mayDetach) {
 		change := attachments.Change(p.thing(role), current.snapshot(), arn, false)
 		// Losing a policy that denies widens nothing, when the role goes with it.
 		change.Risks = lists.Without(change.Risks, []plan.Risk{plan.Widens})
@@ -219,14 +222,13 @@ func (f facts) roleObstacles() []string {
 			obstacles = append(obstacles, words+" "+strings.Join(names, ", "))
 		}
 	}
-	listing := f.Role.listing()
 	note("it has the inline policies", f.InlinePolicies)
 	note("it is in the instance profiles", f.InstanceProfiles)
-	if listing.Has(f.Policy.ARN) {
+	if f.Role.listing().Has(f.Policy.ARN) {
 		note("its policy is also used by", f.PolicyUsers)
 	}
 	note("others have attached", lists.Filter(f.Role.Attached, func(arn string) bool {
-		return !listing.Has(arn) || f.Role.wantedByOthers(arn)
+		return !f.Role.mayDetach(arn) || f.Role.wantedByOthers(arn)
 	}))
 	return obstacles
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/stackhand/stackhand/internal/plan"
 )
 
+const outlived = "stays in force"
+
 var destroys = []plan.Risk{plan.Destroys}
 
 // marked is an owner whose read shows the mark that it wrote.
@@ -26,17 +28,17 @@ func TestPlanOfLeaving(t *testing.T) {
 		"no tag yet":          {edits: []edit{other}, steps: "wait"},
 		"not an owner":        {edits: []edit{other, confirmed}},
 		"a stray undo record": {edits: []edit{missing, confirmed, stray}, steps: "dropUndo"},
-		"another stays":       {edits: []edit{marked(held), other}, steps: "leaving! withdraw"},
+		"another stays":       {edits: []edit{marked(held), other}, steps: "leaving! withdraw", warning: outlived},
 		"the last":            {edits: []edit{marked(held)}, steps: "leaving! closing! deleteRole", risks: destroys},
 		"a stale read": {
-			edits: []edit{marked(leaving), owner(myKey, held), other}, steps: "lag leaving! withdraw",
+			edits: []edit{marked(leaving), owner(myKey, held), other}, steps: "lag leaving! withdraw", warning: outlived,
 		},
 		"all are leaving": {
 			edits: []edit{marked(leaving), owner(lowerKey, leaving)}, steps: "closing! wait deleteRole", risks: destroys,
 		},
 		"another closed first": {edits: []edit{marked(leaving), owner(higherKey, closing)}, steps: "withdraw"},
 		"another's mark expired": {
-			edits: []edit{marked(leaving), ownerSince(higherKey, leaving, markLife)}, steps: "withdraw",
+			edits: []edit{marked(leaving), ownerSince(higherKey, leaving, markLife)}, steps: "withdraw", warning: outlived,
 		},
 		"a lower key is closing": {edits: []edit{marked(closing), owner(lowerKey, closing)}, steps: "withdraw"},
 		"a higher key is closing": {
@@ -95,15 +97,26 @@ func TestPlanOfARollback(t *testing.T) {
 	expired := func(g *given) { g.facts.Undo = &undoRecord{} }
 	const leaves = "settleUndo leaving! withdraw"
 	checkPlans(t, planLeave, map[string]planCase{
-		"of a rename": {edits: []edit{mine, renamed, sibling, kept}, steps: "lag setTrust setTags " + leaves, risks: swaps},
+		"of a rename": {
+			edits: []edit{mine, renamed, sibling, kept}, steps: "lag setTrust setTags " + leaves, risks: swaps,
+			warning: outlived,
+		},
 		"of an adoption": {
 			edits: []edit{mine, tagged(myKey, "undo", byAdoption), tagged(managedKey, "origin", "adopted"), kept},
 			steps: "lag setTrust setTags settleUndo leaving! closing! removeTags",
 			risks: swaps,
 		},
-		"its record is late":      {edits: []edit{mine, renamed, sibling}, steps: "lag " + leaves},
-		"its record has expired":  {edits: []edit{mine, renamed, sibling, expired}, steps: leaves},
-		"the old resource goes":   {edits: []edit{mine, sibling, tagged(siblingKey, "undo", byRename)}, steps: leaves},
-		"the rename was complete": {edits: []edit{mine, renamed, owner(higherKey, held), kept}, steps: leaves},
+		"its record is late": {
+			edits: []edit{mine, renamed, sibling}, steps: "lag " + leaves, warning: outlived,
+		},
+		"its record has expired": {
+			edits: []edit{mine, renamed, sibling, expired}, steps: leaves, warning: outlived,
+		},
+		"the old resource goes": {
+			edits: []edit{mine, sibling, tagged(siblingKey, "undo", byRename)}, steps: leaves, warning: outlived,
+		},
+		"the rename was complete": {
+			edits: []edit{mine, renamed, owner(higherKey, held), kept}, steps: leaves, warning: outlived,
+		},
 	})
 }

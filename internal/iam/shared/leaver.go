@@ -17,7 +17,7 @@ import (
 // ReleaseRoleJob ends the request's ownership of a role, for which it listed the policies former.
 func ReleaseRoleJob(env awsenv.Env, req *plan.Request, name string, former []string) plan.Job {
 	w := newWorker(env, req, role, Spec{Name: name})
-	w.want.Former = lists.With(former, req.MayHold...)
+	w.want.Former = lists.With(former, w.want.recorded().Policies()...)
 	return releaseJob(w)
 }
 

@@ -100,11 +100,7 @@ func (r roster) siblingID() string {
 
 func (r roster) names(keys []string) string {
 	const most = 3
-	var names []string
-	for _, key := range keys[:min(len(keys), most)] {
-		f := stored.ParseFields(r.tags[key])
-		names = append(names, fmt.Sprintf("%s of the stack %s in %s", f["id"], f["stack"], f["region"]))
-	}
+	names := r.tags.OwnerNames(keys[:min(len(keys), most)]...)
 	if len(keys) > most {
 		names = append(names, fmt.Sprintf("%d more", len(keys)-most))
 	}

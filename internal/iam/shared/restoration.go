@@ -37,6 +37,9 @@ func restorationOf(f facts, w wanted) *restoration {
 	}
 	r.PolicyAdopted, _ = iamapi.Revert(&r.Reversal, undoPolicyAdopted, f.Policy.ofRole(), iamapi.Same)
 	r.Listing = attachments.RestorationOf(&r.Reversal, f.Role.snapshot(), attachments.RoleKey)
+	if r.Spec.Tags.Field(managedKey, exclusiveField) != "" {
+		r.Listing = r.Listing.Exclusive(f.Role.snapshot(), attachments.RoleKey)
+	}
 	return r
 }
 

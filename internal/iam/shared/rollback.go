@@ -31,6 +31,9 @@ var errUnreadable = errors.New("the earlier document had parts that Stackhand ca
 func planRollback(f facts, w wanted) plan.Plan[action] {
 	p := &planner{facts: f, want: w}
 	p.Holds = w.Former
+	if claimIn(w.Undo) == "" { // otherwise the notes may be of a thing that the owner is giving up
+		p.Holds = slices.Concat(w.Former, w.recorded().Notes())
+	}
 	if !f.isPastPuttingBack(w) {
 		p.Refusal = p.putBack()
 	}

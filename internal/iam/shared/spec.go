@@ -26,6 +26,8 @@ type Spec struct {
 	PolicyARNs []string
 	Session    int32 // seconds
 	Boundary   string
+	// Exclusive detaches the managed policies that no owner lists.
+	Exclusive bool
 }
 
 const defaultSession = 3600
@@ -39,9 +41,14 @@ func (s Spec) aspects(partition string) aspects {
 	for _, key := range s.Tags.Keys() {
 		tags = append(tags, fmt.Sprintf("%q=%q", key, s.Tags[key]))
 	}
+	var exclusive []string
+	if s.Exclusive {
+		exclusive = []string{"true"}
+	}
 	return aspects{
 		"AssumeRolePolicyDocument": meaningOf(s.Trust, partition),
 		"Description":              {fmt.Sprintf("%q", s.Description)},
+		"Exclusive":                exclusive,
 		"ManagedPolicyArns":        lists.SortedSet(s.PolicyARNs),
 		"MaxSessionDuration":       {fmt.Sprint(cmp.Or(s.Session, defaultSession))},
 		"PermissionsBoundary":      strings.Fields(s.Boundary),

@@ -10,6 +10,7 @@ const (
 	//	declared  the fingerprint of the latest declaration
 	//	tags      a digest of each key that an owner has set
 	//	boundary  a digest of the boundary that an owner has set
+	//	only      1, if the latest declaration has Exclusive
 	//	for       "role", on the policy that holds a role's PolicyDocument
 	managedKey = iamapi.ManagedTagKey
 
@@ -19,7 +20,10 @@ const (
 	//	at                 when it began leaving or closing, in Unix seconds
 	//	undo               rename or adopt, if it came by one and kept an undo record
 	//	stack, id, region  for messages
-	ownerPrefix = iamapi.OwnTagPrefix + "owner:"
+	ownerPrefix = iamapi.OwnerTagPrefix
+
+	// exclusiveField is short, since a managed tag with a digest for every tag has just that much room.
+	exclusiveField = "only"
 
 	tagDigestLength      = 4
 	boundaryDigestLength = 5

@@ -39,6 +39,7 @@ type storedSpec struct {
 	PolicyARNs  []string            `json:"PolicyARNs,omitempty"`
 	Session     int32               `json:"Session,omitempty"`
 	Boundary    string              `json:"Boundary,omitempty"`
+	Exclusive   bool                `json:"Exclusive,omitempty"`
 }
 
 const (

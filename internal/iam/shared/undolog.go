@@ -32,7 +32,7 @@ const (
 	claimJoined = "joined"
 )
 
-var managedFields = []string{"origin", "declared", "tags", "boundary"}
+var managedFields = []string{"origin", "declared", "tags", "boundary", exclusiveField}
 
 // undoOf logs the values that differ between the facts before a step and after it.
 func undoOf(before, after facts, w wanted) plan.UndoLog {

@@ -7,7 +7,8 @@
 // writer announces itself, reads until it sees its own announcement, and then
 // knows of everyone who announced before. docs/iam-protocol.md goes through the cases.
 //
-// planPut, planLeave and planRollback make every decision. The joiner, the leaver and the reverter read for them.
+// planPut, planCheck, planLeave and planRollback make every decision. The joiner, which serves
+// the first two, the leaver and the reverter read for them.
 package shared
 
 import (

@@ -39,6 +39,7 @@ func decode(o *props.Object) Properties {
 	p.PolicyARNs = attachments.DecodePolicyARNs(o.Get("ManagedPolicyArns"))
 	p.Session = int32(o.Get("MaxSessionDuration").Int(3600, 43200))
 	p.Boundary = o.Get("PermissionsBoundary").Match(iamapi.Boundary)
+	p.Exclusive = o.Get("Exclusive").Bool()
 	p.Adopt = o.Get("Adopt").Bool()
 	return p
 }

@@ -36,6 +36,7 @@ func (s *Service) Protocol() wire.Protocol {
 		wire.Op(s.detachRolePolicy),
 		wire.Op(s.listAttachedRolePolicies),
 		wire.Op(s.putRolePolicy),
+		wire.Op(s.getRolePolicy),
 		wire.Op(s.listRolePolicies),
 		wire.Op(s.addRoleToInstanceProfile),
 		wire.Op(s.listInstanceProfilesForRole),

@@ -21,7 +21,9 @@ type role struct {
 	trust    string
 	attached []string // ARNs of managed policies
 	inline   []string // names of inline policies
-	profiles []string // names of instance profiles
+	// inlineDocuments are by name. Snapshots share the map, so a write replaces it.
+	inlineDocuments map[string]string
+	profiles        []string // names of instance profiles
 }
 
 // output is the role as IAM returns it.

@@ -1,6 +1,7 @@
 package iam
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -121,9 +122,26 @@ func (s *Service) putRolePolicy(req *core.Request, in *sdk.PutRolePolicyInput) (
 			return err
 		}
 		r.inline = slices.Compact(append(slices.Clone(r.inline), aws.ToString(in.PolicyName)))
+		documents := map[string]string{}
+		maps.Copy(documents, r.inlineDocuments)
+		documents[aws.ToString(in.PolicyName)] = aws.ToString(in.PolicyDocument)
+		r.inlineDocuments = documents
 		return nil
 	})
 	return &sdk.PutRolePolicyOutput{}, err
+}
+
+func (s *Service) getRolePolicy(req *core.Request, in *sdk.GetRolePolicyInput) (*sdk.GetRolePolicyOutput, error) {
+	r, err := s.Read(req).role(in.RoleName)
+	if err != nil {
+		return nil, err
+	}
+	name := aws.ToString(in.PolicyName)
+	document, there := r.inlineDocuments[name]
+	if !there {
+		return nil, noSuchEntity("The role policy with name %s cannot be found.", name)
+	}
+	return &sdk.GetRolePolicyOutput{RoleName: r.RoleName, PolicyName: &name, PolicyDocument: percentEncode(document)}, nil
 }
 
 func (s *Service) listRolePolicies(
