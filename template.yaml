@@ -516,6 +516,7 @@ Resources:
                   - iam:GetPolicy
                   - iam:GetPolicyVersion
                   - iam:GetRole
+                  - iam:GetRolePolicy
                   - iam:ListAttachedRolePolicies
                   - iam:ListEntitiesForPolicy
                   - iam:ListInstanceProfilesForRole

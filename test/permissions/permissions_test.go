@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
@@ -100,6 +101,15 @@ func tourIAM(w *scenario.World) {
 	p.Create("ManagedPolicyName: p\nTags: {A: b}\nPolicyDocument: " + allowing(0)).Succeeds()
 	p.Update("ManagedPolicyName: p\nPolicyDocument: " + allowing(1)).Succeeds()
 	p.Delete().Succeeds()
+
+	checked := w.Resource("Custom::IamRole", "checked")
+	checked.Create(role("checked", "ec2", "")).Succeeds()
+	checked.AtRest()
+	scenario.Must(w.IAM.PutRolePolicy(w.T.Context(), &iam.PutRolePolicyInput{
+		RoleName: new("checked"), PolicyName: new("extra"), PolicyDocument: new(scenario.AnyPolicy),
+	}))
+	w.Settle()
+	assert.True(w.T, scenario.Must(scenario.Act[struct{ Drifted bool }](w, "iam", `{"Action": "CheckDrift"}`)).Drifted)
 }
 
 const trustingTheAccount = `{"Version":"2012-10-17","Statement":{"Effect":"Allow","Action":"sts:AssumeRole",` +
