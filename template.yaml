@@ -888,6 +888,7 @@ Resources:
                   - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStacks
                   - cloudformation:ExecuteChangeSet
+                  - cloudformation:ListStackResources
                   - cloudformation:TagResource
                   - cloudformation:UntagResource
                 Resource:

@@ -96,6 +96,8 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		grantCommand(c),
 		planCommand(c),
 		statusCommand(c),
+		ownersCommand(c),
+		releaseCommand(c),
 		sandboxCommand(c),
 	)
 	return root

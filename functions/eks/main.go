@@ -7,4 +7,6 @@ import (
 	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
 )
 
-func main() { provider.Main(awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type) }
+func main() {
+	provider.Main(awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type, provider.Release)
+}

@@ -9,5 +9,5 @@ import (
 )
 
 func main() {
-	provider.Main(iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift)
+	provider.Main(iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift, provider.Release)
 }

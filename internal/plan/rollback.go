@@ -12,6 +12,8 @@ type Past struct {
 	// Checking says that no stack sent the request. It is an Update in place from the record's
 	// declaration to the same, whose changes are the drift: a preview reports them, and a run repairs them.
 	Checking bool
+	// Orphaned says that no stack sent this Delete: someone is releasing a resource that its stack no longer has.
+	Orphaned bool
 	// StackIsNew says that the stack is being created, so that nothing in it can be a rename.
 	StackIsNew bool
 }

@@ -148,6 +148,9 @@ func tourStackSync(s *scenario.Sync) {
 	s.Tick(time.Minute)
 	s.Publish("app", scenario.Versioned("1")+"#"+strings.Repeat("x", 52000))
 	assert.Equal(s.T, "Ready", s.Tick(time.Minute)[0].State)
+	release := fmt.Sprintf("{Action: Release, StackId: %q, LogicalResourceId: It, ResourceType: %q}", r.Stack.ID, r.Type)
+	_, err := scenario.Act[any](s.World, "stacksync", release)
+	assert.ErrorContains(s.T, err, "it is alive")
 	r.Delete().Succeeds()
 
 	secret := s.PutSecret(scenario.Region, "git", `{"username": "user", "password": "password"}`)

@@ -98,12 +98,19 @@ func NewHTTPClient() *http.Client {
 // InvokeSelf starts another invocation of the running function, and does not
 // wait for it.
 func (env Env) InvokeSelf(ctx context.Context, payload []byte) error {
-	_, err := env.invoke(ctx, lambdatypes.InvocationTypeEvent, payload)
+	_, err := env.invoke(ctx, env.ownName(), lambdatypes.InvocationTypeEvent, payload)
 	return err
 }
 
 // CallSelf runs another invocation of the running function, and returns its result.
 func (env Env) CallSelf(ctx context.Context, payload []byte) ([]byte, error) {
+	return env.CallFunction(ctx, env.ownName(), payload)
+}
+
+func (env Env) ownName() string { return env.Getenv("AWS_LAMBDA_FUNCTION_NAME") }
+
+// CallFunction runs a function, and returns its result.
+func (env Env) CallFunction(ctx context.Context, name string, payload []byte) ([]byte, error) {
 	// The response takes as long as the invocation, so only the context may limit the wait.
 	if client, ok := env.AWS.HTTPClient.(*http.Client); ok {
 		withoutTimeout := *client
@@ -116,11 +123,12 @@ func (env Env) CallSelf(ctx context.Context, payload []byte) ([]byte, error) {
 		}
 		env.AWS.HTTPClient = &withoutTimeout
 	}
-	return env.invoke(ctx, lambdatypes.InvocationTypeRequestResponse, payload)
+	return env.invoke(ctx, name, lambdatypes.InvocationTypeRequestResponse, payload)
 }
 
-func (env Env) invoke(ctx context.Context, kind lambdatypes.InvocationType, payload []byte) ([]byte, error) {
-	name := env.Getenv("AWS_LAMBDA_FUNCTION_NAME")
+func (env Env) invoke(
+	ctx context.Context, name string, kind lambdatypes.InvocationType, payload []byte,
+) ([]byte, error) {
 	if name == "" {
 		return nil, errors.New("this is not running in Lambda")
 	}
@@ -130,7 +138,7 @@ func (env Env) invoke(ctx context.Context, kind lambdatypes.InvocationType, payl
 		return nil, fmt.Errorf("invoke %s: %w", name, err)
 	}
 	if out.FunctionError != nil {
-		return nil, fmt.Errorf("invoke %s: %s", name, out.Payload)
+		return nil, FunctionError{Function: name, Payload: out.Payload}
 	}
 	return out.Payload, nil
 }

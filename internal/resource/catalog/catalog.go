@@ -28,12 +28,14 @@ type Function struct {
 
 // Functions are those that serve resource types.
 var Functions = []Function{
-	{Name: "registry", Parts: []provider.Part{registertype.Type, provider.CheckDrift}},
+	{Name: "registry", Parts: []provider.Part{registertype.Type, provider.CheckDrift, provider.Release}},
 	{Name: "iam", Parts: []provider.Part{
-		iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift,
+		iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift, provider.Release,
 	}},
-	{Name: "eks", Parts: []provider.Part{awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type}},
-	{Name: "stacksync", Parts: []provider.Part{stacksync.Type, stacksync.Sync}},
+	{Name: "eks", Parts: []provider.Part{
+		awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type, provider.Release,
+	}},
+	{Name: "stacksync", Parts: []provider.Part{stacksync.Type, stacksync.Sync, provider.Release}},
 }
 
 // HandlerFunc is a function's code: it takes an event, and returns the result.

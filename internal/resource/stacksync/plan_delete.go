@@ -20,9 +20,21 @@ func planDelete(f facts, owner ownership.Owner, last Properties, past plan.Past)
 	return result
 }
 
+// asOrphan is the properties that a release goes by. It may have none, and it never destroys the stack.
+func asOrphan(stored *Owner, last Properties) Properties {
+	last.Destroy = false
+	if stored != nil && stored.Accepted != nil {
+		last.Declaration = *stored.Accepted
+	}
+	return last
+}
+
 func (p *planner) leave(id string, last Properties) error {
 	if err := p.takeTurn(); err != nil {
 		return err
+	}
+	if p.past.Orphaned {
+		last = asOrphan(p.state.owner(id), last)
 	}
 	p.withdrawDeclaration(id)
 
@@ -47,7 +59,21 @@ func (p *planner) leave(id string, last Properties) error {
 	gone := plan.Note(p.thing(), "owner", p.state.owner(id).String(), "")
 	p.state.dropOwner(id)
 	p.commit(gone)
+	p.warnIfOutlived()
 	return nil
+}
+
+// warnIfOutlived names the owners because of which the stack goes on syncing.
+func (p *planner) warnIfOutlived() {
+	var others []string
+	for _, other := range p.state.Owners {
+		if other.active() {
+			others = append(others, other.LogicalID+" of the stack "+other.Stack)
+		}
+	}
+	if len(others) > 0 {
+		p.plan.Warnf("%s", ownership.OutlivedWarning("the sync of the stack "+p.name, others))
+	}
 }
 
 // earlierLogicalIDs are the owners in the same stack whose declarations this one displaced,
@@ -116,6 +142,10 @@ func (p *planner) retire(disposal ownership.Disposal, last Properties) error {
 	last.TopicARN = ""
 	cleanUp := func() error {
 		p.resume(last.Declaration)
+		if p.past.Orphaned {
+			p.plan.Warnf("the stack %s stays as it is, and is no longer synced", p.name)
+			return nil
+		}
 		if disposal == ownership.HandBack {
 			return nil
 		}

@@ -38,9 +38,10 @@ func TestPlanOfADeleteThatDestroys(t *testing.T) {
 			steps: steps(amendState, holdLease, abandonDeployment, destroyStack, removeState),
 		},
 		"another owner agrees": {
-			given:  func(f *facts) { f.State.Owners = append(f.State.Owners, accepted(stranger, first)) },
-			steps:  steps(amendState, commitState),
-			stores: func(t *testing.T, s State) { assert.Equal(t, []Owner{accepted(stranger, first)}, s.Owners) },
+			given:   func(f *facts) { f.State.Owners = append(f.State.Owners, accepted(stranger, first)) },
+			steps:   steps(amendState, commitState),
+			warning: "also held by App of the stack other",
+			stores:  func(t *testing.T, s State) { assert.Equal(t, []Owner{accepted(stranger, first)}, s.Owners) },
 		},
 		"another owner's Create has not succeeded": {
 			given: func(f *facts) { f.State.Owners = append(f.State.Owners, Owner{ID: stranger.ID()}) },
@@ -52,9 +53,10 @@ func TestPlanOfADeleteThatDestroys(t *testing.T) {
 				evicted.EvictedBy = self.ID()
 				f.State.Owners = []Owner{evicted, accepted(self, first)}
 			},
-			steps:  steps(amendState, amendState, deployRevision, commitState),
-			shows:  []string{"~ stack app, RandomStr: 1 -> 2"},
-			stores: func(t *testing.T, s State) { assert.Equal(t, &second, s.inForce()) },
+			steps:   steps(amendState, amendState, deployRevision, commitState),
+			shows:   []string{"~ stack app, RandomStr: 1 -> 2"},
+			warning: "also held by App of the stack other",
+			stores:  func(t *testing.T, s State) { assert.Equal(t, &second, s.inForce()) },
 		},
 	})
 }
@@ -71,4 +73,20 @@ func TestPlanOfADeleteThatKeeps(t *testing.T) {
 			steps: destroys,
 		},
 	})
+}
+
+func TestAReleaseDestroysNoStack(t *testing.T) {
+	last := Properties{StackName: "app", Destroy: true}
+	for name, given := range map[string]func(*facts){
+		"a synced stack": nil,
+		"a stack that never finished creating": func(f *facts) {
+			f.State.Applied = nil
+			f.Stack = stackIn(appID, "ROLLBACK_COMPLETE")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := planCase{given: given, steps: keeps, warning: "stays as it is, and is no longer synced"}
+			c.check(t, func(f facts) plan.Plan[action] { return planDelete(f, self, last, plan.Past{Orphaned: true}) })
+		})
+	}
 }

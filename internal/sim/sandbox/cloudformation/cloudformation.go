@@ -49,6 +49,7 @@ func (s *Service) Protocol() wire.Protocol {
 		wire.Op(s.deleteChangeSet),
 
 		wire.Op(s.describeStacks),
+		wire.Op(s.listStacks),
 		wire.Op(s.listStackResources),
 		wire.Op(s.getTemplate),
 		wire.Op(s.listExports),

@@ -49,6 +49,7 @@ func (s *Service) Protocol() wire.Protocol {
 		policies = entry + "/access-policies"
 	)
 	return wire.REST{
+		"GET /clusters":                           wire.Op(s.listClusters),
 		"GET /clusters/{Name}":                    wire.Op(s.describeCluster),
 		"POST /clusters/{Name}/update-config":     wire.Op(s.updateClusterConfig),
 		"GET /clusters/{Name}/updates/{UpdateId}": wire.Op(s.describeUpdate),
