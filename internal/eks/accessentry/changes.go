@@ -25,7 +25,7 @@ func (s Edit) Changes(clusterName string) []plan.Change {
 	if s.From != nil && s.To != nil && (s.From.Type != s.To.Type || s.From.ARN != s.To.ARN) {
 		return append(Edit{From: s.From}.Changes(clusterName), Edit{To: s.To}.Changes(clusterName)...)
 	}
-	thing := "access entry " + cmp.Or(s.To, s.From).ARN + " of " + clusterName
+	thing := thingOf(clusterName, cmp.Or(s.To, s.From))
 	from := cmp.Or(s.From, &Entry{})
 	to := cmp.Or(s.To, &Entry{})
 	changes := slices.Concat(
@@ -37,6 +37,10 @@ func (s Edit) Changes(clusterName string) []plan.Change {
 		changes = append(changes, plan.Note(thing, "Tags", tagList(from.Tags), tagList(to.Tags)))
 	}
 	return changes
+}
+
+func thingOf(clusterName string, e *Entry) string {
+	return "access entry " + e.ARN + " of " + clusterName
 }
 
 // identity is the username and groups that the entry sets. Those of a node follow from its type.

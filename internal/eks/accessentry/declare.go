@@ -161,6 +161,7 @@ func (r *Revision) release(e *Entry, d Declaration, key string) error {
 	if err != nil {
 		return err
 	}
+	r.Warnings = append(r.Warnings, change.Warnings()...)
 	after.Claims = slices.Concat(leavers, after.Claims)
 	change.To = e.overridden(change.To)
 

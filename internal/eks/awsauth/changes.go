@@ -13,12 +13,14 @@ func RowChanges(clusterName string, from, to *Mapping) []plan.Change {
 	if SameAccess(from, to) {
 		return nil
 	}
-	row := cmp.Or(to, from)
-	thing := "aws-auth row " + row.ARN + " of " + clusterName
+	return AccessChanges(rowThing(clusterName, *cmp.Or(to, from)), from, to)
+}
+
+func rowThing(clusterName string, row Mapping) string {
 	if row.IsAccount() {
-		thing = "aws-auth account " + row.ARN + " of " + clusterName
+		return "aws-auth account " + row.ARN + " of " + clusterName
 	}
-	return AccessChanges(thing, from, to)
+	return "aws-auth row " + row.ARN + " of " + clusterName
 }
 
 // AccessChanges describes how a principal's username and groups change, for a row

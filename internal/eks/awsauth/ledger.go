@@ -53,6 +53,9 @@ type Claim struct {
 	Previous string `json:"previous,omitempty"`
 }
 
+// Name names the claim's owner for a person.
+func (c Claim) Name() string { return c.LogicalID + " of the stack " + c.Stack }
+
 // plainLedger lacks the two methods below, which would otherwise call themselves.
 type plainLedger Ledger
 

@@ -61,15 +61,21 @@ func (s *Snapshot) SetMigration(ctx context.Context, m Migration) error {
 	return nil
 }
 
-// Backup copies the data of aws-auth to the ConfigMap BackupName.
-func (s *Snapshot) Backup(ctx context.Context) error {
+// Backup copies the data of aws-auth to the ConfigMap BackupName, with what the migration has settled.
+func (s *Snapshot) Backup(ctx context.Context, settlements map[string]Settlement) error {
 	backup, err := s.cluster.Get(ctx, BackupName)
 	if err != nil {
 		return err
 	}
-	if backup.Exists() && maps.Equal(backup.Data, s.Object.Data) {
+	settled := stored.Pack(Settlements{ByKey: settlements})
+	sameSettlements := backup.Metadata.Annotations[settledAnnotation] == settled
+	if backup.Exists() && maps.Equal(backup.Data, s.Object.Data) && sameSettlements {
 		return nil
 	}
+	if backup.Metadata.Annotations == nil {
+		backup.Metadata.Annotations = map[string]string{}
+	}
+	backup.Metadata.Annotations[settledAnnotation] = settled
 	backup.Data = s.Object.Data
 	_, err = s.cluster.Save(ctx, backup)
 	return err

@@ -41,10 +41,15 @@ type Change struct {
 	Overridden bool
 	// RenamedFrom and RenamedTo are the logical ids of a rename.
 	RenamedFrom, RenamedTo string
+	// OutlivedBy names the owners whose claims keep access in force when the owner lets go.
+	OutlivedBy []string
 }
 
-// Warnings tells of a rename.
+// Warnings tells of a rename, or of access that other owners keep in force.
 func (c Change) Warnings() []string {
+	if len(c.OutlivedBy) > 0 {
+		return []string{ownership.OutlivedWarning("the access of "+WithoutPath(c.Principal()), c.OutlivedBy)}
+	}
 	if c.RenamedFrom == "" {
 		return nil
 	}
@@ -213,6 +218,11 @@ func (h Holding) release(d Declaration, change Change) (Holding, Change) {
 	}
 	if len(after.Claims) == 0 {
 		after = Holding{Released: after.Released}
+	}
+	if change.To != nil && after.Ours() {
+		for _, other := range after.Claims {
+			change.OutlivedBy = append(change.OutlivedBy, other.Name())
+		}
 	}
 
 	// The rollback of this Update will meet other access, and must not need Adopt to replace it.

@@ -33,7 +33,7 @@ func (m *Migrator) Apply(ctx context.Context, action Action) error {
 	case Mark:
 		return m.recheckRefusal(ctx, m.snapshot.SetMigration(ctx, a.Marks))
 	case BackUp:
-		return m.recheckRefusal(ctx, m.snapshot.Backup(ctx))
+		return m.recheckRefusal(ctx, m.snapshot.Backup(ctx, a.Settlements))
 	case SwitchMode:
 		return m.switchMode(ctx, a)
 	case NoteBusy:

@@ -256,7 +256,7 @@ func (p *planner) leaveAWSAuth(report Report) {
 	if missesPrincipal && p.IAMMayLag {
 		p.plan.Wait(plan.NoLimit, "waiting to see whether IAM is only slow to show a principal")
 	}
-	p.backUp()
+	p.backUp(report)
 	marks := p.Marks
 	marks.SwitchingToAPI = true
 	p.mark(marks)

@@ -31,7 +31,7 @@ type (
 	// Mark writes on aws-auth how far the migration has come.
 	Mark struct{ Marks awsauth.Migration }
 	// BackUp copies aws-auth.
-	BackUp struct{}
+	BackUp struct{ Settlements map[string]awsauth.Settlement }
 	// SwitchMode takes the cluster one mode on.
 	SwitchMode struct {
 		To cluster.Mode
@@ -138,9 +138,9 @@ func (p *planner) mark(marks awsauth.Migration) {
 	p.Marks = marks
 }
 
-func (p *planner) backUp() {
+func (p *planner) backUp(report Report) {
 	p.plan.Add(plan.Step[Action]{
-		Action:  BackUp{},
+		Action:  BackUp{Settlements: p.settlements(report)},
 		Changes: []plan.Change{plan.Note(p.clusterThing(), "ConfigMap "+awsauth.BackupName, "", "a copy of aws-auth")},
 		Writes:  saveWrites(awsauth.BackupName),
 	})

@@ -22,6 +22,9 @@ func needsPrincipals(f facts, r request) bool {
 
 // awaitedFromIAM says what IAM may only be slow to show, if it is still worth waiting for.
 func awaitedFromIAM(f facts, r request) string {
+	if r.Checking { // no deployment has just made a principal
+		return ""
+	}
 	d, err := declare(f, r)
 	if _, unresolved := errors.AsType[permissionSetError](err); unresolved && f.waitedForIAM < f.lag {
 		return err.Error()

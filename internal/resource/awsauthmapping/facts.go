@@ -67,6 +67,11 @@ type facts struct {
 	// wroteEntries says that entries may show this request's own work.
 	wroteEntries bool
 
+	// settled is read only by a drift check that finds something amiss, once aws-auth has lost its force.
+	settled awsauth.Settlements
+	// settledErr is why that could not be read.
+	settledErr error
+
 	// principals are the account's. IAM is asked only if needsPrincipals says so.
 	principals accessentry.Principals
 	// waitedForIAM is how long a principal has been missing from them.

@@ -47,6 +47,9 @@ func planMapping(f facts, r request) plan.Plan[action] {
 	if r.undoes() {
 		return planRollback(f, r)
 	}
+	if r.Checking {
+		return planCheck(f, r)
+	}
 	var waiting plan.Plan[action]
 	if reason := awaitedFromIAM(f, r); reason != "" {
 		waiting.Wait(plan.NoLimit, reason) // the facts say when it has lasted long enough
@@ -75,7 +78,7 @@ func (p *planner) addSteps() error {
 		return err
 	}
 	p.declared = declared
-	p.result.Holds = slices.Sorted(maps.Keys(declared.Mappings))
+	p.result.Holds = p.holds()
 	rows, rowsVerdict, err := p.reviseRows()
 	if err != nil {
 		return err
@@ -95,6 +98,18 @@ func (p *planner) addSteps() error {
 	p.addEntrySteps(entries, entriesVerdict)
 	p.result.Warnings = append(p.result.Warnings, slices.Sorted(maps.Values(p.kept))...)
 	return nil
+}
+
+// holds lists the declared principals, and what a drift check needs to know of their entries.
+func (p *planner) holds() []string {
+	holds := slices.Collect(maps.Keys(p.declared.Mappings))
+	for _, hold := range p.entries.Holds(p.request.owner.ID()) {
+		if _, declared := p.declared.Mappings[accessentry.KeyOfHold(hold)]; declared {
+			holds = append(holds, hold)
+		}
+	}
+	slices.Sort(holds)
+	return holds
 }
 
 // keep has the declaration leave the access that the guard said must stay.

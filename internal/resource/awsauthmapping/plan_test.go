@@ -69,7 +69,11 @@ var rowCases = map[string]planCase{
 	},
 	"an outranked claim returns": {
 		facts: configMap(row(viewer, claim(rival, editor), claim(us, viewer))), request: deleting(viewer),
-		steps: []string{rowToEdit},
+		steps: []string{rowToEdit}, warning: "also held by Team of the stack theirs",
+	},
+	"another owner keeps the row": {
+		facts: configMap(row(viewer, claim(rival, viewer), claim(us, viewer))), request: updating(viewer),
+		steps: onlyNotes, warning: "role/dev stays in force, since it is also held by Team of the stack theirs",
 	},
 	"a duplicate takes over": {
 		facts: configMap(row(viewer, claim(us, viewer)), row(editor)), request: deleting(viewer),
@@ -181,6 +185,10 @@ var entryCases = map[string]planCase{
 	"an owner gives notice before it deletes": {
 		facts: api(entry(viewer, claim(us, viewer))), request: deleting(viewer),
 		steps: append([]string{"notes"}, devDeleted("entry")...),
+	},
+	"another owner keeps the entry": {
+		facts: api(entry(viewer, claim(rival, viewer), claim(us, viewer)), leaving(us)), request: deleting(viewer),
+		steps: onlyNotes, warning: "role/dev stays in force, since it is also held by Team of the stack theirs",
 	},
 	"and then deletes": {
 		facts: api(entry(viewer, claim(us, viewer)), leaving(us)), request: deleting(viewer), steps: devDeleted("entry"),

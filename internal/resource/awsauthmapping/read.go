@@ -65,12 +65,31 @@ func (r *reconciler) read(ctx context.Context) error {
 	if err := r.readPrincipals(ctx); err != nil {
 		return err
 	}
+	if r.wanted.Checking {
+		return r.readForCheck(ctx)
+	}
 	return r.readProtected(ctx)
+}
+
+// readForCheck reads nothing more for a mapping that is in step.
+func (r *reconciler) readForCheck(ctx context.Context) error {
+	declared, err := declare(r.facts, r.wanted)
+	if err != nil {
+		return nil //nolint:nilerr // the plan refuses
+	}
+	work := draftCheck(r.facts, r.wanted, declared)
+	entriesDiffer := len(work.entries.Edits) > 0 || len(work.entries.Unrepaired) > 0
+	if entriesDiffer && !r.facts.rowsApply() {
+		// A cluster that was born in API mode need not have let the function in.
+		r.facts.settled, r.facts.settledErr = awsauth.ReadSettlements(ctx, r.client.Cluster)
+		work = draftCheck(r.facts, r.wanted, declared)
+	}
+	return r.facts.protected.readFor(ctx, r.client.Cluster, work.changes())
 }
 
 func (r *reconciler) readRows(ctx context.Context) error {
 	r.facts.rows = nil
-	if r.rowsDone {
+	if r.rowsDone && !r.wanted.Checking { // a check's last plan lists all that is unrepaired
 		return r.confirmMode(ctx)
 	}
 	if r.facts.mode == cluster.APIMode {

@@ -66,6 +66,9 @@ func (r *reconciler) writeRows(ctx context.Context, a action) error {
 	if a.confirmsMode {
 		r.unconfirmed = rollbackOf(r.facts, r.wanted).ClaimsAreBack
 	}
+	if r.wanted.Checking {
+		r.unconfirmed = func(awsauth.Ledger) bool { return true }
+	}
 	err := r.facts.rows.Write(ctx, *a.rows)
 	lostAccess := a.locksOutCaller && errors.Is(err, awsauth.ErrCopyBehind)
 	if err != nil && !lostAccess {
@@ -117,7 +120,8 @@ func (r *reconciler) Finish(ctx context.Context, err error) (plan.Result, error)
 		return plan.Result{}, err
 	}
 	log := logs.From(ctx).With("cluster", r.wanted.want.Cluster.Name)
-	if err == nil || r.rowsDone {
+	actedOnRows := err == nil || r.rowsDone
+	if actedOnRows && !r.wanted.Checking {
 		logDifferences(log, r.outside)
 	}
 	if r.facts.gone || r.explainedByDeletion(ctx, err) {

@@ -105,7 +105,7 @@ func planRollback(f facts, r request) plan.Plan[action] {
 	p.addEntryStep(action{entries: givingBack}, v, nil)
 
 	p.result.Warnings = append(p.result.Warnings, slices.Sorted(maps.Values(p.kept))...)
-	p.result.Holds = heldAfter(b, r.MayHold)
+	p.result.Holds = heldAfter(b, r.MayHold, f.entries)
 	return p.result
 }
 
@@ -160,8 +160,8 @@ func (p *planner) warnOfForeignEntries(b accessentry.Rollback) {
 }
 
 // heldAfter is all that the owner may hold once it is rolled back.
-func heldAfter(b accessentry.Rollback, mayHold []string) []string {
-	var held []string
+func heldAfter(b accessentry.Rollback, mayHold []string, entries accessentry.Entries) []string {
+	held := entries.Holds(b.Owner.ID())
 	undone := map[string]bool{}
 	for _, key := range b.Keys() {
 		row, _ := awsauth.ReadUndo(b.Log, awsauth.RowUndoPrefix+key, false)
@@ -171,7 +171,9 @@ func heldAfter(b accessentry.Rollback, mayHold []string) []string {
 			held = append(held, key)
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(mayHold), func(key string) bool { return undone[key] })
+	others := slices.DeleteFunc(slices.Clone(mayHold), func(hold string) bool {
+		return undone[accessentry.KeyOfHold(hold)]
+	})
 	return lists.SortedSet(append(held, others...))
 }
 

@@ -1,0 +1,153 @@
+package awsauthmapping
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stackhand/stackhand/internal/base/lists"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/plan"
+)
+
+// checked is a drift check's work on rows and entries.
+type checked struct {
+	rows    awsauth.CheckedRows // empty in API mode
+	entries accessentry.CheckedEntries
+}
+
+func (c checked) changes() []awsauth.Change {
+	return slices.Concat(c.rows.Changes, c.entries.Changes)
+}
+
+// draftCheck compares the cluster with a declaration. It plans no repair of the keys in its Leave.
+func draftCheck(f facts, r request, d accessentry.Declaration) checked {
+	var work checked
+	replaced := replacedRoles(f, r, d)
+	if f.rows != nil {
+		check := awsauth.Check{Declaration: d.Declaration, Cluster: f.name, Replaced: replaced}
+		work.rows = check.Rows(f.rows.Document, f.rows.Ledger)
+		d.Mappings = withoutOutranked(d.Mappings, work.rows.Ledger)
+	}
+	d.Previous = "" // a repair has no rollback
+	check := accessentry.Check{Declaration: d, Cluster: f.name, Replaced: replaced, Known: knownOfEntries(f, r, d)}
+	work.entries = check.Entries(f.entries)
+	return work
+}
+
+// withoutOutranked drops the mappings that another owner has overruled. Their entries are that owner's to check.
+func withoutOutranked(mappings map[string]awsauth.Mapping, ledger awsauth.Ledger) map[string]awsauth.Mapping {
+	inForce := maps.Clone(mappings)
+	maps.DeleteFunc(inForce, func(key string, m awsauth.Mapping) bool {
+		h := ledger.Holdings[key]
+		return h.Ours() && !awsauth.SameAccess(h.InForce(), &m)
+	})
+	return inForce
+}
+
+// replacedRoles names the roles that the owner holds for a permission set which now has another.
+func replacedRoles(f facts, r request, d accessentry.Declaration) map[string]bool {
+	named := naming(r.want.Mappings)
+	replaced := map[string]bool{}
+	for key := range f.held {
+		if _, wanted := d.Mappings[key]; !wanted && named(key) {
+			replaced[key] = true
+		}
+	}
+	return replaced
+}
+
+// knownOfEntries takes what it can from the record. For an entry that no request has seen
+// as declared, it turns to what the migration settled.
+func knownOfEntries(f facts, r request, d accessentry.Declaration) map[string]accessentry.Known {
+	byKey := accessentry.KnownFrom(r.MayHold)
+	for key, want := range d.Mappings {
+		known := byKey[key]
+		settled, migrated := f.settled.ByKey[key]
+		switch {
+		case len(known.Fingerprints) > 0:
+		case migrated && awsauth.SameAccess(&settled.For, &want):
+			known.Fingerprints = []string{settled.Entry}
+			known.Override = settled.Override
+			known.LeftBehind = settled.LeftBehind
+		case migrated:
+			known.Doubt = "another owner's mapping was in force when the cluster was migrated"
+		case f.settled.ByKey == nil && f.settled.Rows.InForce(key) != nil:
+			known.Doubt = "a migration may have overridden or abandoned its row"
+		case f.settledErr != nil && slices.Contains(r.MayHold, key):
+			known.Doubt = fmt.Sprintf("what a migration made of it could not be read: %v", f.settledErr)
+		}
+		byKey[key] = known
+	}
+	return byKey
+}
+
+// planCheck plans the repair of one owner's drift. It neither adopts nor overrules, and locks
+// nobody out, whatever Adopt and AllowLockout say: those were said of the deployment.
+func planCheck(f facts, r request) plan.Plan[action] {
+	d, err := declare(f, r)
+	if err != nil {
+		return plan.Refuse[action](f.explain(err))
+	}
+	p := planner{facts: f, request: r, declared: d}
+	work := draftCheck(f, r, d)
+	for _, c := range work.changes() {
+		if victim := f.protected.victim(c); victim != "" && !d.Leave[c.Key] {
+			d.Leave[c.Key] = true
+			p.result.Warnf("%s", keptWarning(c, victim))
+		}
+	}
+	if len(d.Leave) > 0 {
+		work = draftCheck(f, r, d)
+	}
+
+	p.result.Holds = lists.SortedSet(slices.Concat(r.MayHold, p.holds()))
+	p.result.Unrepaired = slices.Concat(work.rows.Unrepaired, work.entries.Unrepaired)
+	if err := p.addRowRepairs(work.rows); err != nil {
+		p.result.Refusal = f.explain(err)
+	}
+	p.addEntryRepairs(work.entries)
+	return p.result
+}
+
+// addRowRepairs adds the step for aws-auth, if it has drifted. The error says why it cannot be edited.
+func (p *planner) addRowRepairs(work awsauth.CheckedRows) error {
+	if p.rows == nil {
+		return nil
+	}
+	reclaimed := work.Reclaimed
+	if p.rows.Recovered && len(p.declared.Mappings) > 0 {
+		reclaimed = append(reclaimed, plan.Change{
+			Thing: awsauth.Name + " of " + p.name, Field: "Annotation " + awsauth.LedgerAnnotation, After: plan.Exists,
+		})
+	}
+	if len(work.Changes) == 0 && len(reclaimed) == 0 {
+		return nil
+	}
+	rows, err := work.Edited()
+	if err != nil {
+		for _, c := range work.Changes {
+			p.result.Unrepaired = append(p.result.Unrepaired, awsauth.RowChanges(p.name, c.To, c.From)...)
+		}
+		return err
+	}
+	step, err := p.rowsStep(rows, verdict{})
+	if step == nil {
+		return err
+	}
+	step.Changes = append(step.Changes, reclaimed...)
+	step.ReadAgain = p.checkingForMigration()
+	p.result.Add(*step)
+	return nil
+}
+
+func (p *planner) addEntryRepairs(work accessentry.CheckedEntries) {
+	p.result.Warnings = append(p.result.Warnings, work.Warnings...)
+	p.addEntryStep(action{entries: work.Edits}, verdict{}, nil)
+	for _, key := range slices.Sorted(maps.Keys(work.Reclaimed)) { // each is part of one of those edits
+		step := &p.result.Steps[len(p.result.Steps)-1]
+		step.Changes = append(step.Changes, work.Reclaimed[key])
+	}
+	p.addEntryStep(action{entries: work.Later}, verdict{}, nil)
+}
