@@ -74,8 +74,14 @@ func (r *CheckedEntries) checkMissing(c Check, key string) {
 		r.warnOfNoEntry(want, err)
 		return
 	}
-	if reason := c.whyNotMade(key); reason != "" {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the access entry of %s is not made again: %s", want.ARN, reason))
+	obstacle := known.Doubt
+	if _, exists := c.Principals[key]; !exists {
+		obstacle = "the principal does not exist"
+	}
+	if obstacle != "" {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the access entry of %s is not made again: %s", want.ARN, obstacle))
+	}
+	if obstacle != "" || c.Leave[key] {
 		r.Unrepaired = append(r.Unrepaired, Edit{From: to}.Changes(c.Cluster)...)
 		return
 	}
@@ -85,17 +91,6 @@ func (r *CheckedEntries) checkMissing(c Check, key string) {
 	}
 	r.Edits = append(r.Edits, Edit{To: to})
 	r.Changes = append(r.Changes, awsauth.Change{Key: key, To: &due, Repairs: true})
-}
-
-func (c Check) whyNotMade(key string) string {
-	_, exists := c.Principals[key]
-	switch {
-	case !exists:
-		return "the principal does not exist"
-	case c.Leave[key]:
-		return "that could lock it out"
-	}
-	return c.Known[key].Doubt
 }
 
 // checkOurs repairs the access and the tags of an entry of Stackhand's.

@@ -165,7 +165,7 @@ func TestGrantWorksInEveryModeAndGivesNoMore(t *testing.T) {
 
 func TestOneUnreachableClusterDoesNotEndTheDriftCheck(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
-		c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
+		createdAtRest(c, "team", dev(c, "view"))
 		c.Replace("- view", "- edit")
 		const event = "{Action: CheckDrift, ClusterName: [missing, prod], Repair: true}"
 		_, err := scenario.Act[awsauthmapping.Report](c.World, "eks", event)

@@ -91,6 +91,7 @@ func planCheck(f facts, r request) plan.Plan[action] {
 		return plan.Refuse[action](f.explain(err))
 	}
 	p := planner{facts: f, request: r, declared: d}
+	p.leaveOverriddenPermissionSets()
 	work := draftCheck(f, r, d)
 	for _, c := range work.changes() {
 		if victim := f.protected.victim(c); victim != "" && !d.Leave[c.Key] {
@@ -109,6 +110,26 @@ func planCheck(f facts, r request) plan.Plan[action] {
 	}
 	p.addEntryRepairs(work.entries)
 	return p.result
+}
+
+// leaveOverriddenPermissionSets keeps a permission set's new role from getting
+// the mapping that a migration overrode for its old one.
+func (p *planner) leaveOverriddenPermissionSets() {
+	for _, key := range slices.Sorted(maps.Keys(replacedRoles(p.facts, p.request, p.declared))) {
+		e := p.entries[key]
+		mine, claimed := e.Holding().ClaimOf(p.request.owner.ID())
+		if !claimed || e.Override(mine.Mapping) == nil {
+			continue
+		}
+		p.declared.Leave[key] = true
+		for _, item := range p.request.want.Mappings {
+			successor, err := p.resolve(item)
+			if err == nil && isRoleOf(item.PermissionSet, key) {
+				p.declared.Leave[awsauth.KeyOf(successor.ARN)] = true
+				p.result.Warnf("%s is not mapped, since a migration overrode the mapping of %s", successor.ARN, e.ARN)
+			}
+		}
+	}
 }
 
 // addRowRepairs adds the step for aws-auth, if it has drifted. The error says why it cannot be edited.

@@ -47,9 +47,11 @@ func checkDrift(ctx context.Context, env awsenv.Env, c check) (Report, error) {
 		checker := &driftChecker{env: env, address: address, repair: c.repair}
 		if _, err := plan.NewJob(checker).Run(ctx); err != nil {
 			failures = append(failures, fmt.Errorf("cluster %s: %w", address.Name, err))
+		}
+		if !checker.looked {
 			continue // the other clusters are still watched
 		}
-		differences := checker.facts.differences()
+		differences := checker.found
 		drifted := slices.ContainsFunc(differences, func(d awsauth.Difference) bool { return d.Ours })
 		log := logs.From(ctx).With("ClusterName", address.Name)
 		logDifferences(log, differences)

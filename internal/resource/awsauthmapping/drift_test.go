@@ -13,8 +13,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 )
 
+func createdAtRest(c *scenario.Cluster, stack, properties string) *scenario.Resource {
+	r := c.Resource(kind, stack)
+	r.Create(properties).Succeeds()
+	r.AtRest()
+	return r
+}
+
 func driftAndRepair(c *scenario.Cluster) {
-	c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
+	createdAtRest(c, "team", dev(c, "view"))
 	assert.Equal(c.T, awsauthmapping.Report{Changes: []awsauth.Difference{}}, drift(c, false))
 
 	c.AddRole("A:role/other", "other")
@@ -39,7 +46,7 @@ func driftAndRepair(c *scenario.Cluster) {
 
 func TestDriftOfEntries(t *testing.T) {
 	withEntries(t, func(c *scenario.Cluster, mode cluster.Mode) {
-		c.Resource(kind, "team").Create(dev(c, "view")).Succeeds()
+		createdAtRest(c, "team", dev(c, "view"))
 		migrate(c, mode)
 		assert.False(c.T, drift(c, false).Drifted)
 		scenario.Must(c.API.EKS.UpdateAccessEntry(c.T.Context(), &eks.UpdateAccessEntryInput{

@@ -21,6 +21,7 @@ type driftFacts struct {
 	rowDifferences []awsauth.Difference
 	entries        accessentry.Entries
 	protected      protected
+	owners         standings
 }
 
 func (f driftFacts) ledger() awsauth.Ledger {
@@ -41,6 +42,16 @@ type fix struct {
 	effect awsauth.Change
 	row    *awsauth.Edit
 	entry  *accessentry.Edit
+	// holding has the owners for whom it is made.
+	holding awsauth.Holding
+}
+
+func (f fix) givesAccess() bool {
+	changes := awsauth.AccessChanges("", f.effect.From, f.effect.To)
+	if f.entry != nil { // an unfinished entry counts as an administrator's before it is one
+		changes = f.entry.Changes("")
+	}
+	return slices.Contains(plan.RisksOf(changes...), plan.Widens)
 }
 
 // fixes lists what would put our rows and entries right, safe or not.
@@ -49,13 +60,15 @@ func (f driftFacts) fixes() []fix {
 	if f.rows != nil && f.rows.Document.Err() == nil {
 		_, edits := awsauth.Drift(f.rows.Document, f.rows.Ledger)
 		for _, edit := range edits {
-			inForce := f.rows.Document.InForce(awsauth.KeyOf(edit.To.ARN))
-			fixes = append(fixes, fix{row: &edit, effect: repairing(inForce, edit.To)})
+			key := awsauth.KeyOf(edit.To.ARN)
+			effect := repairing(f.rows.Document.InForce(key), edit.To)
+			fixes = append(fixes, fix{row: &edit, effect: effect, holding: f.rows.Ledger.Holdings[key]})
 		}
 	}
 	_, edits := accessentry.Drift(f.entries, f.account)
 	for _, edit := range edits {
-		fixes = append(fixes, fix{entry: &edit, effect: repairing(edit.From.Mapping(), edit.To.Mapping())})
+		effect := repairing(edit.From.Mapping(), edit.To.Mapping())
+		fixes = append(fixes, fix{entry: &edit, effect: effect, holding: edit.From.Holding()})
 	}
 	return fixes
 }
@@ -64,12 +77,23 @@ func repairing(from, to *awsauth.Mapping) awsauth.Change {
 	return awsauth.Change{Key: awsauth.KeyOf(to.ARN), From: from, To: to, Repairs: true}
 }
 
-// safeFixes drops the fixes that would lock someone out, and has a warning for each.
-// Whoever widened a node's row had a reason, and no template can say AllowLockout to a schedule.
+// whyUnsafe is empty for a fix that may be made. Whoever widened a node's row
+// had a reason, and no template can say AllowLockout to a schedule.
+func (f driftFacts) whyUnsafe(fix fix) string {
+	if victim := f.protected.victim(fix.effect); victim != "" {
+		return "that could lock out " + victim
+	}
+	if fix.givesAccess() {
+		return f.owners.objection(fix.holding)
+	}
+	return ""
+}
+
+// safeFixes drops the fixes that are unsafe, and has a warning for each.
 func (f driftFacts) safeFixes() (safe []fix, warnings []string) {
 	for _, fix := range f.fixes() {
-		if victim := f.protected.victim(fix.effect); victim != "" {
-			warnings = append(warnings, fix.effect.Principal()+" is not repaired, since that could lock out "+victim)
+		if reason := f.whyUnsafe(fix); reason != "" {
+			warnings = append(warnings, fix.effect.Principal()+" is not repaired, since "+reason)
 		} else {
 			safe = append(safe, fix)
 		}
@@ -135,6 +159,10 @@ type driftChecker struct {
 	client   accessentry.Client // has no cluster before the first read
 	facts    driftFacts         // as last read
 	repaired int
+	// looked says that the cluster has been read, whatever became of the repair.
+	looked bool
+	// found is what the last whole read showed.
+	found []awsauth.Difference
 }
 
 // Read implements plan.Reconciler.
@@ -164,11 +192,19 @@ func (d *driftChecker) read(ctx context.Context) error {
 		return d.facts.mode == cluster.APIMode || d.facts.ledger().Holdings[key].Ours()
 	})
 	d.facts.entries = entries
-	if err != nil || !d.repair {
+	if err != nil {
 		return err
 	}
+	d.looked = true
+	d.found = d.facts.differences()
+	if !d.repair {
+		return nil
+	}
+
+	fixes := d.facts.fixes()
+	d.facts.owners = readStandings(ctx, d.env, fixes)
 	var effects []awsauth.Change
-	for _, fix := range d.facts.fixes() {
+	for _, fix := range fixes {
 		effects = append(effects, fix.effect)
 	}
 	return d.facts.protected.readFor(ctx, d.client.Cluster, effects)
