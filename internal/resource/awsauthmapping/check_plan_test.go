@@ -50,8 +50,12 @@ var rowChecks = map[string]checkCase{
 		facts:   configMap(row(viewer, claim(us, viewer)), func(f *facts) { f.rows.Ledger.Serial = 2 }),
 		request: checking(viewer),
 	},
-	"edited":       {facts: configMap(row(viewer, claim(us, editor))), request: checking(editor), steps: []string{rowToEdit}},
-	"deleted":      {facts: configMap(rowDeleted(claim(us, viewer))), request: checking(viewer), steps: devCreated("row")},
+	"edited": {
+		facts: configMap(row(viewer, claim(us, editor))), request: checking(editor), steps: []string{rowToEdit},
+	},
+	"deleted": {
+		facts: configMap(rowDeleted(claim(us, viewer))), request: checking(viewer), steps: devCreated("row"),
+	},
 	"a lost claim": {facts: configMap(row(viewer)), request: checking(viewer), steps: []string{rowReclaimed}},
 	"a lost claim does not overrule": {
 		facts: configMap(row(editor, claim(rival, editor))), request: checking(viewer), steps: []string{rowReclaimed},
@@ -61,7 +65,9 @@ var rowChecks = map[string]checkCase{
 		facts: configMap(row(viewer, claim(us, viewer)), row(admin)), request: checking(viewer),
 		unrepaired: []string{rowIsAdmin},
 	},
-	"overruled": {facts: configMap(row(editor, claim(us, viewer), claim(rival, editor))), request: checking(viewer)},
+	"overruled": {
+		facts: configMap(row(editor, claim(us, viewer), claim(rival, editor))), request: checking(viewer),
+	},
 	"overruled and deleted": {
 		facts: configMap(rowDeleted(claim(us, viewer), claim(rival, editor))), request: checking(viewer),
 	},
@@ -92,15 +98,21 @@ var rowChecks = map[string]checkCase{
 
 var entryChecks = map[string]checkCase{
 	"in step": {facts: api(entry(viewer, claim(us, viewer))), request: checking(viewer)},
-	"edited":  {facts: api(entry(viewer, claim(us, editor))), request: checking(editor), steps: []string{entryToEdit}},
+	"edited": {
+		facts: api(entry(viewer, claim(us, editor))), request: checking(editor), steps: []string{entryToEdit},
+	},
 	"deleted": {facts: api(), request: checking(viewer), steps: devCreated("entry")},
 	"someone else's policy": {
 		facts: api(entry(viewer, claim(us, viewer)), withPolicy("AmazonEKSEditPolicy")), request: checking(viewer),
 		unrepaired: []string{"~ entry dev, AccessPolicies: (none) -> AmazonEKSEditPolicy  [widens]"},
 	},
-	"a foreign entry":          {facts: api(entry(admin)), request: checking(viewer), unrepaired: []string{entryIsAdmin}},
+	"a foreign entry": {
+		facts: api(entry(admin)), request: checking(viewer), unrepaired: []string{entryIsAdmin},
+	},
 	"a foreign entry, in step": {facts: api(entry(viewer)), request: checking(viewer)},
-	"overruled":                {facts: api(entry(editor, claim(us, viewer), claim(rival, editor))), request: checking(viewer)},
+	"overruled": {
+		facts: api(entry(editor, claim(us, viewer), claim(rival, editor))), request: checking(viewer),
+	},
 	"a lost claim stays below": {
 		facts: api(entry(editor, claim(rival, editor))), request: checking(viewer), steps: []string{entryReclaimed},
 	},
@@ -115,7 +127,9 @@ var entryChecks = map[string]checkCase{
 		facts: api(entry(editor, claim(us, viewer)), leaving(us)), request: checking(viewer),
 		unrepaired: []string{entryToEdit},
 	},
-	"abandoned":            {facts: api(settled(awsauth.Settlement{For: viewer, LeftBehind: true})), request: checking(viewer)},
+	"abandoned": {
+		facts: api(settled(awsauth.Settlement{For: viewer, LeftBehind: true})), request: checking(viewer),
+	},
 	"what no entry can be": {facts: api(), request: checking(monitor), warning: "left without an access entry"},
 	"deleted with its override": {
 		facts: api(settled(awsauth.Settlement{For: admin, Override: &viewer})), request: checking(admin),

@@ -70,6 +70,16 @@ func associate(c *scenario.Cluster, policy string, scope types.AccessScope) {
 	}))
 }
 
+// denyActions refuses the calls of the records too.
+func denyActions(c *scenario.Cluster, actions ...string) {
+	c.Intercept(func(call sandbox.Call) sandbox.Fault {
+		if slices.Contains(actions, call.Action) {
+			return sandbox.Fault{Refuse: sandbox.Denied(call)}
+		}
+		return sandbox.Fault{}
+	})
+}
+
 var wholeCluster = types.AccessScope{Type: types.AccessScopeTypeCluster}
 
 func stripTags(c *scenario.Cluster, prefix string) {
@@ -87,6 +97,7 @@ func deleteRow(c *scenario.Cluster) {
 	c.Edit(func(data map[string]string) {
 		doc := awsauth.Parse(maps.Clone(data))
 		removal := awsauth.Edit{Row: &doc.Matching(c.Expand(devRole))[0]}
+		clear(data)
 		maps.Copy(data, scenario.Must(doc.Apply([]awsauth.Edit{removal})).Data)
 	})
 }
@@ -116,10 +127,7 @@ func inSettings(t *testing.T, settings []setting, properties string, test func(*
 			scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
 				w.ClusterMode = s.born
 				c := w.Cluster()
-				c.Principals(devRole, "A:role/"+oldSSORole, "A:user/admin")
-				if s == migratedEntry {
-					c.AddRole("A:user/admin", "admin", awsauth.Masters)
-				}
+				c.Principals(devRole, "A:role/"+oldSSORole)
 				r := createdAtRest(c, "team", c.With(properties))
 				if s.migratedTo != "" {
 					migrate(c, s.migratedTo)
@@ -247,7 +255,6 @@ Mappings: [{Arn: A:role/dev, Username: dev, Groups: system:masters}, {Arn: A:rol
 	inSettings(t, []setting{rowsInMixed}, properties, func(c *scenario.Cluster, _ *scenario.Resource) {
 		c.Principals("A:role/left")
 		c.PutEntry("A:role/left", "theirs")
-		c.AddRole("A:user/admin", "admin", awsauth.Masters)
 		c.Resource("Custom::AccessEntryMigration", "migration").Create(c.With(`Approve: true
 Abandon: ['444455556666', A:role/left]
 Overrides: [{Arn: A:role/dev, Groups: view}]
@@ -278,7 +285,7 @@ func TestAClustersRepairGivesNothingBackForADeadOrBusyOwner(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inSettings(t, []setting{rowsOnly}, viewMapping, func(c *scenario.Cluster, r *scenario.Resource) {
 				fate(c, r)
-				c.Replace("- view", "- view\n    - edit")
+				c.Replace("- view", "- view\n  - edit")
 				assert.Equal(c.T, 1, drift(c, true).Repaired, "access is still taken away")
 				deleteRow(c)
 				assert.True(c.T, drift(c, true).Drifted)
@@ -296,8 +303,8 @@ func TestAClustersRepairGivesNothingBackForADeadOrBusyOwner(t *testing.T) {
 }
 
 func TestAClustersRepairGoesAheadIfCloudFormationCannotBeAsked(t *testing.T) {
-	inSettings(t, []setting{rowsOnly}, viewMapping, func(c *scenario.Cluster, r *scenario.Resource) {
-		r.StackIs("")
+	inSettings(t, []setting{rowsOnly}, viewMapping, func(c *scenario.Cluster, _ *scenario.Resource) {
+		denyActions(c, "cloudformation:DescribeStacks")
 		deleteRow(c)
 		assert.Equal(c.T, 1, drift(c, true).Repaired)
 		assert.Equal(c.T, "dev [view]", c.Access(devRole))
@@ -305,10 +312,9 @@ func TestAClustersRepairGoesAheadIfCloudFormationCannotBeAsked(t *testing.T) {
 }
 
 func TestAFailedRepairStillTellsWhatItFound(t *testing.T) {
-	inSettings(t, []setting{entryOnly}, viewMapping, func(c *scenario.Cluster, r *scenario.Resource) {
-		r.StackIs("") // so that the record is not checked too
+	inSettings(t, []setting{entryOnly}, viewMapping, func(c *scenario.Cluster, _ *scenario.Resource) {
 		updateEntry(c, "dev", "wider")
-		c.Deny("eks:UpdateAccessEntry")
+		denyActions(c, "eks:UpdateAccessEntry", "cloudformation:DescribeStacks") // so no record emits the metric
 		_, err := scenario.Act[provider.DriftReport](c.World, "eks", c.With("Action: CheckDrift\nRepair: true"))
 		assert.ErrorContains(c.T, err, "eks:UpdateAccessEntry")
 		assert.Contains(c.T, c.Logged(), `"ClusterName":"prod","Drifted":1,`)

@@ -71,7 +71,7 @@ func (r *reconciler) read(ctx context.Context) error {
 	return r.readProtected(ctx)
 }
 
-// readForCheck reads nothing more for a mapping that is in step.
+// readForCheck reads only what it takes to judge the differences that it finds.
 func (r *reconciler) readForCheck(ctx context.Context) error {
 	declared, err := declare(r.facts, r.wanted)
 	if err != nil {
@@ -79,7 +79,11 @@ func (r *reconciler) readForCheck(ctx context.Context) error {
 	}
 	work := draftCheck(r.facts, r.wanted, declared)
 	entriesDiffer := len(work.entries.Edits) > 0 || len(work.entries.Unrepaired) > 0
-	if entriesDiffer && !r.facts.rowsApply() {
+	mayHaveLostTags := slices.ContainsFunc(slices.Collect(maps.Keys(declared.Mappings)), func(key string) bool {
+		return r.facts.foreignEntry(key) != nil
+	})
+	needsSettlements := entriesDiffer || mayHaveLostTags
+	if needsSettlements && !r.facts.rowsApply() {
 		// A cluster that was born in API mode need not have let the function in.
 		r.facts.settled, r.facts.settledErr = awsauth.ReadSettlements(ctx, r.client.Cluster)
 		work = draftCheck(r.facts, r.wanted, declared)
