@@ -70,12 +70,16 @@ func deterministic(s sample) string {
 var namedListing = regexp.MustCompile(
 	`("stackhand:lists:[0-9a-f-]+": "v=1) id=\w+( p=\S+) region=[\w-]+ stack=[\w-]+`)
 
+// settledBackup matches metadata with only a migration's settlements, which the release did not keep.
+var settledBackup = regexp.MustCompile(`\{\s+"annotations": \{\s+"stackhand/settled": .*\s+\}\s+\}`)
+
 func TestTheSameRequestsStoreTheSameBytes(t *testing.T) {
 	eachSample(t, func(t *testing.T, name string) {
 		t.Parallel()
 		inNewAccount(t, func(a *account) {
 			histories[name](a)
 			got := namedListing.ReplaceAllString(deterministic(a.capture()), "$1$2")
+			got = settledBackup.ReplaceAllString(got, "{}")
 			assert.Equal(a.T, deterministic(readSample(a.T, name)), got)
 		})
 	})

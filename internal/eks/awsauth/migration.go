@@ -67,15 +67,15 @@ func (s *Snapshot) Backup(ctx context.Context, settlements map[string]Settlement
 	if err != nil {
 		return err
 	}
-	settled := stored.Pack(Settlements{ByKey: settlements})
-	sameSettlements := backup.Metadata.Annotations[settledAnnotation] == settled
+	settled := ""
+	if len(settlements) > 0 {
+		settled = stored.Pack(Settlements{ByKey: settlements})
+	}
+	sameSettlements := backup.Metadata.Annotations[SettledAnnotation] == settled
 	if backup.Exists() && maps.Equal(backup.Data, s.Object.Data) && sameSettlements {
 		return nil
 	}
-	if backup.Metadata.Annotations == nil {
-		backup.Metadata.Annotations = map[string]string{}
-	}
-	backup.Metadata.Annotations[settledAnnotation] = settled
+	backup = withAnnotation(backup, SettledAnnotation, settled)
 	backup.Data = s.Object.Data
 	_, err = s.cluster.Save(ctx, backup)
 	return err

@@ -7,8 +7,8 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
 
-// settledAnnotation, on the backup, holds a migration's settlements as JSON in gzip in base64.
-const settledAnnotation = "stackhand/settled"
+// SettledAnnotation, on the backup, holds a migration's settlements as JSON in gzip in base64.
+const SettledAnnotation = "stackhand/settled"
 
 // Settlement is what the move to API mode made of a row that has owners. An entry's tags go with
 // it, so only this tells a deleted entry from an abandoned row, and what the entry gave.
@@ -38,7 +38,7 @@ func ReadSettlements(ctx context.Context, c *cluster.Cluster) (Settlements, erro
 		return Settlements{}, err
 	}
 	var s Settlements
-	if stored.Unpack(backup.Metadata.Annotations[settledAnnotation], &s) != nil {
+	if stored.Unpack(backup.Metadata.Annotations[SettledAnnotation], &s) != nil {
 		s.ByKey = nil
 	}
 	s.Rows = Parse(backup.Data)

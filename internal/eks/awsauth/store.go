@@ -181,13 +181,16 @@ func (s *Snapshot) Write(ctx context.Context, update Update) error {
 
 // annotated is aws-auth with an annotation set, or removed if value is empty.
 func (s *Snapshot) annotated(name, value string) cluster.ConfigMap {
+	return withAnnotation(s.Object, name, value)
+}
+
+func withAnnotation(m cluster.ConfigMap, name, value string) cluster.ConfigMap {
 	annotations := map[string]string{}
-	maps.Copy(annotations, s.Object.Metadata.Annotations)
+	maps.Copy(annotations, m.Metadata.Annotations)
 	annotations[name] = value
 	if value == "" {
 		delete(annotations, name)
 	}
-	m := s.Object
 	m.Metadata.Annotations = annotations
 	return m
 }

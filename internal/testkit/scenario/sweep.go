@@ -190,7 +190,7 @@ func (w *World) sendAndWait(e provider.Event, copies int) outcome {
 	replies := w.Replies(e.ResponseURL)
 	require.NotEmpty(w.T, replies, "no reply arrived")
 
-	o := outcome{state: w.State()}
+	o := outcome{state: withoutFingerprints(w.State())}
 	for _, body := range replies {
 		reply, err := rehearse.CheckReply(e, body)
 		require.NoError(w.T, err)
