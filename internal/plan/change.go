@@ -34,6 +34,8 @@ type Change struct {
 	// Before and After are whole values. Empty means that there is none.
 	Before, After string
 	Risks         []Risk
+	// WasAdmin says that Before had the risk Admin. A drift check needs it, since it reads a repair backwards.
+	WasAdmin bool `json:"-"`
 	// Bookkeeping marks Stackhand's own notes, which are shown only on request.
 	Bookkeeping bool `json:",omitempty"`
 }

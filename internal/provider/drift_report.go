@@ -124,6 +124,9 @@ func findingsOf(r Resource, preview plan.Summary) []Finding {
 // driftBehind is the change that a repair reverses. What the repair revokes, the drift has given.
 func driftBehind(repair plan.Change) plan.Change {
 	drift := plan.Change{Thing: repair.Thing, Field: repair.Field, Before: repair.After, After: repair.Before}
+	if repair.Has(plan.Revokes) && repair.WasAdmin {
+		drift.Risks = append(drift.Risks, plan.Admin)
+	}
 	if repair.Has(plan.Revokes) {
 		drift.Risks = append(drift.Risks, plan.Widens)
 	}

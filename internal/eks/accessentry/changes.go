@@ -67,7 +67,8 @@ func adminChange(thing string, before, after bool) []plan.Change {
 	case after && !before:
 		return plan.Compare(thing, "AccessPolicies", "", policy, plan.Admin, plan.Widens)
 	case before && !after:
-		return plan.Compare(thing, "AccessPolicies", policy, "", plan.Revokes)
+		revokes := []plan.Risk{plan.Revokes}
+		return []plan.Change{{Thing: thing, Field: "AccessPolicies", Before: policy, Risks: revokes, WasAdmin: true}}
 	}
 	return nil
 }

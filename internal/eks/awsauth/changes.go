@@ -41,7 +41,17 @@ func AccessChanges(thing string, from, to *Mapping) []plan.Change {
 		usernameRisks = []plan.Risk{plan.Widens, plan.Revokes}
 	}
 	changes = append(changes, plan.Compare(thing, "Username", from.Username, to.Username, usernameRisks...)...)
-	return append(changes, plan.Compare(thing, "Groups", from.groupList(), to.groupList(), groupRisks(*from, *to)...)...)
+	if from.groupList() == to.groupList() {
+		return changes
+	}
+	return append(changes, plan.Change{
+		Thing:    thing,
+		Field:    "Groups",
+		Before:   from.groupList(),
+		After:    to.groupList(),
+		Risks:    groupRisks(*from, *to),
+		WasAdmin: slices.Contains(to.MissingGroups(*from), Masters),
+	})
 }
 
 func (m Mapping) groupList() string {

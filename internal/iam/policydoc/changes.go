@@ -117,8 +117,13 @@ func (p pair) changes(thing, field string) []plan.Change {
 		risks := p.after.risks(reach{grew: true})
 		return plan.Compare(thing, p.after.name(field), "", string(CompactJSON(p.after.Statement)), risks...)
 	case p.after == nil:
-		risks := p.before.risks(reach{shrank: true})
-		return plan.Compare(thing, p.before.name(field), string(CompactJSON(p.before.Statement)), "", risks...)
+		return []plan.Change{{
+			Thing:    thing,
+			Field:    p.before.name(field),
+			Before:   string(CompactJSON(p.before.Statement)),
+			Risks:    p.before.risks(reach{shrank: true}),
+			WasAdmin: p.before.allowsEverything(),
+		}}
 	}
 
 	statement := p.after.name(field)
@@ -130,11 +135,12 @@ func (p pair) changes(thing, field string) []plan.Change {
 			continue
 		}
 		changes = append(changes, plan.Change{
-			Thing:  thing,
-			Field:  statement + ", " + cmp.Or(is.label, was.label),
-			Before: was.String(),
-			After:  is.String(),
-			Risks:  p.after.risks(compareReach(was, is)),
+			Thing:    thing,
+			Field:    statement + ", " + cmp.Or(is.label, was.label),
+			Before:   was.String(),
+			After:    is.String(),
+			Risks:    p.after.risks(compareReach(was, is)),
+			WasAdmin: p.before.allowsEverything(),
 		})
 	}
 	return changes
@@ -168,14 +174,15 @@ func (s Statement) allowsEverything() bool {
 // AttachmentChange is the attaching or detaching of a managed policy, judged by its ARN alone.
 func AttachmentChange(thing, field, policyARN string, attached bool) plan.Change {
 	_, name, ofAWS := strings.Cut(policyARN, ":iam::aws:policy/")
+	admin := strings.EqualFold(name, "AdministratorAccess")
 	if attached {
 		c := plan.Change{Thing: thing, Field: field, After: policyARN, Risks: []plan.Risk{plan.Widens}}
-		if strings.EqualFold(name, "AdministratorAccess") {
+		if admin {
 			c.Risks = []plan.Risk{plan.Admin, plan.Widens}
 		}
 		return c
 	}
-	c := plan.Change{Thing: thing, Field: field, Before: policyARN, Risks: []plan.Risk{plan.Revokes}}
+	c := plan.Change{Thing: thing, Field: field, Before: policyARN, Risks: []plan.Risk{plan.Revokes}, WasAdmin: admin}
 	// An account's own policy may be a guardrail. AWS's are named for it when they are.
 	if !ofAWS || strings.Contains(name, "Deny") || strings.Contains(name, "Quarantine") {
 		c.Risks = []plan.Risk{plan.Widens, plan.Revokes}

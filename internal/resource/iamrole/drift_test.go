@@ -204,9 +204,7 @@ func TestAdditionsAreReportedAndOnlyExclusiveRemovesAny(t *testing.T) {
 			for _, finding := range found.Changes {
 				assert.Contains(w.T, finding.Risks, plan.Widens, finding.Field)
 				assert.Equal(w.T, finding.Unrepairable, !finding.Repaired, finding.Field)
-				if finding.Unrepairable {
-					assert.Contains(w.T, finding.Risks, plan.Admin, finding.Field)
-				}
+				assert.Contains(w.T, finding.Risks, plan.Admin, finding.Field)
 			}
 			assert.Equal(w.T, attached, attachedTo(w))
 			assert.Equal(w.T, "extra", w.State()["role ci"]["inline"])
