@@ -41,6 +41,9 @@ func TestOwnersAndRelease(t *testing.T) {
 	assert.NotContains(t, w.State(), "role ci")
 	assert.Contains(t, onRealClock(t, exitOK, "owners", "--orphaned"), "Found no orphaned owner")
 	assert.Contains(t, onRealClock(t, exitOK, release...), "Found nothing to release")
+
+	foreign := strings.Replace(r.Stack.ID, sandbox.AccountID, "444455556666", 1)
+	assert.Contains(t, onRealClock(t, exitFailed, "release", "--stack-id", foreign), "is of the account 444455556666")
 }
 
 func TestReleaseTakesNoStackName(t *testing.T) {

@@ -70,7 +70,7 @@ func (f *releaseFlags) run(ctx context.Context, c *console) error {
 	survey := owners.OfStack(ctx, place, f.stackID, f.logicalID, progress)
 	erase()
 	c.showOwnerProblems(survey.Problems)
-	if len(survey.Owners) == 0 {
+	if len(survey.Owners) == 0 && len(survey.Problems) == 0 {
 		c.printf("Found nothing to release.\n")
 	}
 

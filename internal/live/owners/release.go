@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/lists"
@@ -24,6 +26,11 @@ import (
 // OfStack is the survey of one stack's owners, or with a logical id of that one. place is where the stack is, or was.
 func OfStack(ctx context.Context, place live.Place, stackID, logicalID string, progress live.Progress) Survey {
 	s, reached := gather(ctx, []live.Place{place}, progress)
+	stack, _ := arn.Parse(stackID) // anything else is of no account
+	if len(reached) > 0 && reached[0].Account != stack.AccountID {
+		err := fmt.Errorf("the stack is of the account %s; use its credentials, or give --role-arn", stack.AccountID)
+		return Survey{Problems: []Problem{problemIn(reached[0], err)}}
+	}
 	wanted := ownership.Owner{StackID: stackID, LogicalID: logicalID}.ID()
 	s.Owners = lists.Filter(s.Owners, func(o *Owner) bool {
 		return o.id == wanted || logicalID == "" && ownership.SameStack(o.id, wanted)
