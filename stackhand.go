@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed template.yaml
 var Template []byte
+
+// ReadOnlyRole is templates/read-only-role.yaml.
+//
+//go:embed templates/read-only-role.yaml
+var ReadOnlyRole []byte

@@ -18,7 +18,7 @@ import (
 type grantFlags struct {
 	cluster, region, prefix string
 	role                    string
-	dryRun                  bool
+	dryRun, readOnly        bool
 }
 
 type grantResult struct {
@@ -38,7 +38,9 @@ nothing else. Run it once for each cluster, with the AWS credentials of one of t
 cluster's administrators. It works in every authentication mode.
 
 A row replaces the rights that the cluster's creator has without one. So if the role
-created the cluster, run this as that role, which keeps it an administrator.`,
+created the cluster, run this as that role, which keeps it an administrator.
+
+With --read-only, the read-only role may get those ConfigMaps, for diff, drift and owners.`,
 		Example: "  stackhand grant --cluster prod\n  stackhand grant --cluster prod --dry-run > rbac.yaml",
 		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), c) },
@@ -48,6 +50,7 @@ created the cluster, run this as that role, which keeps it an administrator.`,
 	flags.StringVar(&f.region, "region", "", "the cluster's Region; by default your profile's")
 	flags.StringVar(&f.prefix, "prefix", defaultPrefix, "the Prefix that Stackhand was installed with")
 	flags.StringVar(&f.role, "role-arn", "", "the role to grant to, if it is not the function's: that of AssumeRoleArn")
+	flags.BoolVar(&f.readOnly, "read-only", false, "let the read-only role, or that of --role-arn, only read")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the manifests, and make no call")
 	return cmd
 }
@@ -57,8 +60,7 @@ func (f *grantFlags) run(ctx context.Context, c *console) error {
 		return fmt.Errorf("--role-arn: %q is not the ARN of a role", f.role)
 	}
 	if f.dryRun {
-		functionRole := "the role " + f.prefix + "-eks-" + cmp.Or(f.region, "REGION")
-		return c.showManifests(cmp.Or(f.role, functionRole))
+		return c.showManifests(f.group(), cmp.Or(f.role, "the role "+f.defaultRole(cmp.Or(f.region, "REGION"))))
 	}
 	if err := checkClusterName(f.cluster); err != nil {
 		return err
@@ -74,22 +76,40 @@ func (f *grantFlags) run(ctx context.Context, c *console) error {
 	defer target.Close()
 
 	role := cmp.Or(f.role, install.FunctionRole(target))
-	mappedBy, err := grant.Grant(ctx, target, role)
+	if f.readOnly && f.role == "" {
+		role = fmt.Sprintf("arn:%s:iam::%s:role/%s", target.Partition, target.Account, f.defaultRole(target.AWS.Region))
+	}
+	mappedBy, err := f.group().Grant(ctx, target, role)
 	if err != nil {
 		return err
 	}
-	c.result(grantResult{Cluster: f.cluster, RoleArn: role, Group: awsauth.FunctionGroup, MappedBy: mappedBy})
-	c.printf("In %s, %s is in the group %s through %s.\n", f.cluster, role, awsauth.FunctionGroup, mappedBy)
+	c.result(grantResult{Cluster: f.cluster, RoleArn: role, Group: string(f.group()), MappedBy: mappedBy})
+	c.printf("In %s, %s is in the group %s through %s.\n", f.cluster, role, f.group(), mappedBy)
 	c.printf("The group has rights on the ConfigMaps %s, %s and %s.\n",
 		awsauth.Name, awsauth.LastHandledName, awsauth.BackupName)
 	return nil
 }
 
-func (c *console) showManifests(role string) error {
-	manifests := grant.Manifests()
+func (f *grantFlags) group() grant.Group {
+	if f.readOnly {
+		return grant.Readers
+	}
+	return grant.Functions
+}
+
+// defaultRole is the name of the role that gets the rights, unless --role-arn gives another.
+func (f *grantFlags) defaultRole(region string) string {
+	if f.readOnly {
+		return f.prefix + "-read-only"
+	}
+	return f.prefix + "-eks-" + region
+}
+
+func (c *console) showManifests(group grant.Group, role string) error {
+	manifests := group.Manifests()
 	c.result(struct{ Manifests []grant.Manifest }{Manifests: manifests})
 	c.printf("# Besides applying these, stackhand grant puts %s\n", terminal.Plain(role))
-	c.printf("# in the group %s, by a row of aws-auth or an access entry.\n", awsauth.FunctionGroup)
+	c.printf("# in the group %s, by a row of aws-auth or an access entry.\n", group)
 	for _, manifest := range manifests {
 		text, err := yaml.Marshal(manifest)
 		if err != nil {

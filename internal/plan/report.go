@@ -141,10 +141,15 @@ func (r Renderer) reportBody(report Report) []string {
 		lines = append(lines, "no change")
 	}
 	for _, warning := range report.Warnings {
-		lines = append(lines, r.paint(LabelWarning)+" "+terminal.Plain(warning))
+		lines = append(lines, r.Labelled(LabelWarning, warning))
 	}
 	if report.Error != "" {
-		lines = append(lines, r.paint(LabelError)+" "+terminal.Plain(report.Error))
+		lines = append(lines, r.Labelled(LabelError, report.Error))
 	}
 	return lines
+}
+
+// Labelled is a line of text after a label.
+func (r Renderer) Labelled(label, text string) string {
+	return r.paint(label) + " " + terminal.Plain(text)
 }

@@ -30,6 +30,8 @@ type Env struct {
 	Broken error
 	// Transport, if set, carries the requests to clusters and sources in place of the network.
 	Transport http.RoundTripper
+	// PreviewsFor is the ARN of a function's role, where a person previews its work with their own credentials.
+	PreviewsFor string
 }
 
 // LagVariable is the environment variable that sets Lag.

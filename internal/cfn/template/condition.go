@@ -77,5 +77,9 @@ func (c conditions) equals(call, argument Value) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	if c.scope.StandIn != nil && sides.contains(func(v Value) bool { return v.Guessed }) {
+		return false, call.errorf("a condition depends on a value that cannot be read, such as a NoEcho parameter. " +
+			"Give that parameter a value")
+	}
 	return len(sides.Items) == 2 && bytes.Equal(sides.Items[0].JSON(), sides.Items[1].JSON()), nil
 }

@@ -17,6 +17,9 @@ func (s Scope) lookUp(call Value, reference string) (Value, error) {
 	r, exists := s.Template.Resource(name)
 	switch {
 	case !exists && s.Template.Root.Get("Transform").Kind != Absent: // the transform may make it
+		if s.StandIn != nil {
+			return s.guessResult("Ref", text(reference)), nil
+		}
 		return s.guess(reference, "placeholder"), nil
 	case !exists:
 		return call, call.errorf("%q is neither a parameter nor a resource", name)
@@ -69,6 +72,8 @@ func (s Scope) parameter(name string, declared Value) Value {
 	v := declared.Get("Default")
 	if given, ok := s.Parameters[name]; ok {
 		v = text(given)
+	} else if s.StandIn != nil {
+		v = s.guess("the parameter "+name, s.StandIn(name))
 	} else if v.Kind == Absent || strings.HasPrefix(kind, "AWS::SSM::Parameter::Value") {
 		v = s.guess("the parameter "+name, strings.ToLower(name))
 	}

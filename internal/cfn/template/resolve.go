@@ -18,6 +18,9 @@ type Scope struct {
 	Attribute func(r Resource, name string) (Value, error)
 	// Import, if set, returns the value of an export. If that is Absent, a placeholder stands in.
 	Import func(name string) (Value, error)
+	// StandIn, if set, words the placeholder for a parameter that is not in Parameters, given its name, or
+	// for a function that cannot be evaluated, given its expression. No condition may then depend on one.
+	StandIn func(expression string) string
 	// Noted, if set, is told of each placeholder.
 	Noted func(what string)
 }
@@ -93,11 +96,26 @@ func (s Scope) evaluate(call Value, function string, argument Value) (Value, err
 	case "Fn::ImportValue":
 		return s.importValue(call, argument)
 	}
-	return s.guess(function, "placeholder"), nil
+	return s.guessResult(function, argument), nil
+}
+
+// guessResult returns a placeholder for what a function gives.
+func (s Scope) guessResult(function string, argument Value) Value {
+	if s.StandIn == nil {
+		return s.guess(function, "placeholder")
+	}
+	expression := function + " " + string(argument.JSON())
+	if function == "Fn::FindInMap" {
+		expression += string(s.Template.Root.Get("Mappings", argument.firstText()).JSON())
+	}
+	return s.guess(function, s.StandIn(expression))
 }
 
 // importValue evaluates Fn::ImportValue.
 func (s Scope) importValue(call, name Value) (Value, error) {
+	if s.StandIn != nil && name.Guessed {
+		return s.guessResult("Fn::ImportValue", name), nil
+	}
 	if s.Import != nil && !name.Guessed {
 		v, err := s.Import(name.Text)
 		if err != nil {
@@ -141,7 +159,7 @@ func (s Scope) pick(call Value, function string, argument Value) Value {
 		}
 	}
 	// What is missing for this Region or these placeholders may be there for the real ones.
-	return s.guess(function, "placeholder")
+	return s.guessResult(function, argument)
 }
 
 func split(v Value, separator string) Value {

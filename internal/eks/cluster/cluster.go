@@ -7,6 +7,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,8 +94,14 @@ type Cluster struct {
 // Open describes a cluster.
 func Open(ctx context.Context, env awsenv.Env, at Address) (*Cluster, error) {
 	c := &Cluster{Name: at.Name, Mode: ConfigMapMode, AWS: env.AWS, env: env, caller: at.RoleARN}
-	if at.RoleARN != "" {
-		keys, err := assumeRole(ctx, env.AWS, at.RoleARN)
+	if env.PreviewsFor != "" {
+		c.CallerIsPerson = true
+		c.caller = cmp.Or(at.RoleARN, env.PreviewsFor) // it is the function that must not be locked out
+	}
+	// A preview only reads, so in the person's own account it does without a role that can write.
+	readsDirectly := env.PreviewsFor != "" && accountOf(at.RoleARN) == accountOf(env.PreviewsFor)
+	if at.RoleARN != "" && !readsDirectly {
+		keys, err := assumeRole(ctx, env, at.RoleARN)
 		if err != nil {
 			return nil, err
 		}
@@ -104,12 +111,20 @@ func Open(ctx context.Context, env awsenv.Env, at Address) (*Cluster, error) {
 	return c, c.Refresh(ctx)
 }
 
-func assumeRole(ctx context.Context, config aws.Config, roleARN string) (aws.Credentials, error) {
-	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(config), roleARN, func(o *stscreds.AssumeRoleOptions) {
+func accountOf(roleARN string) string {
+	role, _ := arn.Parse(roleARN) // anything else has no account
+	return role.AccountID
+}
+
+func assumeRole(ctx context.Context, env awsenv.Env, roleARN string) (aws.Credentials, error) {
+	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(env.AWS), roleARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName = "stackhand"
 		o.Duration = time.Hour // which outlasts an invocation
 	})
 	keys, err := role.Retrieve(ctx)
+	if err != nil && env.PreviewsFor != "" {
+		return keys, fmt.Errorf("assume %s, which you need to read a cluster in its account: %w", roleARN, err)
+	}
 	if err != nil {
 		return keys, fmt.Errorf(
 			"assume %s, which must be among the provider's AssumableRoleArns and trust the function's role: %w", roleARN, err)
@@ -148,7 +163,7 @@ func (c *Cluster) Close() {
 	}
 }
 
-// Caller is the IAM principal that the cluster takes this client for.
+// Caller is the IAM principal that the cluster takes this client for or, in a preview, would take the function for.
 func (c *Cluster) Caller(ctx context.Context) (string, error) {
 	c.callerMu.Lock()
 	defer c.callerMu.Unlock()

@@ -122,6 +122,9 @@ func (c *Cluster) explainStatus(ctx context.Context, status *StatusError, elapse
 		return retry.Again(status)
 	case !denied:
 		return status
+	case c.env.PreviewsFor != "":
+		return fmt.Errorf("%w. To let you read it, have an administrator of the cluster run: "+
+			"stackhand grant --read-only --cluster %s --region %s --role-arn YOUR_ROLE", status, c.Name, c.AWS.Region)
 	case c.CallerIsPerson:
 		return fmt.Errorf("%w. Use the AWS credentials of an administrator of the cluster", status)
 	case elapsed < c.Lag(): // a new access entry takes some seconds
@@ -133,6 +136,9 @@ func (c *Cluster) explainStatus(ctx context.Context, status *StatusError, elapse
 }
 
 func (c *Cluster) networkAdvice() string {
+	if c.CallerIsPerson {
+		return "Run the command from a network that can reach port 443 of the cluster"
+	}
 	const inVPC = "install Stackhand with VpcSubnetIds in the cluster's VPC, " +
 		"and let its VpcSecurityGroupIds reach port 443 of the cluster"
 	if vpc := c.description.ResourcesVpcConfig; vpc != nil && !vpc.EndpointPublicAccess {

@@ -1,4 +1,4 @@
-// Package grant gives the eks function its rights in a cluster, in the name of
+// Package grant gives the eks function, or a role that only reads, its rights in a cluster, in the name of
 // one of the cluster's administrators.
 package grant
 
@@ -49,15 +49,36 @@ type reference struct {
 	Name     string `json:"name"`
 }
 
-// Manifests give awsauth.FunctionGroup its rights.
-func Manifests() []Manifest {
-	const name = awsauth.FunctionGroup
+// Group is a Kubernetes group that has rights on Stackhand's ConfigMaps.
+type Group string
+
+// The groups.
+const (
+	Functions Group = awsauth.FunctionGroup
+	Readers   Group = awsauth.FunctionGroup + "-read-only"
+)
+
+// Manifests are those of Functions.
+func Manifests() []Manifest { return Functions.Manifests() }
+
+// Grant puts a role in Functions.
+func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
+	return Functions.Grant(ctx, c, roleARN)
+}
+
+func (g Group) rules() []rule {
+	all := []string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName}
+	if g == Readers {
+		return []rule{configMapRule(all, "get")}
+	}
+	return []rule{configMapRule(all, "get", "create", "patch", "update"), configMapRule([]string{awsauth.Name}, "delete")}
+}
+
+// Manifests give the group its rights.
+func (g Group) Manifests() []Manifest {
+	name := string(g)
 	metadata := cluster.Metadata{Name: name, Namespace: cluster.Namespace}
-	role := Manifest{APIVersion: rbac + "/v1", Kind: "Role", Metadata: metadata, Rules: []rule{
-		configMapRule([]string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName},
-			"get", "create", "patch", "update"),
-		configMapRule([]string{awsauth.Name}, "delete"),
-	}}
+	role := Manifest{APIVersion: rbac + "/v1", Kind: "Role", Metadata: metadata, Rules: g.rules()}
 	binding := Manifest{
 		APIVersion: rbac + "/v1",
 		Kind:       "RoleBinding",
@@ -78,31 +99,31 @@ func (m Manifest) path() string {
 	return path.Join("/apis", m.APIVersion, "namespaces", m.Metadata.Namespace, resource, m.Metadata.Name)
 }
 
-// Mapping puts a role in the group, on top of what it has, which may be nil.
-func Mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
+// mapping puts a role in the group, on top of what it has, which may be nil.
+func (g Group) mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
 	m := awsauth.Mapping{ARN: roleARN, Username: "stackhand:{{SessionName}}"}
 	if present != nil {
 		m = *present
 	}
-	if !m.InGroup(awsauth.FunctionGroup) {
-		m.Groups = append(slices.Clone(m.Groups), awsauth.FunctionGroup)
+	if !m.InGroup(string(g)) {
+		m.Groups = append(slices.Clone(m.Groups), string(g))
 	}
 	return m
 }
 
 // Grant applies the manifests and maps the role. It returns where the mapping is.
-func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
+func (g Group) Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
 	roleARN, err = lookUp(ctx, c, roleARN)
 	if err != nil {
 		return "", err
 	}
-	for _, m := range Manifests() {
+	for _, m := range g.Manifests() {
 		if err := c.Apply(ctx, m.path(), m, nil); err != nil {
 			return "", fmt.Errorf("apply the %s %s: %w", m.Kind, m.Metadata.Name, err)
 		}
 	}
 	err = retry.Until(ctx, func() (err error) {
-		where, err = mapRole(ctx, accessentry.Client{Cluster: c}, roleARN)
+		where, err = g.mapRole(ctx, accessentry.Client{Cluster: c}, roleARN)
 		return err
 	})
 	return where, err
@@ -129,14 +150,14 @@ func lookUp(ctx context.Context, c *cluster.Cluster, roleARN string) (string, er
 
 // mapRole extends the entry or the row that is in force. If there is neither, it
 // makes an entry where it can.
-func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where string, err error) {
+func (g Group) mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where string, err error) {
 	key := awsauth.KeyOf(roleARN)
 	entries, err := c.Read(ctx, func(k string) bool { return k == key })
 	if err != nil {
 		return "", err
 	}
 	if entries[key] != nil || c.Mode == cluster.APIMode {
-		return inEntry, mapEntry(ctx, c, entries[key], roleARN)
+		return inEntry, g.mapEntry(ctx, c, entries[key], roleARN)
 	}
 	object, err := c.Get(ctx, awsauth.Name)
 	if err != nil {
@@ -144,14 +165,14 @@ func mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where s
 	}
 	doc := awsauth.Parse(object.Data)
 	if c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
-		return inRow, mapRow(ctx, c.Cluster, object, doc, roleARN)
+		return inRow, g.mapRow(ctx, c.Cluster, object, doc, roleARN)
 	}
-	return inEntry, mapEntry(ctx, c, nil, roleARN)
+	return inEntry, g.mapEntry(ctx, c, nil, roleARN)
 }
 
 // mapEntry extends the role's entry, or makes one if present is nil.
-func mapEntry(ctx context.Context, c accessentry.Client, present *accessentry.Entry, roleARN string) error {
-	want, err := accessentry.FromMapping(Mapping(roleARN, present.Mapping()), c.Account)
+func (g Group) mapEntry(ctx context.Context, c accessentry.Client, present *accessentry.Entry, roleARN string) error {
+	want, err := accessentry.FromMapping(g.mapping(roleARN, present.Mapping()), c.Account)
 	if err != nil {
 		return fmt.Errorf("%s cannot be put in a group: %w", roleARN, err)
 	}
@@ -162,14 +183,14 @@ func mapEntry(ctx context.Context, c accessentry.Client, present *accessentry.En
 }
 
 // mapRow extends the role's row, or adds one.
-func mapRow(
+func (g Group) mapRow(
 	ctx context.Context, c *cluster.Cluster, object cluster.ConfigMap, doc awsauth.Document, roleARN string,
 ) error {
 	if err := doc.Err(); err != nil {
 		return err
 	}
 	key := awsauth.KeyOf(roleARN)
-	want := Mapping(awsauth.WithoutPath(roleARN), doc.InForce(key))
+	want := g.mapping(awsauth.WithoutPath(roleARN), doc.InForce(key))
 	if awsauth.SameAccess(&want, doc.InForce(key)) {
 		return nil
 	}
