@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/smithy-go/logging"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/awserr"
@@ -37,6 +38,7 @@ func Open(ctx context.Context, region, prefix string) (Install, error) {
 	if cfg.Region == "" {
 		return Install{}, errors.New("no Region is set; give --region, or set AWS_REGION")
 	}
+	cfg.Logger = logging.Nop{} // the SDK would write a line for each record that has no checksum
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = awsenv.NewHTTPClient()
 	}

@@ -41,9 +41,12 @@ func (s *Service) Nest(id, rootID string) {
 	s.playedStack(id).view.RootId = &rootID
 }
 
-// PlayedStatus is what Play last set.
+// PlayedStatus is what Play last set. It is empty for any other id, such as an action's, which has none.
 func (s *Service) PlayedStatus(id string) types.StackStatus {
-	return s.playedStack(id).view.StackStatus
+	if st := s.played[id]; st != nil {
+		return st.view.StackStatus
+	}
+	return ""
 }
 
 // PlayResource sets a resource of a played stack. With an empty status it leaves the stack.
