@@ -148,6 +148,12 @@ func (c *resourceCheck) noteFindings(ctx context.Context, preview plan.Summary) 
 		logs.From(ctx).Warn("changed outside Stackhand", "where", f.Where, "principal", f.Principal, "field", f.Field,
 			"change", f.Change, "before", f.Before, "after", f.After, "ours", f.Ours, "risks", f.Risks)
 	}
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Unrepairable }) {
+		for _, warning := range preview.Warnings {
+			logs.From(ctx).Warn(warning)
+			c.report.Warnings = append(c.report.Warnings, Notice{Resource: c.resource, Reason: warning})
+		}
+	}
 	c.report.Changes = findings
 	c.report.Drifted = len(findings) > 0
 	if preview.Err == nil {
@@ -208,7 +214,7 @@ func takeOutSecrets(r *record.Record, secrets []string, req *plan.Request) json.
 		}
 		delete(members, name)
 		req.SecretIs[name] = func(value json.RawMessage) bool {
-			return SecretPrefix+Event{StackID: r.StackID}.digest(value) == digest
+			return Event{StackID: r.StackID}.secretDigest(value) == digest
 		}
 	}
 	properties, _ := json.Marshal(members) // it came from JSON

@@ -22,13 +22,15 @@ type DriftReport struct {
 	Checked int
 	// NotChecked are the resources that were passed over, and Failed those whose check or repair failed.
 	NotChecked, Failed []Notice
+	// Warnings say more about the drift that Repair leaves.
+	Warnings []Notice
 	// Next is set if records remain. It is the After of the event that goes on.
 	Next string `json:",omitempty"`
 }
 
 // NewDriftReport returns a report of nothing.
 func NewDriftReport() DriftReport {
-	return DriftReport{Changes: []Finding{}, NotChecked: []Notice{}, Failed: []Notice{}}
+	return DriftReport{Changes: []Finding{}, NotChecked: []Notice{}, Failed: []Notice{}, Warnings: []Notice{}}
 }
 
 // Add takes in the report of further resources.
@@ -39,6 +41,7 @@ func (r *DriftReport) Add(more DriftReport) {
 	r.Checked += more.Checked
 	r.NotChecked = append(r.NotChecked, more.NotChecked...)
 	r.Failed = append(r.Failed, more.Failed...)
+	r.Warnings = append(r.Warnings, more.Warnings...)
 	r.Next = more.Next
 }
 

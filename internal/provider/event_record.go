@@ -51,12 +51,22 @@ func (e Event) digest(raw json.RawMessage) string {
 	return stored.HexDigest(e.StackID+string(canonical), 16)
 }
 
+// secretDigest stands for a secret. JSON that is given as a string has the digest of that JSON,
+// so that a drift check can compare it with what a service returns.
+func (e Event) secretDigest(value json.RawMessage) string {
+	var text string
+	if json.Unmarshal(value, &text) == nil && json.Valid([]byte(text)) {
+		value = json.RawMessage(text)
+	}
+	return SecretPrefix + e.digest(value)
+}
+
 func (e Event) withoutSecrets(properties json.RawMessage, secrets []string) json.RawMessage {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(properties, &members) // anything but an object is refused, and so never accepted
 	for _, name := range secrets {
 		if members[name] != nil {
-			members[name], _ = json.Marshal(SecretPrefix + e.digest(members[name]))
+			members[name], _ = json.Marshal(e.secretDigest(members[name]))
 		}
 	}
 	redacted, _ := json.Marshal(members) // it came from JSON

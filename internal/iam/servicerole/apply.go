@@ -65,10 +65,11 @@ func (a setTrust) apply(ctx context.Context, s *Store) error {
 		return retry.Again(err)
 	}
 	if err != nil {
-		return fmt.Errorf("set up the role %s: add services to its trust policy: %w", s.facts.Name, err)
+		return fmt.Errorf("set up the role %s: change its trust policy: %w", s.facts.Name, err)
 	}
 	role := *s.facts.Role
 	role.Trust = a.Trust
+	role.TrustIsPartial = false
 	s.facts.Role = &role
 	return nil
 }

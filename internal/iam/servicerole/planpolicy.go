@@ -57,12 +57,18 @@ func newPolicyStep(f Facts, want VersionedPolicy) plan.Step[Action] {
 func newVersionSteps(f Facts, want VersionedPolicy) []plan.Step[Action] {
 	best := bestVersion(f.Versions, want.UnstampedVersion)
 	document, needed := nextDocument(f, want, best)
+	if want.Checking {
+		document, needed = documentToRestore(f, want, best)
+	}
 	if !needed {
 		return nil
 	}
-	step := versionStep(f, want.Field, document, best)
 	_, rank := splitStamp(document)
 	editsSameVersion := best.IsDefault && rank.compare(best.rank) == 0
+	if editsSameVersion && want.Declared && !want.Checking {
+		document = withSeal(document)
+	}
+	step := versionStep(f, want.Field, document, best)
 	if editsSameVersion {
 		step.Undo.Note(f.undoKey(), best.Document, document)
 	}

@@ -31,6 +31,10 @@ func PlanRole(f Facts, want ServiceRole) plan.Plan[Action] {
 	}
 
 	p := planTrust(f, want)
+	if want.Checking {
+		p = checkTrust(f, want)
+		p.Unrepaired = append(p.Unrepaired, f.foreignAttachments()...)
+	}
 	if p.Refusal != nil {
 		return plan.Refuse[Action](fmt.Errorf("set up the role %s: %w", f.Name, p.Refusal))
 	}

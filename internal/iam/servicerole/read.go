@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
@@ -102,6 +103,7 @@ func (s *Store) findPolicy(ctx context.Context) (exists bool, err error) {
 		return false, iamapi.Wrap(err, "list the policies of the role %s", s.facts.Name)
 	}
 	s.facts.Attached = slices.Contains(attached, arn)
+	s.facts.OtherPolicies = lists.Without(attached, []string{arn})
 	if s.facts.Attached {
 		return true, nil
 	}

@@ -28,6 +28,8 @@ type ServiceRole struct {
 	// AssumingService is the service that is about to use the role. To be refused the
 	// addition of any other is only a warning.
 	AssumingService string
+	// Checking says that the plan is for a drift check.
+	Checking bool
 }
 
 // VersionedPolicy is the policy that goes with one version of something that is
@@ -44,6 +46,10 @@ type VersionedPolicy struct {
 	Downgrade bool
 	// Replaces, if set, is the only document of the same version that may be overwritten.
 	Replaces *policydoc.Document
+	// Declared says that the document is a template's, so that owners of one version may differ on it.
+	Declared bool
+	// Checking says that the plan is for a drift check.
+	Checking bool
 }
 
 // Facts is what is known of a role and its policy, with this request's writes.
@@ -60,6 +66,8 @@ type Facts struct {
 
 	// Attached says that the policy is attached to the role.
 	Attached bool
+	// OtherPolicies are the ARNs of the role's other managed policies.
+	OtherPolicies []string
 	// Namesake is a policy that has the name and is not attached to the role, or nil.
 	Namesake *Namesake
 	// Versions are the policy's, oldest first. There are none if it is missing.

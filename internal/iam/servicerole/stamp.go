@@ -12,6 +12,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
 )
 
@@ -83,4 +84,24 @@ func stampOf(match []string) stamp {
 	patch, _ := strconv.ParseUint(match[4], 10, 64)
 	prerelease, _ := hex.DecodeString(match[5])
 	return stamp{generation: generation, version: semver.New(major, minor, patch, string(prerelease), "")}
+}
+
+// withSeal adds a checksum of a stamped document to its stamp, if there is room. An edit by hand may keep
+// the stamp, and the seal is how a drift check tells that from another owner's edit of the same version.
+func withSeal(stamped policydoc.Document) policydoc.Document {
+	bare, s := splitStamp(stamped)
+	sealed := withStamp(bare, s)
+	sealed.Statement[0].Sid = strings.Replace(sealed.Statement[0].Sid, "Z", sealOf(bare)+"Z", 1)
+	if len(sealed.String()) > policydoc.MaxPolicySize {
+		return stamped
+	}
+	return sealed
+}
+
+func sealOf(bare policydoc.Document) string { return "H" + stored.HexDigest(bare.String(), 4) }
+
+// isSealed reports whether a document is as a request wrote it over another of the same version.
+func isSealed(d policydoc.Document) bool {
+	bare, _ := splitStamp(d)
+	return len(d.Statement) > 0 && strings.Contains(d.Statement[0].Sid, sealOf(bare)+"Z")
 }

@@ -34,6 +34,9 @@ func (r *reconciler) readConfiguration(ctx context.Context) error {
 		return fmt.Errorf("read the configuration of %s: %w", r.want.TypeName, err)
 	}
 	r.facts.Configured = sameJSON(found, r.want.Configuration)
+	if r.want.IsConfiguration != nil {
+		r.facts.Configured = r.want.IsConfiguration(json.RawMessage(found))
+	}
 	r.facts.ConfigurationDigest = r.want.configurationDigest(r.facts.Registry, []byte(found))
 	r.known.configuration = true
 	return nil

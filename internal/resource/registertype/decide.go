@@ -33,6 +33,14 @@ type decision struct {
 }
 
 func decide(f facts, want wanted) decision {
+	d := decideAsRequest(f, want)
+	if want.Checking {
+		return confineToCheck(d, f.Registry, want)
+	}
+	return d
+}
+
+func decideAsRequest(f facts, want wanted) decision {
 	d := decision{Registry: f.Registry}
 	if f.Claimed && f.Registry.currentIsLive() {
 		return d

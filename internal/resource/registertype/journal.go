@@ -82,7 +82,9 @@ type registryState struct {
 	// Record is the version in the version parameter. It is empty for 0.0.0 too.
 	Record       string
 	RecordExists bool
-	Journal      []entry
+	// InvalidRecord is a value that is no version. It fails a request, and is drift to a check.
+	InvalidRecord string
+	Journal       []entry
 
 	// DefaultARN is the default version's, or empty if the type is missing.
 	DefaultARN       string

@@ -1,6 +1,7 @@
 package registertype
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 
@@ -76,6 +77,9 @@ func (p *planner) addSteps() error {
 
 	if p.configures(p.want) && !p.facts.Configured && !p.configurationChangedSince() {
 		p.configure()
+	}
+	if p.want.Checking {
+		p.reportUnrepaired()
 	}
 	return nil
 }
@@ -175,15 +179,19 @@ func (p *planner) setRecord(version string) {
 	if !p.Registry.RecordExists {
 		changes = append(changes, plan.Created(thing))
 	}
-	changes = append(changes, plan.Compare(thing, "value", p.Registry.Record, version)...)
+	before := cmp.Or(p.Registry.InvalidRecord, p.Registry.Record)
+	changes = append(changes, plan.Compare(thing, "value", before, version)...)
 	p.Add(step{Action: setRecord{Version: version}, Changes: changes, Writes: []string{putParameter}})
 }
 
-func (p *planner) configure() {
-	var risks []plan.Risk
-	if p.want.Kind == types.RegistryTypeHook {
-		risks = []plan.Risk{plan.Widens} // it can switch the hook off, and the plan cannot show whether it does
+func (p Properties) configurationRisks() []plan.Risk {
+	if p.Kind == types.RegistryTypeHook {
+		return []plan.Risk{plan.Widens} // it can switch the hook off, and the plan cannot show whether it does
 	}
+	return nil
+}
+
+func (p *planner) configure() {
 	var undo plan.UndoLog
 	if p.Goal == maintain || p.want.Version == nil {
 		declared := p.want.configurationDigest(p.Registry, p.want.Configuration)
@@ -191,7 +199,7 @@ func (p *planner) configure() {
 	}
 	p.Add(step{
 		Action:  setConfiguration{TypeARN: path.Dir(p.Registry.DefaultARN)},
-		Changes: []plan.Change{plan.Secret(p.want.thing(), "Configuration", risks...)},
+		Changes: []plan.Change{plan.Secret(p.want.thing(), "Configuration", p.want.configurationRisks()...)},
 		Writes:  []string{"cloudformation:SetTypeConfiguration"},
 		Undo:    undo,
 	})

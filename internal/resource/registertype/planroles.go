@@ -1,9 +1,11 @@
 package registertype
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/iam/policydoc"
@@ -51,6 +53,11 @@ func (p *planner) writeExecutionPolicy() {
 		Version:          p.want.Version,
 		UnstampedVersion: current,
 		Downgrade:        p.Downgrade,
+		Declared:         true,
+	}
+	if p.want.Checking { // without a Version, a request would replace the policy of any, and a check must not
+		policy.Checking = true
+		policy.Version = cmp.Or(p.want.Version, current, &semver.Version{})
 	}
 	if p.rollsBackUnrecorded() {
 		policy.Replaces = p.want.Old.IamPolicy
@@ -61,6 +68,7 @@ func (p *planner) writeExecutionPolicy() {
 // include adds the steps and warnings of a plan for one of the roles.
 func (p *planner) include(part plan.Plan[servicerole.Action], onRole func(servicerole.Action) action) {
 	p.Warnings = append(p.Warnings, part.Warnings...)
+	p.Unrepaired = append(p.Unrepaired, part.Unrepaired...)
 	for _, s := range part.Steps {
 		p.Add(step{
 			Action:    onRole(s.Action),
@@ -111,6 +119,7 @@ func (w wanted) executionRole() servicerole.ServiceRole {
 		Trust:                  document(registry, trusting("lambda.amazonaws.com")),
 		RequiredTrustedService: resourcesService,
 		AssumingService:        w.handlerService(),
+		Checking:               w.Checking,
 	}
 }
 
@@ -121,6 +130,7 @@ func (w wanted) logRole() servicerole.ServiceRole {
 		Trust:                  document(trusting("cloudformation.amazonaws.com", resourcesService, hooksService)),
 		RequiredTrustedService: resourcesService,
 		AssumingService:        w.handlerService(),
+		Checking:               w.Checking,
 	}
 }
 

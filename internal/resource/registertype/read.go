@@ -54,7 +54,7 @@ func (r *reconciler) Read(ctx context.Context) (facts, error) {
 			func() error { return r.readVersions(ctx) },
 		)
 	}
-	if d.configures(r.want) {
+	if d.configures(r.want) || d.checksConfiguration(r.want) {
 		reads = append(reads, func() error { return r.readConfiguration(ctx) })
 	}
 	err = together.Do(ctx, reads...)
@@ -128,6 +128,9 @@ func (r *reconciler) readRegistry(ctx context.Context) (registryState, error) {
 		return s, err
 	}
 
+	if r.want.Checking {
+		s = r.want.forCheck(s)
+	}
 	current := s.current()
 	if s.DefaultARN == "" && current.namesVersion() {
 		// The reads ran together, so the journal may tell of a first version
@@ -172,7 +175,9 @@ func (r *reconciler) readRecord(ctx context.Context, s *registryState) error {
 	}
 	text := strings.TrimSpace(aws.ToString(out.Parameter.Value))
 	version, err := parseVersion(text)
-	if err != nil {
+	if err != nil && r.want.Checking {
+		s.InvalidRecord = text
+	} else if err != nil {
 		return fmt.Errorf("the parameter %s holds %s, which is not a version. "+
 			"Set it to the version that is registered, or delete it", name, props.Quote(text))
 	}

@@ -5,6 +5,7 @@ package registertype
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"path"
 
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -41,6 +42,10 @@ type wanted struct {
 
 	Owner     ownership.Owner
 	RequestID string
+	// PhysicalID is the default version as the owner's last request left it.
+	PhysicalID string
+	// IsConfiguration takes the place of Configuration in a drift check, which has only its digest.
+	IsConfiguration func(json.RawMessage) bool
 	plan.Past
 	// LeavesType says that the request is a rollback that does not declare the type: a Delete, or
 	// an Update back to another type. Properties are then those of the request that is rolled back.
@@ -109,15 +114,17 @@ func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 		ssm: ssm.NewFromConfig(env.AWS),
 		req: req,
 		want: wanted{
-			Properties:  want,
-			Old:         old,
-			Partition:   req.Partition,
-			Account:     req.Account,
-			BoundaryARN: iamClient.BoundaryARN(want.PermissionsBoundary),
-			Owner:       req.Owner,
-			RequestID:   req.ID,
-			Past:        req.Past,
-			LeavesType:  leavesType,
+			Properties:      want,
+			Old:             old,
+			Partition:       req.Partition,
+			Account:         req.Account,
+			BoundaryARN:     iamClient.BoundaryARN(want.PermissionsBoundary),
+			Owner:           req.Owner,
+			RequestID:       req.ID,
+			PhysicalID:      req.PhysicalID,
+			IsConfiguration: req.SecretIs["Configuration"],
+			Past:            req.Past,
+			LeavesType:      leavesType,
 		},
 		executionRole:     servicerole.NewStore(iamClient, want.roleName()),
 		logRole:           servicerole.NewStore(iamClient, logRoleName),
