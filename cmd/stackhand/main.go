@@ -99,6 +99,7 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		statusCommand(c),
 		ownersCommand(c),
 		releaseCommand(c),
+		driftCommand(c),
 		sandboxCommand(c),
 	)
 	return root
