@@ -99,8 +99,7 @@ func runDemo(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
-		c.printf("%s\n", c.paint(bold, fmt.Sprintf("== %d. %s", i+1, part.title)))
-		c.printf("%s\n\n", c.paint(faint, "   templates/examples/"+part.file))
+		c.showDemoTitle(i+1, part.title, part.file)
 		if part.planCluster != "" && !c.json() {
 			if err := showDemoMigration(ctx, c, w, part.planCluster); err != nil {
 				return err
@@ -111,9 +110,19 @@ func runDemo(ctx context.Context, c *console) error {
 		result.Succeeded = result.Succeeded && rehearsal.Succeeded
 		c.printf("\n")
 	}
+	if !c.json() {
+		if err := runLiveDemo(ctx, c, len(demoParts)+1); err != nil {
+			return err
+		}
+	}
 	c.printf("All of that ran in memory. Try your own template: stackhand rehearse TEMPLATE\n")
 	c.result(result)
 	return failUnless(result.Succeeded)
+}
+
+func (c *console) showDemoTitle(number int, title, file string) {
+	c.printf("%s\n", c.paint(bold, fmt.Sprintf("== %d. %s", number, title)))
+	c.printf("%s\n\n", c.paint(faint, "   templates/examples/"+file))
 }
 
 // showDemoMigration shows what stackhand plan would for a cluster of the sandbox.
@@ -132,12 +141,16 @@ func showDemoMigration(ctx context.Context, c *console, w *rehearse.World, name 
 	return nil
 }
 
-func (p demoPart) script() (rehearse.Script, error) {
-	source, err := examples.Files.ReadFile(p.file)
+func readExample(file string) (*template.Template, error) {
+	source, err := examples.Files.ReadFile(file)
 	if err != nil {
-		return rehearse.Script{}, err
+		return nil, err
 	}
-	parsed, err := template.Parse(source)
+	return template.Parse(source)
+}
+
+func (p demoPart) script() (rehearse.Script, error) {
+	parsed, err := readExample(p.file)
 	if err != nil {
 		return rehearse.Script{}, err
 	}

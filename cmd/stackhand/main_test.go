@@ -84,6 +84,10 @@ func TestDemo(t *testing.T) {
 	assert.Contains(t, output, "8 to migrate, 0 present, 2 dead")
 	assert.Contains(t, output, "mode: CONFIG_MAP -> API_AND_CONFIG_MAP  [irreversible]")
 	assert.Contains(t, output, "mode: API_AND_CONFIG_MAP -> API  [irreversible]")
+	assert.Contains(t, output, "Groups: payments-view -> system:masters  [admin, widens, revokes]")
+	assert.Contains(t, output, "roles/Deployer (Custom::IamRole): drifted")
+	assert.Contains(t, output, "4 resources checked, 1 drifted.")
+	assert.Contains(t, output, "4 resources checked, 1 drifted, 1 thing repaired.")
 	assert.NotContains(t, output, "FAILED")
 	assert.NotContains(t, output, "\x1b", "colour is for terminals")
 }
