@@ -628,6 +628,11 @@ Resources:
                 Effect: Allow
                 Action: ["cloudformation:DescribeStacks", "cloudformation:ListStackResources"]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              # A repair finds deleted stacks with this, which has no resource of its own.
+              - Sid: DeletedStacks
+                Effect: Allow
+                Action: cloudformation:ListStacks
+                Resource: "*"
               - Sid: Clusters
                 Effect: Allow
                 Action:

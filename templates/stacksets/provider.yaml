@@ -608,6 +608,10 @@ Resources:
                 Effect: Allow
                 Action: ["cloudformation:DescribeStacks", "cloudformation:ListStackResources"]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: DeletedStacks
+                Effect: Allow
+                Action: cloudformation:ListStacks
+                Resource: "*"
               - Sid: Clusters
                 Effect: Allow
                 Action:

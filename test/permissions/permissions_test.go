@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/record"
 	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -124,10 +125,25 @@ func tourEKS(c *scenario.Cluster) {
 	r := c.Resource("Custom::AwsAuthMapping", "team")
 	const mappings = "Mappings: [{Arn: A:role/dev, Groups: system:masters}, {Arn: A:role/karpenter, Type: EC2_LINUX}]"
 	r.Create(c.With(mappings)).Succeeds()
+	tourRepairForADeadOwner(c)
 	migration := c.Resource("Custom::AccessEntryMigration", "migration")
 	migration.Create(c.With("Approve: true\nTargetAuthenticationMode: API")).Succeeds()
 	r.Update(c.With("Mappings: {Arn: A:role/dev, Groups: view}")).Succeeds()
 	r.Update(c.With("Mappings: []\nAssumeRoleArn: " + c.PutRole("/", "via", trustingTheAccount))).Succeeds()
+}
+
+// With no record of an owner, a repair looks for its stack among the deleted ones.
+func tourRepairForADeadOwner(c *scenario.Cluster) {
+	c.Principals("A:role/gone")
+	c.Variables[record.BucketVariable] = ""
+	defer delete(c.Variables, record.BucketVariable)
+	r := c.Resource("Custom::AwsAuthMapping", "gone")
+	r.Create(c.With("Mappings: {Arn: A:role/gone, Groups: auditors}")).Succeeds()
+	r.ForceDeleteStack()
+	c.Replace("- auditors", "- others")
+	report := scenario.Must(scenario.Act[provider.DriftReport](c.World, "eks", c.With("Action: CheckDrift\nRepair: true")))
+	assert.Zero(c.T, report.Repaired)
+	r.Delete().Succeeds()
 }
 
 const (

@@ -90,6 +90,20 @@ func listResources(ctx context.Context, api *cloudformation.Client, stackID stri
 	return resources, err
 }
 
+// StackIDs lists a Region's stacks, with those that were deleted in the last 90 days.
+func StackIDs(ctx context.Context, api *cloudformation.Client) ([]string, error) {
+	summaries, err := pages.All(ctx, cloudformation.NewListStacksPaginator(api, &cloudformation.ListStacksInput{}),
+		func(page *cloudformation.ListStacksOutput) []types.StackSummary { return page.StackSummaries })
+	if err != nil {
+		return nil, fmt.Errorf("list the stacks: %w", err)
+	}
+	var ids []string
+	for _, summary := range summaries {
+		ids = append(ids, aws.ToString(summary.StackId))
+	}
+	return ids, nil
+}
+
 // Cache describes each stack once, for a run that looks at many resources. It is safe for concurrent use.
 type Cache struct {
 	cfg     aws.Config

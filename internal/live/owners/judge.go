@@ -3,7 +3,6 @@ package owners
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -111,18 +110,15 @@ func (o *Owner) homeIsKnown() bool {
 	return o.Region != "" && !slices.ContainsFunc(o.claims, func(c claim) bool { return c.maybeForeign })
 }
 
-// listStacks includes those that were deleted in the last 90 days.
 func (j *judge) listStacks(ctx context.Context, place live.Place) error {
-	api := cloudformation.NewFromConfig(place.Env.AWS)
-	summaries, err := pages.All(ctx, cloudformation.NewListStacksPaginator(api, &cloudformation.ListStacksInput{}),
-		func(page *cloudformation.ListStacksOutput) []types.StackSummary { return page.StackSummaries })
+	ids, err := liveness.StackIDs(ctx, cloudformation.NewFromConfig(place.Env.AWS))
 	if err != nil {
-		return fmt.Errorf("list the stacks: %w", err)
+		return err
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for _, summary := range summaries {
-		j.ids[stackKeyOf(*summary.StackId)] = *summary.StackId
+	for _, id := range ids {
+		j.ids[stackKeyOf(id)] = id
 	}
 	j.listed[place.String()] = true
 	return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackhand/stackhand/internal/live"
 	"github.com/stackhand/stackhand/internal/live/owners"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -101,5 +102,21 @@ func TestTheRecordStandsInForAClusterThatCannotBeRead(t *testing.T) {
 		assert.Equal(w.T, []string{want}, lines(s.Things(true)))
 		assert.Empty(w.T, s.Releases()[0].Run(w.T.Context()).Error)
 		assert.False(w.T, h.inForce())
+	})
+}
+
+func TestTheReadOnlyRoleFindsEveryKindOfOrphan(t *testing.T) {
+	forEachKind(t, func(w *scenario.World, h held) {
+		r := w.Resource(h.resourceType, "payments")
+		r.Create(h.properties).Succeeds()
+		r.ForceDeleteStack()
+		if h.resourceType == mappingType {
+			require.NoError(w.T, w.GrantReadOnly(w.T.Context(), scenario.Region, scenario.ClusterName))
+		}
+
+		reader := live.Install{Env: scenario.Must(w.ReadOnlyEnv(scenario.Region)), Prefix: "stackhand"}
+		s := owners.Take(w.T.Context(), reader.Places(nil, nil), noProgress)
+		assert.Empty(w.T, s.Problems)
+		assert.Equal(w.T, []string{h.thing + ": It of the stack payments is orphaned"}, lines(s.Things(true)))
 	})
 }

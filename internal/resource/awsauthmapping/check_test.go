@@ -17,6 +17,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/record"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -302,18 +303,32 @@ func TestAClustersRepairGivesNothingBackForADeadOrBusyOwner(t *testing.T) {
 	}
 }
 
-func TestAClustersRepairGoesAheadIfCloudFormationCannotBeAsked(t *testing.T) {
+func TestAClustersRepairGivesNothingBackForADeletedStackThatLeftNoRecord(t *testing.T) {
+	scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {
+		w.Variables[record.BucketVariable] = ""
+		c := w.Cluster()
+		c.Principals(devRole)
+		createdAtRest(c, "team", c.With(viewMapping)).ForceDeleteStack()
+		deleteRow(c)
+		assert.Zero(c.T, drift(c, true).Repaired)
+		assert.Equal(c.T, "none", c.Access(devRole))
+		assert.Contains(c.T, c.Logged(), "is gone; see stackhand owners --orphaned")
+	})
+}
+
+func TestAClustersRepairGivesNothingBackIfCloudFormationCannotBeAsked(t *testing.T) {
 	inSettings(t, []setting{rowsOnly}, viewMapping, func(c *scenario.Cluster, _ *scenario.Resource) {
 		denyActions(c, "cloudformation:DescribeStacks")
 		deleteRow(c)
-		assert.Equal(c.T, 1, drift(c, true).Repaired)
-		assert.Equal(c.T, "dev [view]", c.Access(devRole))
+		assert.Zero(c.T, drift(c, true).Repaired)
+		assert.Equal(c.T, "none", c.Access(devRole))
+		assert.Contains(c.T, c.Logged(), "role/dev is not repaired, since it is not known whether")
 	})
 }
 
 func TestAFailedRepairStillTellsWhatItFound(t *testing.T) {
 	inSettings(t, []setting{entryOnly}, viewMapping, func(c *scenario.Cluster, _ *scenario.Resource) {
-		updateEntry(c, "dev", "wider")
+		updateEntry(c, "dev", "view", "wider")
 		denyActions(c, "eks:UpdateAccessEntry", "cloudformation:DescribeStacks") // so no record emits the metric
 		_, err := scenario.Act[provider.DriftReport](c.World, "eks", c.With("Action: CheckDrift\nRepair: true"))
 		assert.ErrorContains(c.T, err, "eks:UpdateAccessEntry")

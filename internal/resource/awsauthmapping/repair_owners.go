@@ -3,10 +3,12 @@ package awsauthmapping
 import (
 	"context"
 	"fmt"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/cfn/liveness"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/ownership"
@@ -14,11 +16,13 @@ import (
 )
 
 // standing is what CloudFormation shows of a claim's owner. It is zero for an owner that is
-// alive and at rest, and for one of which nothing can be found out.
+// alive and at rest, and for one whose stack it has no trace of, such as another account's.
 type standing struct {
 	dead bool
 	// busy is the status of a stack that is in mid-operation.
 	busy string
+	// unread is why CloudFormation or the records could not be asked.
+	unread string
 }
 
 // standings are by the owner's id.
@@ -33,6 +37,8 @@ func (s standings) objection(h awsauth.Holding) string {
 		switch {
 		case owner.busy != "":
 			return fmt.Sprintf("the stack %s is %s", claim.Stack, owner.busy)
+		case owner.unread != "":
+			return fmt.Sprintf("it is not known whether %s is still there: %s", claim.Name(), owner.unread)
 		case !awsauth.SameAccess(&claim.Mapping, h.InForce()): // it is outranked
 		case owner.dead:
 			dead = claim.Name()
@@ -48,7 +54,13 @@ func (s standings) objection(h awsauth.Holding) string {
 
 // readStandings asks about the owners for whom a fix would give access.
 func readStandings(ctx context.Context, env awsenv.Env, fixes []fix) standings {
-	stacks := liveness.NewCache(env.AWS)
+	finder := stackFinder{
+		env:    env,
+		stacks: liveness.NewCache(env.AWS),
+		listed: sync.OnceValues(func() ([]string, error) {
+			return liveness.StackIDs(ctx, cloudformation.NewFromConfig(env.AWS))
+		}),
+	}
 	found := standings{}
 	for _, fix := range fixes {
 		if !fix.givesAccess() {
@@ -58,9 +70,9 @@ func readStandings(ctx context.Context, env awsenv.Env, fixes []fix) standings {
 			if _, asked := found[claim.Owner]; asked {
 				continue
 			}
-			owner, err := readStanding(ctx, env, stacks, claim)
+			owner, err := finder.readStanding(ctx, claim)
 			if err != nil {
-				logs.From(ctx).Info("taking an owner for alive", "owner", claim.Name(), "error", awserr.Explain(err))
+				owner = standing{unread: awserr.Explain(err)}
 			}
 			found[claim.Owner] = owner
 		}
@@ -68,24 +80,46 @@ func readStandings(ctx context.Context, env awsenv.Env, fixes []fix) standings {
 	return found
 }
 
-func readStanding(ctx context.Context, env awsenv.Env, stacks *liveness.Cache, claim awsauth.Claim) (standing, error) {
-	stack, err := stacks.Describe(ctx, env.AWS.Region, claim.Stack)
+// stackFinder finds the stack of a claim, which has only the stack's name and a digest of its id.
+type stackFinder struct {
+	env    awsenv.Env
+	stacks *liveness.Cache
+	listed func() (stackIDs []string, err error)
+}
+
+func (f stackFinder) readStanding(ctx context.Context, claim awsauth.Claim) (standing, error) {
+	stack, err := f.stacks.Describe(ctx, f.env.AWS.Region, claim.Stack)
 	if err != nil {
 		return standing{}, err
 	}
 	if stack.Exists() {
 		return standingIn(stack, claim), nil
 	}
-	// The stack may be in another account, or its name may be clipped. A record has its whole id.
-	stackID, err := recordedStack(ctx, env, claim)
+	// The stack may be deleted, or in another account, or its name may be clipped.
+	stackID, err := f.stackID(ctx, claim)
 	if err != nil || stackID == "" {
 		return standing{}, err
 	}
-	stack, err = stacks.Describe(ctx, env.AWS.Region, stackID)
+	stack, err = f.stacks.Describe(ctx, f.env.AWS.Region, stackID)
 	if err != nil {
 		return standing{}, err
 	}
 	return standingIn(stack, claim), nil
+}
+
+// stackID is empty if neither a record nor CloudFormation's list has the claim's stack.
+func (f stackFinder) stackID(ctx context.Context, claim awsauth.Claim) (string, error) {
+	recorded, err := recordedStack(ctx, f.env, claim)
+	if err != nil || recorded != "" {
+		return recorded, err
+	}
+	ids, err := f.listed()
+	for _, id := range ids {
+		if ownership.SameStack(ownership.Owner{StackID: id}.ID(), claim.Owner) {
+			return id, nil
+		}
+	}
+	return "", err
 }
 
 // standingIn judges a claim by the stack of its name, which may be gone or be a later one.
@@ -96,13 +130,8 @@ func standingIn(stack liveness.Stack, claim awsauth.Claim) standing {
 	if !stack.AtRest() {
 		return standing{busy: string(stack.Status)}
 	}
-	for logicalID := range stack.Resources { // the claim's own may be clipped
-		owner := ownership.Owner{StackID: stack.ID, LogicalID: logicalID}
-		if owner.ID() == claim.Owner {
-			return standing{}
-		}
-	}
-	return standing{dead: true}
+	state, _ := stack.StateOf(claim.Owner)
+	return standing{dead: state == liveness.Orphaned}
 }
 
 // recordedStack is the id of a claim's stack, if the function has a record of its owner.

@@ -97,7 +97,7 @@ func (s *Source) explain(err error) error {
 		case http.StatusNotFound:
 			advice = "there is no such object; upload it, or correct Bucket, Prefix or TemplatePath: "
 		case http.StatusForbidden:
-			advice = "access was denied; check that the object exists and that the function has s3:GetObject on it: "
+			advice = "access was denied; check that the object exists and that s3:GetObject is allowed on it: "
 		}
 	}
 	return fmt.Errorf("reading s3://%s/%s: %s%w", s.bucket, s.key, advice, err)
