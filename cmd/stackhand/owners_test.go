@@ -53,9 +53,14 @@ func TestReleaseTakesNoStackName(t *testing.T) {
 
 func TestOnlyAYesConfirmsARelease(t *testing.T) {
 	c := &console{err: io.Discard}
-	for typed, confirms := range map[string]bool{"y\n": true, " YES\n": true, "\n": false, "no\n": false, "": false} {
-		assert.Equal(t, confirms, c.askToRelease(t.Context(), bufio.NewReader(strings.NewReader(typed))), typed)
+	confirms := func(typed string) bool {
+		return c.askToRelease(t.Context(), bufio.NewReader(strings.NewReader(typed)))
 	}
+	assert.True(t, confirms("y\n"))
+	assert.True(t, confirms(" YES\n"))
+	assert.False(t, confirms("\n"))
+	assert.False(t, confirms("no\n"))
+	assert.False(t, confirms(""))
 }
 
 func TestInvokeSendsAReleaseToTheFunctionOfItsType(t *testing.T) {

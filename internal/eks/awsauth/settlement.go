@@ -7,7 +7,7 @@ import (
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
 
-// SettledAnnotation, on the backup, holds a migration's settlements as JSON in gzip in base64.
+// SettledAnnotation is on the backup. It holds a migration's settlements as JSON in gzip in base64.
 const SettledAnnotation = "stackhand/settled"
 
 // Settlement is what the move to API mode made of a row that has owners. An entry's tags go with
