@@ -77,6 +77,7 @@ func (f *ownersFlags) show(c *console, survey owners.Survey, things []owners.Thi
 		}
 	}
 	switch {
+	case len(survey.Problems) > 0: // what could not be read may have owners
 	case len(things) == 0 && f.orphaned:
 		c.printf("Found no orphaned owner.\n")
 	case len(things) == 0:

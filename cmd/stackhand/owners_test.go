@@ -30,6 +30,11 @@ func TestOwnersAndRelease(t *testing.T) {
 	assert.Contains(t, listed, "orphaned  Ci of the stack payments in us-east-1: the stack is deleted")
 	assert.Contains(t, listed, "stackhand "+strings.Join(release, " ")+"\n")
 
+	misspelt := onRealClock(t, exitFailed, "release", "--stack-id", r.Stack.ID, "--logical-id", "ci")
+	assert.Contains(t, misspelt, "ci holds nothing, but other resources of the stack do")
+	unset := onRealClock(t, exitError, "release", "--stack-id", r.Stack.ID, "--logical-id", "", "--yes")
+	assert.Contains(t, unset, "--logical-id takes")
+
 	planned := onRealClock(t, exitFailed, release...)
 	assert.Contains(t, planned, "- role ci  [destroys]")
 	assert.Contains(t, planned, "Not released")

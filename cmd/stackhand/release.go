@@ -50,7 +50,13 @@ A role or policy goes with its last owner. A synced stack is never deleted.
 With no terminal to ask on and no --yes, it only shows the plans.`,
 		Example: "  stackhand release --stack-id arn:aws:cloudformation:us-east-1:111122223333:stack/payments/0a1b2c3d",
 		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), c) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// An empty shell variable must not turn the release of one resource into that of all.
+			if cmd.Flags().Changed("logical-id") && f.logicalID == "" {
+				return errors.New("--logical-id takes the logical id of a resource")
+			}
+			return f.run(cmd.Context(), c)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.stackID, "stack-id", "", "the stack's id, which also gives the Region")

@@ -46,6 +46,8 @@ const (
 	Exists = "exists"
 	// SecretChanged is the After of a field whose value may be secret.
 	SecretChanged = "changed"
+	// Hidden is shown in place of a value that may be secret.
+	Hidden = "(hidden)"
 )
 
 // Created is the change that makes a thing. Its fields follow as changes of their own.

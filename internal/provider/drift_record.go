@@ -116,7 +116,7 @@ func (c *resourceCheck) run(ctx context.Context) error {
 		return err
 	}
 	preview := job.Preview(ctx)
-	c.noteFindings(ctx, preview)
+	c.noteFindings(ctx, preview, stack)
 	if c.Repair && len(plan.Visible(preview.Changes)) > 0 {
 		return c.repair(ctx)
 	}
@@ -139,10 +139,13 @@ func (c *resourceCheck) job() (plan.Job, error) {
 }
 
 // noteFindings logs the findings at once, so that they are known whatever becomes of their repair.
-func (c *resourceCheck) noteFindings(ctx context.Context, preview plan.Summary) {
+func (c *resourceCheck) noteFindings(ctx context.Context, preview plan.Summary, stack liveness.Stack) {
 	findings := findingsOf(c.resource, preview)
 	if c.Reported != nil {
 		findings = slices.DeleteFunc(findings, c.Reported)
+	}
+	if stack.HasNoEcho { // neither a request nor a record says which values came from the parameter
+		hideValues(findings)
 	}
 	for _, f := range findings {
 		logs.From(ctx).Warn("changed outside Stackhand", "where", f.Where, "principal", f.Principal, "field", f.Field,

@@ -163,6 +163,21 @@ func findingOf(r Resource, drift plan.Change) Finding {
 	return f
 }
 
+// hideValues leaves of the findings what changed, in which way, and at what risk.
+func hideValues(findings []Finding) {
+	for i, f := range findings {
+		if f.Field == "" {
+			continue
+		}
+		if f.Before != "" {
+			findings[i].Before = plan.Hidden
+		}
+		if f.After != "" {
+			findings[i].After = plan.Hidden
+		}
+	}
+}
+
 // noteRepair marks the findings that a repair has put back, and counts the things that it changed.
 func (r *DriftReport) noteRepair(done plan.Summary) {
 	changed := map[string]bool{}

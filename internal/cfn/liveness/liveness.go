@@ -5,6 +5,7 @@ package liveness
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ import (
 type Stack struct {
 	ID     string
 	Status types.StackStatus
+	// HasNoEcho says that a parameter is secret, and so that any property may be.
+	HasNoEcho bool
 	// Resources are those that it has, by logical id.
 	Resources map[string]Resource
 }
@@ -62,12 +65,16 @@ func Describe(ctx context.Context, api *cloudformation.Client, nameOrID string) 
 	}
 
 	stack := Stack{ID: aws.ToString(out.Stacks[0].StackId), Status: out.Stacks[0].StackStatus}
+	stack.HasNoEcho = slices.ContainsFunc(out.Stacks[0].Parameters, isNoEcho)
 	stack.Resources, err = listResources(ctx, api, stack.ID)
 	if err != nil {
 		return Stack{}, fmt.Errorf("list the resources of the stack %s: %w", nameOrID, err)
 	}
 	return stack, nil
 }
+
+// isNoEcho goes by the mask that CloudFormation shows in place of the value.
+func isNoEcho(p types.Parameter) bool { return aws.ToString(p.ParameterValue) == "****" }
 
 func listResources(ctx context.Context, api *cloudformation.Client, stackID string) (map[string]Resource, error) {
 	in := &cloudformation.ListStackResourcesInput{StackName: &stackID}

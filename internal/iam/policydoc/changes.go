@@ -171,10 +171,21 @@ func (s Statement) allowsEverything() bool {
 	return s.Effect == "Allow" && slices.Contains(s.Action, "*") && slices.Contains(s.Resource, "*")
 }
 
+// AllowsEverything reports whether a statement allows every action on every resource. d may be nil.
+func (d *Document) AllowsEverything() bool {
+	return d != nil && slices.ContainsFunc(d.Statement, Statement.allowsEverything)
+}
+
+// IsAdministratorAccess reports whether an ARN is that of AWS's policy of that name.
+func IsAdministratorAccess(policyARN string) bool {
+	_, name, _ := strings.Cut(policyARN, ":iam::aws:policy/")
+	return strings.EqualFold(name, "AdministratorAccess")
+}
+
 // AttachmentChange is the attaching or detaching of a managed policy, judged by its ARN alone.
 func AttachmentChange(thing, field, policyARN string, attached bool) plan.Change {
 	_, name, ofAWS := strings.Cut(policyARN, ":iam::aws:policy/")
-	admin := strings.EqualFold(name, "AdministratorAccess")
+	admin := IsAdministratorAccess(policyARN)
 	if attached {
 		c := plan.Change{Thing: thing, Field: field, After: policyARN, Risks: []plan.Risk{plan.Widens}}
 		if admin {

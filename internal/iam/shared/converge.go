@@ -2,6 +2,7 @@ package shared
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/stackhand/stackhand/internal/base/lists"
@@ -53,7 +54,21 @@ func (p *planner) convergeTrust(trust *policydoc.Document) {
 	if trust.Equal(*current, p.want.Partition) {
 		return
 	}
-	p.add(setTrust{Trust: trust}, p.documentChanges(p.thing(role), "AssumeRolePolicyDocument", current, trust)...)
+	changes := p.documentChanges(p.thing(role), "AssumeRolePolicyDocument", current, trust)
+	if p.isAdministrator() { // then so is whoever it trusts
+		for i, change := range changes {
+			changes[i].WasAdmin = true
+			if change.Has(plan.Widens) && !change.Has(plan.Admin) {
+				changes[i].Risks = append([]plan.Risk{plan.Admin}, change.Risks...)
+			}
+		}
+	}
+	p.add(setTrust{Trust: trust}, changes...)
+}
+
+func (p *planner) isAdministrator() bool {
+	return slices.ContainsFunc(p.facts.Role.Attached, policydoc.IsAdministratorAccess) ||
+		p.want.Spec.Policy.AllowsEverything()
 }
 
 // convergeBoundaryAndTags notes a boundary as ours before it sets it, so that one

@@ -71,6 +71,9 @@ func (d *deployment) read(ctx context.Context, place live.Place) error {
 		return err
 	}
 	d.notes = d.stack.notes
+	if d.install.recordBucket == "" {
+		d.notef("no install under the prefix %q keeps records here, so the plan is made without them", d.install.Prefix)
+	}
 
 	d.present = template.Scope{
 		Template:   d.stack.template,

@@ -5,11 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackhand/stackhand/internal/live"
 	"github.com/stackhand/stackhand/internal/live/diff"
+	"github.com/stackhand/stackhand/internal/live/drift"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/sim/rehearse"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -69,6 +71,50 @@ func TestWithoutARecordTheEarlierSecretIsHiddenToo(t *testing.T) {
 	})
 }
 
+func TestACreateShowsNoSecretOfTheRoleThatItMeets(t *testing.T) {
+	inAccount(t, nil, func(a *account) {
+		other := a.NewStack("other", scenario.Region)
+		other.Parameters = map[string]string{"ExternalId": "first-secret"}
+		scenario.Must(other.Deploy(a.T.Context(), a.parse(withSecret), ""))
+		a.Settle()
+
+		mine := map[string]string{"ExternalId": "second-secret"}
+		refused := a.diffText(withSecret, mine)
+		assert.Contains(t, refused, "AssumeRolePolicyDocument: (hidden)")
+		adopted := a.diffText(withSecret+"      Adopt: true\n", mine)
+		assert.Contains(t, adopted, "(hidden) -> id-****")
+		assert.NotRegexp(t, "first|second", refused+adopted)
+	})
+}
+
+func TestDriftShowsNoValueOfAStackWithANoEchoParameter(t *testing.T) {
+	inAccount(t, nil, func(a *account) {
+		a.stack.Parameters = map[string]string{"ExternalId": "first-secret"}
+		a.mustDeploy(withSecret)
+		scenario.Must(a.IAM.UpdateAssumeRolePolicy(a.T.Context(), &iam.UpdateAssumeRolePolicyInput{
+			RoleName:       new("vendor"),
+			PolicyDocument: new(scenario.Trusting("ec2.amazonaws.com")),
+		}))
+
+		report := drift.CheckIn(a.T.Context(), scenario.Must(a.ReadOnlyEnv(scenario.Region)), drift.Options{})
+		shown := string(scenario.Must(json.Marshal(report)))
+		assert.Contains(t, shown, `sts:ExternalId","Change":"removed","Before":"(hidden)"`)
+		assert.NotContains(t, shown, "first")
+	})
+}
+
+func TestWiderTrustInAnAdministratorMakesAnAdministrator(t *testing.T) {
+	const admin = `
+Resources:
+  Role: {Type: Custom::IamRole, Properties: {<iam>, <trust>, RoleName: admin,
+    ManagedPolicyArns: ["arn:aws:iam::aws:policy/AdministratorAccess"]}}`
+	inAccount(t, nil, func(a *account) {
+		a.mustDeploy(admin)
+		otherTrust := "AssumeRolePolicyDocument: " + scenario.Trusting("lambda.amazonaws.com")
+		assert.Contains(t, a.diff(strings.Replace(admin, "<trust>", otherTrust, 1), nil).Risks(), plan.Admin)
+	})
+}
+
 func fields(report plan.Report) (names []string) {
 	for _, c := range report.Changes {
 		names = append(names, c.Field)
@@ -105,6 +151,9 @@ func TestValuesThatAreKnownOnlyAfterDeploymentAreShownAsThat(t *testing.T) {
 		assert.Contains(t, text, "aws-auth row arn:aws:iam::111122223333:role/(known after deployment) of prod")
 		assert.Contains(t, text, "system:masters  [admin, widens]")
 		assert.Contains(t, text, "ClusterName: (none) -> (known after deployment)  [widens]")
+		assert.Contains(t, text, `role/dev","Username":"dev","Groups":["dev"]}]  [widens]`)
+		masters := a.diffText(strings.Replace(withUnknowns, "[dev]", `["system:masters"]`, 1), nil)
+		assert.Contains(t, masters, `"Groups":["system:masters"]}]  [admin, widens]`)
 		assert.NotRegexp(t, "shunknown|shaped|error:", text)
 
 		a.mustDeploy(withUnknowns)

@@ -11,6 +11,8 @@ import (
 	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/iam/policydoc"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/provider"
@@ -37,7 +39,11 @@ func (d *deployment) preview(ctx context.Context, r *request) {
 	paths := standInPaths(properties)
 	if r.forecast.Err != nil {
 		inDoubt := r.mayFailForStandIn(paths)
-		r.forecast.Err = errors.New(logs.Scrub(ctx, awserr.Condense(r.forecast.Err)))
+		reason := awserr.Condense(r.forecast.Err)
+		if r.hidesPresent || d.hasSecret(properties) {
+			reason = plan.HideQuotes(reason, r.forecast.Err)
+		}
+		r.forecast.Err = errors.New(logs.Scrub(ctx, reason))
 		if inDoubt {
 			r.describeByProperties("without the value of " + strings.Join(paths, ", ") + ", " + r.forecast.Err.Error())
 		}
@@ -108,6 +114,9 @@ func (r *request) describeByProperties(reason string) {
 	r.forecast.Summary = plan.Summary{}
 	r.warnf("it cannot be planned before the deployment, and may change more than is shown: %s", reason)
 	risks := []plan.Risk{plan.Widens} // when in doubt, a change widens
+	if mentionsAdmin(r.next) {
+		risks = []plan.Risk{plan.Admin, plan.Widens}
+	}
 	if r.kind == plan.Delete {
 		risks = []plan.Risk{plan.Revokes}
 	}
@@ -116,9 +125,24 @@ func (r *request) describeByProperties(reason string) {
 		if name == "ServiceToken" || equal(r.present.Get(name), r.next.Get(name)) {
 			continue
 		}
-		r.forecast.Changes = append(r.forecast.Changes,
-			plan.Change{Thing: "resource " + r.resource.LogicalID, Field: name, After: Unknown, Risks: risks})
+		change := plan.Change{Thing: "resource " + r.resource.LogicalID, Field: name, After: Unknown, Risks: risks}
+		if name == "Mappings" { // a reviewer must see who is let in, even to a cluster that is yet to be made
+			change.After = string(r.next.Get(name).JSON())
+		}
+		r.forecast.Changes = append(r.forecast.Changes, change)
 	}
+}
+
+// mentionsAdmin reports whether properties have a value that makes an administrator.
+func mentionsAdmin(properties template.Value) bool {
+	found := false
+	properties.Walk("", func(path string, v template.Value) {
+		isEveryAction := v.Text == "*" && strings.Contains(path, ".Action")
+		if isEveryAction || strings.Contains(v.Text, awsauth.Masters) || policydoc.IsAdministratorAccess(v.Text) {
+			found = true
+		}
+	})
+	return found
 }
 
 func (r *request) warnf(format string, args ...any) {

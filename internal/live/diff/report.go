@@ -47,7 +47,7 @@ func (r *request) summary() plan.Summary {
 	summary := plan.Summary{Changes: plan.Visible(r.forecast.Changes), Warnings: r.forecast.Warnings}
 	for i, c := range summary.Changes {
 		if r.hidesPresent && c.Field != "" && c.Before != "" {
-			summary.Changes[i].Before = hidden
+			summary.Changes[i].Before = plan.Hidden
 		}
 	}
 	return summary

@@ -50,6 +50,8 @@ func (d *deployment) preparePut(resource template.Resource, conditionErr error) 
 	}
 	r.next = next
 	if !exists {
+		// What it meets in the account may hold an earlier value of the secret, or another stack's.
+		r.hidesPresent = d.hasSecret(next)
 		return r
 	}
 	if deployed.Type != resource.Type {
@@ -65,6 +67,14 @@ func (d *deployment) preparePut(resource template.Resource, conditionErr error) 
 		return nil
 	}
 	return r
+}
+
+func (d *deployment) hasSecret(properties template.Value) bool {
+	found := false
+	properties.Walk("", func(_ string, v template.Value) {
+		found = found || strings.Contains(v.Text, noEcho) || d.holdsSecret(v.Text)
+	})
+	return found
 }
 
 func changesToken(present, next string) bool {

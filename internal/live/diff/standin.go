@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/cfn/template"
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
 )
 
@@ -22,11 +23,8 @@ const (
 	noEcho = "shnoecho"
 )
 
-// What is shown in place of a stand-in.
-const (
-	Unknown = "(known after deployment)"
-	hidden  = "(hidden)"
-)
+// Unknown is shown in place of a stand-in that is no secret.
+const Unknown = "(known after deployment)"
 
 var (
 	standInWord      = regexp.MustCompile(`(shunknown|shunread|shnoecho)[0-9a-f]{10}`)
@@ -186,7 +184,7 @@ var shownStandIn = regexp.MustCompile(`(arn:[\w:/-]*shaped)?` + standInWord.Stri
 func wordStandIns(text string) string {
 	return shownStandIn.ReplaceAllStringFunc(text, func(match string) string {
 		if strings.Contains(match, noEcho) {
-			return hidden
+			return plan.Hidden
 		}
 		return Unknown
 	})

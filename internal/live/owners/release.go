@@ -32,9 +32,12 @@ func OfStack(ctx context.Context, place live.Place, stackID, logicalID string, p
 		return Survey{Problems: []Problem{problemIn(reached[0], err)}}
 	}
 	wanted := ownership.Owner{StackID: stackID, LogicalID: logicalID}.ID()
-	s.Owners = lists.Filter(s.Owners, func(o *Owner) bool {
-		return o.id == wanted || logicalID == "" && ownership.SameStack(o.id, wanted)
-	})
+	ofStack := lists.Filter(s.Owners, func(o *Owner) bool { return ownership.SameStack(o.id, wanted) })
+	s.Owners = lists.Filter(ofStack, func(o *Owner) bool { return logicalID == "" || o.id == wanted })
+	if len(s.Owners) == 0 && len(ofStack) > 0 {
+		err := fmt.Errorf("%s holds nothing, but other resources of the stack do; stackhand owners lists them", logicalID)
+		s.Problems = append(s.Problems, problemIn(place, err))
+	}
 	for _, o := range s.Owners {
 		o.StackID = stackID
 		o.LogicalID = cmp.Or(logicalID, o.LogicalID)

@@ -13,9 +13,6 @@ import (
 // takenOver is the After of an adoption.
 const takenOver = "taken over"
 
-// hiddenValue stands for the value of a parameter that is added or removed.
-const hiddenValue = "(hidden)"
-
 // revisionChange stands for a deployment, which may change the stack even if the revision stays.
 func revisionChange(thing, before, after string) plan.Change {
 	if before == after {
@@ -72,9 +69,9 @@ func parameterChanges(thing string, before, after map[string]string) []plan.Chan
 		_, isSet := after[name]
 		switch {
 		case !wasSet:
-			changes = append(changes, plan.Change{Thing: thing, Field: field, After: hiddenValue})
+			changes = append(changes, plan.Change{Thing: thing, Field: field, After: plan.Hidden})
 		case !isSet:
-			changes = append(changes, plan.Change{Thing: thing, Field: field, Before: hiddenValue})
+			changes = append(changes, plan.Change{Thing: thing, Field: field, Before: plan.Hidden})
 		default:
 			changes = append(changes, plan.Secret(thing, field))
 		}

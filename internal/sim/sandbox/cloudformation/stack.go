@@ -152,6 +152,9 @@ func (s *Service) updateTerminationProtection(
 }
 
 func (s *Service) deleteStack(req *core.Request, in *sdk.DeleteStackInput) (*sdk.DeleteStackOutput, error) {
+	if s.findPlayed(req.Region, in.StackName) != nil { // nothing would send its resources their Deletes
+		return nil, core.BadRequest("InvalidAction", "the sandbox cannot delete a stack that a rehearsal deployed")
+	}
 	st := s.findStack(req.Region, in.StackName)
 	switch {
 	case st == nil, st.deleted(), st.status() == types.StackStatusDeleteInProgress:
