@@ -149,6 +149,7 @@ func findingOf(r Resource, drift plan.Change) Finding {
 		Risks:    plan.RisksOf(drift),
 		Resource: r,
 	}
+	// A thing reads "KIND NAME" or "KIND NAME of CLUSTER", and only its kind can have a space.
 	f.Where, f.Cluster, _ = strings.Cut(drift.Thing, " of ")
 	if space := strings.LastIndex(f.Where, " "); space >= 0 {
 		f.Principal = f.Where[space+1:]
