@@ -172,7 +172,7 @@ func (m *memory) acquire(ctx context.Context) error {
 		return err
 	}
 	if m.rereadShowsRequest(ctx, turn, err) {
-		return unsaved(err)
+		return insist(ctx, err, func() error { return turn.Acquire(ctx) })
 	}
 	m.lose(ctx, err)
 	return nil
@@ -190,8 +190,19 @@ func (m *memory) rereadShowsRequest(ctx context.Context, turn *record.Turn, fail
 	return turn.Reload(ctx) != nil || turn.Record().IsLast(m.event)
 }
 
-// unsaved is why a request stops that the record shows. Its rollback will trust the record to list every change.
-func unsaved(err error) error {
+// insist follows a failed write to a record that shows the request. The request cannot go on without it, since its
+// rollback will trust the record to list every change. So a bucket that is only slow gets more tries.
+func insist(ctx context.Context, err error, write func() error) error {
+	const moreTries = 2
+	for range moreTries {
+		if !errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+		err = write()
+		if err == nil || mustStop(err) || ctx.Err() != nil {
+			return err
+		}
+	}
 	return fmt.Errorf("save the next change in the resource's record, for a rollback to find: %w", err)
 }
 

@@ -97,7 +97,7 @@ func (m *memory) note(ctx context.Context, target record.Target, step plan.Inten
 		m.lose(ctx, err)
 		return nil
 	}
-	return unsaved(err)
+	return insist(ctx, err, func() error { return turn.Note(ctx, m.rollback, target, step) })
 }
 
 // restored is the reply to a rollback, as far as the record knows it.

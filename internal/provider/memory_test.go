@@ -190,7 +190,7 @@ func TestARequestThatTheRecordMayShowMakesNoUnsavedChange(t *testing.T) {
 			})
 		},
 		"the step is not saved": func(w *world) {
-			w.onRecordWrite(stepWrite, stepWrite+1, sandbox.Fault{Delay: time.Hour}) // and its second try
+			w.onRecordWrite(stepWrite, stepWrite+5, sandbox.Fault{Delay: time.Hour}) // all six tries
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -79,6 +79,22 @@ func TestARecordThatIsLostHalfwayFailsNoRollbackOrDelete(t *testing.T) {
 	}
 }
 
+func TestASlowBucketFailsNoUpdate(t *testing.T) {
+	withMapping(t, func(m mapping) {
+		m.r.Create(m.view).Succeeds()
+		m.OnRecord("s3:PutObject", func(n int, c sandbox.Call) sandbox.Fault {
+			if n == 1 || n > 5 { // the first takes the lease
+				return sandbox.Fault{}
+			}
+			return silent(n, c)
+		})
+		m.r.Update(m.admin).Succeeds()
+		assert.Equal(m.T, "pat [] admin", m.Access(pat))
+		m.r.RollBack().Succeeds()
+		assert.Equal(m.T, "pat [view]", m.Access(pat))
+	})
+}
+
 func TestTheEventIsTheTruthWhenTheRecordIsStale(t *testing.T) {
 	inEachMode(t, func(m mapping) {
 		m.r.Create(m.view).Succeeds()

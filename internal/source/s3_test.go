@@ -29,6 +29,6 @@ func TestS3(t *testing.T) {
 	_ = w.refuses(s, "larger than the limit of 1 MB")
 
 	w.Intercept(func(c sandbox.Call) sandbox.Fault { return sandbox.Fault{Refuse: sandbox.Denied(c)} })
-	_ = w.refuses(s, "has s3:GetObject")
+	_ = w.refuses(s, "s3:GetObject is allowed")
 	_ = w.refuses(Spec{Git: &Git{URL: "http://127.0.0.1:1/a", SecretARN: someSecret}}, "SourceSecretArns")
 }
