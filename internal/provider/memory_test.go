@@ -3,6 +3,7 @@ package provider_test
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"testing"
 	"time"
@@ -190,7 +191,7 @@ func TestARequestThatTheRecordMayShowMakesNoUnsavedChange(t *testing.T) {
 			})
 		},
 		"the step is not saved": func(w *world) {
-			w.onRecordWrite(stepWrite, stepWrite+5, sandbox.Fault{Delay: time.Hour}) // all six tries
+			w.onRecordWrite(stepWrite, math.MaxInt, sandbox.Fault{Delay: time.Hour})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
