@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -42,7 +41,7 @@ func (c DriftCheck) RunWithMetric(ctx context.Context) (DriftReport, error) {
 	report, err := c.Run(ctx)
 	log := logs.From(ctx).With("Function", c.Provider.functionName())
 	if err == nil {
-		emitMetric(log, "checked for drift", "Drifted", report.Drifted)
+		driftedMetric.Emit(log, "checked for drift", report.Drifted)
 	}
 	c.EmitFailureMetric(ctx, err != nil || len(report.Failed) > 0)
 	return report, err
@@ -51,30 +50,13 @@ func (c DriftCheck) RunWithMetric(ctx context.Context) (DriftReport, error) {
 // EmitFailureMetric tells CloudWatch whether any check or repair failed.
 func (c DriftCheck) EmitFailureMetric(ctx context.Context, failed bool) {
 	log := logs.From(ctx).With("Function", c.Provider.functionName())
-	emitMetric(log, "finished the records", "DriftCheckFailed", failed)
+	failedMetric.Emit(log, "finished the records", failed)
 }
 
-// emitMetric logs a line in CloudWatch's embedded metric format. The metric is
-// also kept without its dimension, for one alarm to cover all functions.
-func emitMetric(log *slog.Logger, message, name string, set bool) {
-	type metric struct{ Name, Unit string }
-	type directive struct {
-		Namespace  string
-		Dimensions [][]string
-		Metrics    []metric
-	}
-	directives := []directive{{
-		Namespace:  "Stackhand",
-		Dimensions: [][]string{{"Function"}, {}},
-		Metrics:    []metric{{Name: name, Unit: "Count"}},
-	}}
-	value := 0
-	if set {
-		value = 1
-	}
-	log.Info(message, name, value,
-		slog.Group("_aws", "Timestamp", time.Now().UnixMilli(), "CloudWatchMetrics", directives))
-}
+var (
+	driftedMetric = logs.Metric{Name: "Drifted", Dimension: "Function"}
+	failedMetric  = logs.Metric{Name: "DriftCheckFailed", Dimension: "Function"}
+)
 
 func (p *Provider) functionName() string {
 	for _, t := range p.types {

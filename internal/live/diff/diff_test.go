@@ -266,7 +266,7 @@ func TestParseParameters(t *testing.T) {
 	} {
 		assert.Equal(t, map[string]string{"A": "1,2"}, scenario.Must(diff.ParseParameters([]byte(source))))
 	}
-	for _, source := range []string{"hunter2", "[hunter2]", "A: {B: hunter2}", "A: *hunter2"} {
+	for _, source := range []string{"", "hunter2", "[hunter2]", "A: {B: hunter2}", "A: *hunter2"} {
 		_, err := diff.ParseParameters([]byte(source))
 		require.Error(t, err, source)
 		assert.NotContains(t, err.Error(), "hunter2")

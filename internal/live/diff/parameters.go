@@ -22,7 +22,8 @@ func ParseParameters(source []byte) (map[string]string, error) {
 	if fault, located := errors.AsType[*template.Error](err); located {
 		return nil, fmt.Errorf("line %d is not valid JSON or YAML, or repeats a key", fault.Line)
 	}
-	if err != nil || root.Kind == template.Scalar {
+	// An empty file is what a failed export leaves, and would give the diff of no change.
+	if err != nil || root.Kind == template.Scalar || root.Kind == template.Absent {
 		return nil, errors.New("it must be a list of ParameterKey and ParameterValue, or a map, in JSON or YAML")
 	}
 	parameters := map[string]string{}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/logs"
@@ -74,25 +73,7 @@ func logDifferences(log *slog.Logger, differences []awsauth.Difference) {
 	}
 }
 
-// emitMetric logs a line in CloudWatch's embedded metric format, which takes
-// neither a permission nor an endpoint. The metric is also kept without its
-// dimension, for one alarm to cover all clusters.
+// emitMetric takes a logger that has the attribute ClusterName.
 func emitMetric(log *slog.Logger, drifted bool) {
-	type metric struct{ Name, Unit string }
-	type directive struct {
-		Namespace  string
-		Dimensions [][]string
-		Metrics    []metric
-	}
-	directives := []directive{{
-		Namespace:  "Stackhand",
-		Dimensions: [][]string{{"ClusterName"}, {}},
-		Metrics:    []metric{{Name: "Drifted", Unit: "Count"}},
-	}}
-	value := 0
-	if drifted {
-		value = 1
-	}
-	log.Info("checked for drift", "Drifted", value,
-		slog.Group("_aws", "Timestamp", time.Now().UnixMilli(), "CloudWatchMetrics", directives))
+	logs.Metric{Name: "Drifted", Dimension: "ClusterName"}.Emit(log, "checked for drift", drifted)
 }
