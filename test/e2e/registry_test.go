@@ -82,6 +82,7 @@ func (w *world) fixture(name string) []byte {
 // This is what sam local invoke does, less the container.
 func TestEveryFixtureRunsAsItIs(t *testing.T) {
 	w := newWorld(t)
+	require.NoError(t, w.SeedInstall(t.Context(), scenario.Region)) // as stackhand sandbox does
 	for _, name := range scenario.Must(fs.Glob(events.Files, "*/*.json")) {
 		result, err := w.emulator(path.Dir(name), scenario.Region).Invoke(t.Context(), w.fixture(name))
 		require.NoError(t, err, name)
