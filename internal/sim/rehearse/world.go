@@ -44,6 +44,7 @@ type World struct {
 	AWSAuth     awsauth.File
 	ClusterMode cluster.Mode
 
+	log      functionLog
 	recorder atomic.Pointer[plan.Recorder] // see recordPlans
 
 	stacks sync.Map // each *Stack from NewStack, by its id
@@ -63,7 +64,7 @@ type Handler = catalog.HandlerFunc
 
 // NewWorld returns a world on a new account.
 func NewWorld(opts sandbox.Options) *World {
-	return &World{
+	w := &World{
 		Account: sandbox.New(opts),
 		Log:     io.Discard,
 		Timeout: 15 * time.Minute,
@@ -76,6 +77,8 @@ func NewWorld(opts sandbox.Options) *World {
 		syncedStacks:    map[string]bool{},
 		installed:       map[string]bool{},
 	}
+	w.log.world = w
+	return w
 }
 
 // NewQuickWorld returns a world for the real clock, in which AWS's slow work is asynchronous but
@@ -114,7 +117,7 @@ func (w *World) Env(function, region string) awsenv.Env {
 	cfg.Retryer = retry.NewRetryer
 	return awsenv.Env{
 		AWS:       cfg,
-		Log:       w.Log,
+		Log:       &w.log,
 		Transport: w.ClusterTransport(),
 		Getenv:    func(name string) string { return w.VariablesOf(function, region)[name] },
 	}

@@ -140,11 +140,20 @@ func (s *Service) runWithRetries(inv invocation) {
 			return
 		}
 		_, err = s.run(context.Background(), inv)
-		if err == nil {
+		if err == nil || s.isClosed() {
 			return
 		}
 	}
 	s.reportFailure(inv, asyncAttempts, err)
+}
+
+func (s *Service) isClosed() bool {
+	select {
+	case <-s.closed:
+		return true
+	default:
+		return false
+	}
 }
 
 // reportFailure takes the lock, and tells the on-failure destination if the function's role may invoke it.
