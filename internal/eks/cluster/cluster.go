@@ -153,6 +153,12 @@ func (c *Cluster) Refresh(ctx context.Context) error {
 	return nil
 }
 
+// HasRemoteNetworks reports whether hybrid nodes can join the cluster, which takes a remote network for nodes.
+func (c *Cluster) HasRemoteNetworks() bool {
+	remote := c.description.RemoteNetworkConfig
+	return remote != nil && len(remote.RemoteNodeNetworks) > 0
+}
+
 // Lag is how long AWS is given to show a change.
 func (c *Cluster) Lag() time.Duration { return c.env.Lag() }
 

@@ -21,6 +21,7 @@ const (
 	Windows  = "EC2_WINDOWS"
 	Fargate  = "FARGATE_LINUX"
 	Hybrid   = "HYBRID_LINUX"
+	EC2      = "EC2" // Auto Mode's nodes, and others that are named by instance id
 )
 
 // NodeRole is the role of a managed node group or a Fargate profile.
