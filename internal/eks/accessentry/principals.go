@@ -54,7 +54,3 @@ func (c Client) Principals(ctx context.Context) (Principals, error) {
 	}
 	return principals, nil
 }
-
-// NewerThan reports whether an entry was made for an earlier principal of the same
-// name. It does not work for the present one.
-func (p Principal) NewerThan(e *Entry) bool { return p.Created.Truncate(time.Second).After(e.Created) }

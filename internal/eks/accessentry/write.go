@@ -99,15 +99,18 @@ func (c Client) Create(ctx context.Context, want *Entry) (*Entry, error) {
 		ClusterName:  &c.Name,
 		PrincipalArn: &want.ARN,
 		Type:         &want.Type,
-		Tags:         map[string]string{},
 	}
-	maps.Copy(in.Tags, want.Tags)
+	tags := map[string]string{}
+	maps.Copy(tags, want.Tags)
 	if want.Type == cluster.Standard {
 		in.Username = usernameUnlessDefault(want)
 		in.KubernetesGroups = want.Groups
 	}
 	if want.Admin {
-		in.Tags[needsTag] = stored.Set("", "policy", AdminPolicy)
+		tags[needsTag] = stored.Set("", "policy", AdminPolicy)
+	}
+	if len(tags) > 0 { // EKS's model forbids an empty map
+		in.Tags = tags
 	}
 	var out *eks.CreateAccessEntryOutput
 	err := retry.For(ctx, retry.NewPrincipal(c.Lag()), func() (err error) {

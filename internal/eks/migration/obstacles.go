@@ -105,7 +105,7 @@ func (f Facts) works(key string, e *accessentry.Entry) bool {
 		return true // it cannot be looked up
 	}
 	principal, exists := f.Principals[key]
-	return exists && !principal.NewerThan(e)
+	return exists && !e.OlderThan(principal)
 }
 
 func (r *reporter) checkNodes(after accessentry.Entries) {

@@ -183,7 +183,7 @@ func (r *reporter) existingEntry(key string) (entry *accessentry.Entry, subject 
 }
 
 func (r *reporter) compareWithExisting(l *Line, want conversion, existing *accessentry.Entry, subject string) {
-	if !existing.Created.IsZero() && r.Principals[l.key].NewerThan(existing) {
+	if existing.OlderThan(r.Principals[l.key]) {
 		l.Verdict = Blocked
 		l.Reason = "its entry is older than the principal, and so does not work; delete the entry"
 		return
