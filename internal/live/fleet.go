@@ -8,14 +8,20 @@ import (
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/smithy-go/middleware"
 
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
 
-// clustersAtOnce bounds the clusters that are open together, and so the memory that a run takes.
-const clustersAtOnce = 8
+const (
+	// clustersAtOnce bounds the clusters that are open together, and so the memory that a run takes.
+	clustersAtOnce = 16
+	// eksCallsAtOnce bounds the calls to EKS in one place, whose clusters share one throttle.
+	eksCallsAtOnce = 24
+)
 
 // Fleet is a choice of clusters.
 type Fleet struct {
@@ -84,6 +90,7 @@ func (v *ClusterVisit[T]) open(
 func findClusters[T any](ctx context.Context, fleet Fleet, progress Progress) []ClusterVisit[T] {
 	var visits []ClusterVisit[T]
 	for _, place := range VisitAll(ctx, fleet.Places, progress, fleet.namesIn) {
+		place.Place.Env.AWS.APIOptions = lists.With(place.Place.Env.AWS.APIOptions, limitEKSCalls())
 		names := place.Found
 		if place.Err != nil && len(fleet.Names) > 0 {
 			names = fleet.Names
@@ -95,6 +102,22 @@ func findClusters[T any](ctx context.Context, fleet Fleet, progress Progress) []
 		}
 	}
 	return visits
+}
+
+// limitEKSCalls returns an option that lets eksCallsAtOnce calls be under way among all clients that have it.
+// A throttled call keeps its slot while it backs off, so throttling slows the whole place down.
+func limitEKSCalls() func(*middleware.Stack) error {
+	slots := make(chan struct{}, eksCallsAtOnce)
+	wait := middleware.InitializeMiddlewareFunc("LimitEKSCalls", func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (middleware.InitializeOutput, middleware.Metadata, error) {
+		if middleware.GetServiceID(ctx) == eks.ServiceID {
+			slots <- struct{}{} // the calls that hold the slots end with the same context
+			defer func() { <-slots }()
+		}
+		return next.HandleInitialize(ctx, in)
+	})
+	return func(stack *middleware.Stack) error { return stack.Initialize.Add(wait, middleware.After) }
 }
 
 func (f Fleet) namesIn(ctx context.Context, place Place) ([]string, error) {

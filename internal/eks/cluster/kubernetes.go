@@ -45,6 +45,9 @@ func hasStatus(err error, code int) bool {
 // Forbidden reports whether the cluster knew the caller, and refused it.
 func Forbidden(err error) bool { return hasStatus(err, http.StatusForbidden) }
 
+// Denied reports whether the cluster refused the caller, whom it may not even know.
+func Denied(err error) bool { return Forbidden(err) || hasStatus(err, http.StatusUnauthorized) }
+
 // token proves the caller's identity: a presigned request that the cluster
 // replays to STS. It takes no call to make, so each request has a new one.
 func (c *Cluster) token(ctx context.Context) (string, error) {

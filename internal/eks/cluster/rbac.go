@@ -65,7 +65,7 @@ func (all Bindings) where(wanted func(Binding) bool) Bindings {
 }
 
 // Bindings lists the ClusterRoleBindings, and then the RoleBindings of all namespaces.
-// Forbidden recognises the error of a caller who may not.
+// Denied recognises the error of a caller who may not.
 func (c *Cluster) Bindings(ctx context.Context) (Bindings, error) {
 	var all Bindings
 	for _, resource := range []string{"clusterrolebindings", "rolebindings"} {

@@ -12,7 +12,7 @@ import (
 
 // forward passes a request on to a real API server. It remembers the answer for
 // State and for the token webhook.
-func (n namespace) forward(req *core.Request, backend http.RoundTripper, in *Input) (*object, error) {
+func (n store) forward(req *core.Request, backend http.RoundTripper, in *Input) (*object, error) {
 	request := in.request.Clone(in.request.Context())
 	request.URL.Path = in.apiPath
 	request.RequestURI = ""
@@ -29,6 +29,9 @@ func (n namespace) forward(req *core.Request, backend http.RoundTripper, in *Inp
 	}
 
 	answer, err := parseObject(body)
+	if in.Verb == "list" {
+		return answer, err
+	}
 	if in.Verb == "delete" {
 		delete(n, in.key())
 	} else if answer.newerThan(n[in.key()]) { // answers may come back out of order

@@ -50,7 +50,7 @@ func (s *Service) Identify(req *core.Request, clusterName, principal string) (Id
 	if cluster.Mode == ekstypes.AuthenticationModeApi {
 		return Identity{}, false
 	}
-	if identity, mapped := s.kubeSystem(req.Region, clusterName).awsAuth().identify(caller); mapped {
+	if identity, mapped := s.objectsOf(req.Region, clusterName).awsAuth().identify(caller); mapped {
 		return identity, true
 	}
 	isCreator := caller == req.AdminARN()
@@ -76,8 +76,8 @@ type authRow struct {
 }
 
 // awsAuth is empty if there is no such ConfigMap.
-func (n namespace) awsAuth() awsAuth {
-	configMap, exists := n["configmaps/aws-auth"]
+func (n store) awsAuth() awsAuth {
+	configMap, exists := n[objectKey{resource: "configmaps", namespace: kubeSystem, name: "aws-auth"}]
 	if !exists {
 		return awsAuth{}
 	}

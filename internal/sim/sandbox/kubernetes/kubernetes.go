@@ -1,5 +1,5 @@
-// Package kubernetes is the part of a cluster's API that Stackhand uses: single
-// objects in kube-system. It works out who a caller is with no code of the
+// Package kubernetes is the part of a cluster's API that Stackhand uses: ConfigMaps
+// in kube-system, and RBAC's objects. It works out who a caller is with no code of the
 // functions, so that tests can hold their plans against it.
 package kubernetes
 
@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"strings"
 
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/eks"
@@ -16,15 +15,15 @@ import (
 
 // Service is the API servers of all clusters.
 type Service struct {
-	eks        *eks.Service
-	namespaces map[clusterID]namespace
+	eks    *eks.Service
+	stores map[clusterID]store
 }
 
 type clusterID struct{ region, name string }
 
-// New returns the API servers of the given clusters, which start with no objects.
+// New returns the API servers of the given clusters.
 func New(clusters *eks.Service) *Service {
-	return &Service{eks: clusters, namespaces: map[clusterID]namespace{}}
+	return &Service{eks: clusters, stores: map[clusterID]store{}}
 }
 
 // Needs is empty, since a cluster goes by RBAC and not by IAM's policies.
@@ -42,20 +41,19 @@ func (s *Service) Unreachable(call core.Call) bool {
 
 // Describe adds the ConfigMaps of a Region's clusters to a state, and aws-auth also row by row.
 func (s *Service) Describe(state core.State, region string) {
-	for id, objects := range s.namespaces {
+	for id, objects := range s.stores {
 		if id.region == region {
 			objects.describe(state, " of "+id.name+" in "+region)
 		}
 	}
 }
 
-func (n namespace) describe(state core.State, where string) {
+func (n store) describe(state core.State, where string) {
 	for key, o := range n {
-		name, isConfigMap := strings.CutPrefix(key, "configmaps/")
-		if !isConfigMap {
+		if key.resource != "configmaps" {
 			continue
 		}
-		traits := state.Add("ConfigMap "+name+where, core.Traits{})
+		traits := state.Add("ConfigMap "+key.name+where, core.Traits{})
 		maps.Copy(traits, o.Data)
 		for annotation, value := range o.Metadata.Annotations {
 			traits["annotation "+annotation] = value
@@ -71,13 +69,13 @@ func (n namespace) describe(state core.State, where string) {
 	}
 }
 
-// kubeSystem returns a cluster's objects, which start empty.
-func (s *Service) kubeSystem(region, clusterName string) namespace {
+// objectsOf returns a cluster's objects.
+func (s *Service) objectsOf(region, clusterName string) store {
 	id := clusterID{region: region, name: clusterName}
-	if s.namespaces[id] == nil {
-		s.namespaces[id] = namespace{}
+	if s.stores[id] == nil {
+		s.stores[id] = newStore()
 	}
-	return s.namespaces[id]
+	return s.stores[id]
 }
 
 func statusError(status int, format string, args ...any) error {
@@ -89,7 +87,7 @@ func (s *Service) serve(req *core.Request, in *Input) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects := s.kubeSystem(req.Region, in.Cluster)
+	objects := s.objectsOf(req.Region, in.Cluster)
 	if cluster.Backend != nil {
 		return objects.forward(req, cluster.Backend, in)
 	}
@@ -101,20 +99,24 @@ func (s *Service) serve(req *core.Request, in *Input) (*object, error) {
 	return objects.serve(req, in)
 }
 
-func (s *Service) authorize(req *core.Request, objects namespace, in *Input) error {
+func (s *Service) authorize(req *core.Request, objects store, in *Input) error {
 	who, known := s.Authenticate(req, in.Cluster, bearerToken(in.request))
 	if !known {
 		return statusError(http.StatusUnauthorized, "Unauthorized")
 	}
-	allowed := objects.permits(who, in.Verb, in.Resource, in.Name)
+	allowed := objects.permits(who, in.Verb, in.key())
 	creates := in.Verb == "patch" && objects[in.key()] == nil
 	if creates {
-		allowed = allowed && objects.permits(who, "create", in.Resource, in.Name)
+		allowed = allowed && objects.permits(who, "create", in.key())
 	}
-	if !allowed {
+	if allowed {
+		return nil
+	}
+	if in.Namespace == "" {
 		return statusError(http.StatusForbidden,
-			`%s %q is forbidden: User %q cannot %s resource %[1]q in the namespace "kube-system"`,
-			in.Resource, in.Name, who.Username, in.Verb)
+			"%s is forbidden: User %q cannot %s resource %[1]q at the cluster scope", in.Resource, who.Username, in.Verb)
 	}
-	return nil
+	return statusError(http.StatusForbidden,
+		"%s %q is forbidden: User %q cannot %s resource %[1]q in the namespace %[5]q",
+		in.Resource, in.Name, who.Username, in.Verb, in.Namespace)
 }

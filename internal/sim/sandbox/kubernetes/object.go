@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"encoding/json"
 	"net/http"
+	"path"
 	"strconv"
 	"sync"
 
@@ -14,8 +15,15 @@ const (
 	maxAnnotationBytes = 256 << 10
 )
 
-// namespace holds the objects of one cluster's kube-system, by resource/name.
-type namespace map[string]*object
+const kubeSystem = "kube-system"
+
+// store holds the objects of one cluster.
+type store map[objectKey]*object
+
+// objectKey has no namespace for an object of the whole cluster.
+type objectKey struct{ resource, namespace, name string }
+
+func (k objectKey) String() string { return path.Join(k.resource, k.namespace, k.name) }
 
 // object has the members that the sandbox reads, of any kind that it serves.
 type object struct {
@@ -30,7 +38,7 @@ type object struct {
 	Rules []rule // of a Role
 
 	Subjects []subject // of a RoleBinding
-	RoleRef  struct{ Name string }
+	RoleRef  struct{ Kind, Name string }
 
 	Preconditions struct{ ResourceVersion string } // of DeleteOptions
 
@@ -54,7 +62,10 @@ func (o *object) version() string {
 }
 
 // serve carries out a request that has been authorized.
-func (n namespace) serve(req *core.Request, in *Input) (*object, error) {
+func (n store) serve(req *core.Request, in *Input) (*object, error) {
+	if in.Verb == "list" {
+		return n.list(in)
+	}
 	current := n[in.key()]
 	if current == nil && in.Verb != "patch" {
 		return nil, statusError(http.StatusNotFound, "%s %q not found", in.Resource, in.Name)

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -15,18 +16,45 @@ import (
 // Input is the input of a call to a cluster.
 type Input struct {
 	Cluster, Verb, Resource, Name string
+	// Namespace is empty for an object of the whole cluster, and for a list.
+	Namespace string
 
 	request *http.Request
 	apiPath string // the path without the cluster's endpoint
 	body    []byte
 }
 
-// key is where a namespace keeps the object.
-func (in *Input) key() string { return in.Resource + "/" + in.Name }
+func (in *Input) key() objectKey {
+	return objectKey{resource: in.Resource, namespace: in.Namespace, name: in.Name}
+}
 
-// objectPath captures the cluster, the API path, and within that the resource and the name.
-var objectPath = regexp.MustCompile(`^` + eks.EndpointPrefix + `[^/]+/([^/]+)` +
-	`(/(?:api/v1|apis/rbac\.authorization\.k8s\.io/v1)/namespaces/kube-system/(configmaps|roles|rolebindings)/([^/]+))$`)
+// endpointPath captures the cluster and the API path.
+var endpointPath = regexp.MustCompile(`^` + eks.EndpointPrefix + `[^/]+/([^/]+)(/.*)$`)
+
+const rbacAPI = `^/apis/rbac\.authorization\.k8s\.io/v1`
+
+// apiPaths each capture the namespace, the resource and the name. Only a list has no name.
+var apiPaths = []*regexp.Regexp{
+	regexp.MustCompile(`^/api/v1/namespaces/(kube-system)/(configmaps)/([^/]+)$`),
+	regexp.MustCompile(rbacAPI + `/namespaces/([^/]+)/(roles|rolebindings)/([^/]+)$`),
+	regexp.MustCompile(rbacAPI + `/()(clusterroles|clusterrolebindings)/([^/]+)$`),
+	regexp.MustCompile(rbacAPI + `/()(rolebindings|clusterrolebindings)()$`),
+}
+
+// parsePath returns what a path names, or nil if the sandbox does not serve it.
+func parsePath(path string) *Input {
+	endpoint := endpointPath.FindStringSubmatch(path)
+	if endpoint == nil {
+		return nil
+	}
+	for _, apiPath := range apiPaths {
+		match := apiPath.FindStringSubmatch(endpoint[2])
+		if match != nil {
+			return &Input{Cluster: endpoint[1], apiPath: endpoint[2], Namespace: match[1], Resource: match[2], Name: match[3]}
+		}
+	}
+	return nil
+}
 
 var verbs = map[string]string{
 	http.MethodGet:    "get",
@@ -56,25 +84,23 @@ type protocol struct {
 }
 
 func (p protocol) Decode(r *http.Request, body []byte) (wire.Operation, any, error) {
-	match := objectPath.FindStringSubmatch(r.URL.Path)
+	in := parsePath(r.URL.Path)
 	verb, known := verbs[r.Method]
 	if verb == "patch" { // only server-side apply
 		known = r.Header.Get("Content-Type") == "application/apply-patch+yaml"
 	}
-	if match == nil || !known {
+	if in != nil && in.Name == "" {
+		verb = "list"
+		known = r.Method == http.MethodGet
+	}
+	if in == nil || !known {
 		return wire.Operation{}, nil, wire.UnknownOperation(r.Method + " " + r.URL.Path)
 	}
-	in := &Input{
-		Cluster:  match[1],
-		Verb:     verb,
-		Resource: match[3],
-		Name:     match[4],
-		request:  r,
-		apiPath:  match[2],
-		body:     body,
-	}
+	in.Verb = verb
+	in.request = r
+	in.body = body
 	operation := p.serve
-	operation.Name = strings.ToUpper(verb[:1]) + verb[1:] + " " + in.Name
+	operation.Name = strings.ToUpper(verb[:1]) + verb[1:] + " " + cmp.Or(in.Name, in.Resource)
 	return operation, in, nil
 }
 
