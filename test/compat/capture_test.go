@@ -234,7 +234,10 @@ func (a *account) entryPrincipals() []string {
 		return nil
 	}
 	in := &eks.ListAccessEntriesInput{ClusterName: new(scenario.ClusterName)}
-	return scenario.Must(eks.NewFromConfig(a.Admin).ListAccessEntries(a.T.Context(), in)).AccessEntries
+	principals := scenario.Must(eks.NewFromConfig(a.Admin).ListAccessEntries(a.T.Context(), in)).AccessEntries
+	return slices.DeleteFunc(principals, func(principal string) bool {
+		return strings.HasSuffix(principal, "/AWSServiceRoleForAmazonEKS") // EKS's own, and no part of a sample
+	})
 }
 
 func (a *account) captureEntry(principal string) sampleEntry {

@@ -20,7 +20,7 @@ import (
 const (
 	kind       = "Custom::AwsAuthMapping"
 	nodeName   = "system:node:{{EC2PrivateDNSName}}"
-	linuxNode  = nodeName + " [system:bootstrappers system:nodes]"
+	linuxNode  = nodeName + " [system:nodes]"
 	updateAuth = "kubernetes:Update aws-auth"
 )
 

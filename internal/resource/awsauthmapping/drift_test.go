@@ -50,6 +50,7 @@ func TestDriftOfEntries(t *testing.T) {
 		migrate(c, mode)
 		assert.False(c.T, drift(c, false).Drifted)
 		scenario.Must(c.API.EKS.UpdateAccessEntry(c.T.Context(), &eks.UpdateAccessEntryInput{
+			Username:    new("dev"),
 			ClusterName: &c.API.Name, PrincipalArn: new(c.Expand("A:role/teams/dev")), KubernetesGroups: []string{"wider"},
 		}))
 		report := drift(c, true)

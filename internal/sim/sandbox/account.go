@@ -57,6 +57,7 @@ type Account struct {
 	endpoint  string
 	listening bool
 	regions   map[string]bool         // those that have been used
+	rates     map[string]float64      // those of the options, as Throttle has changed them
 	buckets   map[string]*tokenBucket // for throttling
 	calls     []Call
 	intercept func(Call) Fault
@@ -73,6 +74,7 @@ func New(opts Options) *Account {
 		services: newServices(account, closed),
 		endpoint: "http://127.0.0.1:1", // never dialled; Listen sets a real one
 		regions:  map[string]bool{},
+		rates:    opts.Rates,
 		buckets:  map[string]*tokenBucket{},
 	}
 }

@@ -10,6 +10,8 @@ type (
 	Cluster = eks.Cluster
 	// NodeGroup is a managed node group.
 	NodeGroup = eks.NodeGroup
+	// AccessPolicy is an access policy with its scope.
+	AccessPolicy = eks.Policy
 	// Identity is what a cluster makes of a caller.
 	Identity = kubernetes.Identity
 )

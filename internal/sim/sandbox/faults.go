@@ -34,6 +34,15 @@ func (a *Account) Intercept(decide func(Call) Fault) {
 	a.intercept = decide
 }
 
+// Throttle limits an action ("eks:DescribeAccessEntry") or a service ("eks") to so
+// many calls a second in each Region, from now on. Zero lifts the limit.
+func (a *Account) Throttle(name string, rate float64) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.rates = core.With(a.rates, name, rate)
+	clear(a.buckets)
+}
+
 // tokenBucket holds at most a second's worth of calls.
 type tokenBucket struct {
 	rate     float64 // tokens a second
@@ -53,7 +62,7 @@ func (b *tokenBucket) take(now time.Time) bool {
 
 // throttle takes a token from the bucket of the call's action, or else of its service.
 func (a *Account) throttle(call Call) *Error {
-	rates := a.core.Options.Rates
+	rates := a.rates
 	name := call.Action
 	if rates[name] == 0 {
 		name = call.Service()
@@ -74,6 +83,9 @@ func (a *Account) throttle(call Call) *Error {
 	}
 	if isIAM {
 		return core.BadRequest("Throttling", "Rate exceeded")
+	}
+	if call.Service() == "eks" {
+		return core.Refuse(http.StatusTooManyRequests, "TooManyRequestsException", "Too Many Requests")
 	}
 	if call.Action == "ssm:PutParameter" && a.core.Random.IntN(2) == 0 {
 		return core.BadRequest("TooManyUpdates", "")

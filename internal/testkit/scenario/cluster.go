@@ -139,15 +139,22 @@ func (c *Cluster) ConfigMap(name string) cluster.ConfigMap {
 // Data is the data of aws-auth.
 func (c *Cluster) Data() map[string]string { return c.ConfigMap(awsauth.Name).Data }
 
-// Access is what the cluster makes of a principal, such as "pat [devs] admin", or
-// "none". It does not tell system:masters from the access policy that stands in for it.
+// Access is what the cluster makes of a principal, such as "pat [devs] admin", or "none".
+// Access policies follow the groups, as in "pat [] AmazonEKSEditPolicy(dev,web)". So that a
+// row and its entry read the same, it does not tell system:masters from the access policy that
+// stands in for it, and leaves out system:bootstrappers, which a node's entry does not give.
 func (c *Cluster) Access(arn string) string {
 	who, known := c.Identify(c.Admin.Region, ClusterName, c.Expand(arn))
 	if !known {
 		return "none"
 	}
-	groups := slices.DeleteFunc(who.Groups, func(group string) bool { return group == awsauth.Masters })
+	groups := slices.DeleteFunc(who.Groups, func(group string) bool {
+		return group == awsauth.Masters || group == "system:bootstrappers"
+	})
 	access := fmt.Sprint(who.Username, " ", groups)
+	for _, policy := range who.Policies {
+		access += " " + policy.String()
+	}
 	if who.Admin {
 		access += " admin"
 	}

@@ -18,8 +18,14 @@ type Cluster struct {
 	Mode            types.AuthenticationMode // default CONFIG_MAP
 	NodeGroups      map[string]NodeGroup
 	FargateProfiles map[string]string // each one's role
-	Deleting        bool
-	Private         bool // its endpoint never answers
+	// AutoModeRole, if set, is the node role of Auto Mode's built-in pools.
+	AutoModeRole string
+	// RemoteNetworks says that the cluster is set up for hybrid nodes.
+	RemoteNetworks bool
+	// NewPolicies are access policies that EKS offers besides those that the sandbox knows.
+	NewPolicies []string
+	Deleting    bool
+	Private     bool // its endpoint never answers
 	// NoCreatorEntry leaves out the entry that EKS makes for the creator.
 	NoCreatorEntry bool
 	// BusyUntil is when an update of another kind ends.
@@ -56,10 +62,15 @@ func (s *Service) Edit(req *core.Request, name string, edit func(*Cluster)) {
 		s.clusters[req.Region] = core.With(s.clusters[req.Region], name, c)
 	}
 	modeBefore := cmp.Or(c.Mode, types.AuthenticationModeConfigMap)
+	nodesBefore := c.nodeRoles()
 	edit(&c.Cluster)
 	c.Mode = cmp.Or(c.Mode, modeBefore)
-	if modeBefore == types.AuthenticationModeConfigMap && c.Mode != modeBefore {
+	switch {
+	case c.Mode == types.AuthenticationModeConfigMap:
+	case modeBefore == types.AuthenticationModeConfigMap:
 		s.addAutomaticEntries(req, c)
+	default:
+		s.addNodeEntries(req, c, core.Without(c.nodeRoles(), core.SortedKeys(nodesBefore)...))
 	}
 }
 
@@ -104,7 +115,29 @@ func (s *Service) describeCluster(req *core.Request, in *sdk.DescribeClusterInpu
 		CertificateAuthority: &types.Certificate{Data: new(base64.StdEncoding.EncodeToString(authority))},
 		AccessConfig:         &types.AccessConfigResponse{AuthenticationMode: c.Mode},
 		ResourcesVpcConfig:   &types.VpcConfigResponse{EndpointPublicAccess: !c.Private, EndpointPrivateAccess: c.Private},
+		ComputeConfig:        c.computeConfig(),
+		RemoteNetworkConfig:  c.remoteNetworkConfig(),
 	}}, nil
+}
+
+func (c *cluster) computeConfig() *types.ComputeConfigResponse {
+	if c.AutoModeRole == "" {
+		return nil
+	}
+	return &types.ComputeConfigResponse{
+		Enabled:     new(true),
+		NodePools:   []string{"general-purpose", "system"},
+		NodeRoleArn: new(c.AutoModeRole),
+	}
+}
+
+func (c *cluster) remoteNetworkConfig() *types.RemoteNetworkConfigResponse {
+	if !c.RemoteNetworks {
+		return nil
+	}
+	return &types.RemoteNetworkConfigResponse{
+		RemoteNodeNetworks: []types.RemoteNodeNetwork{{Cidrs: []string{"10.80.0.0/16"}}},
+	}
 }
 
 func (s *Service) listNodegroups(req *core.Request, in *sdk.ListNodegroupsInput) (*sdk.ListNodegroupsOutput, error) {

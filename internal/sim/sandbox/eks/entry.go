@@ -3,23 +3,28 @@ package eks
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
-	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 )
 
-const standardEntry = "STANDARD"
+const (
+	standardEntry = "STANDARD"
+	ec2Entry      = "EC2" // Auto Mode, and nodes that are named by instance id
+)
 
 // nodeType is what an entry of a type other than STANDARD stands for in the cluster.
 type nodeType struct {
 	username    string
-	extraGroups []string // besides those of every node
+	extraGroups []string // besides system:nodes
 }
 
 var nodeTypes = map[string]nodeType{
+	ec2Entry:        {username: "system:node:{{SessionName}}"},
 	"EC2_LINUX":     {username: "system:node:{{EC2PrivateDNSName}}"},
 	"EC2_WINDOWS":   {username: "system:node:{{EC2PrivateDNSName}}", extraGroups: []string{"eks:kube-proxy-windows"}},
 	"FARGATE_LINUX": {username: "system:node:{{SessionName}}", extraGroups: []string{"system:node-proxier"}},
@@ -29,9 +34,8 @@ var nodeTypes = map[string]nodeType{
 type accessEntry struct {
 	types.AccessEntry
 	token       string
-	principalID string                       // an entry does not work for a later principal of the same ARN
-	policies    map[string]types.AccessScope // by policy ARN
-	adminSince  time.Time                    // a new access policy takes some seconds to work
+	principalID string                 // an entry does not work for a later principal of the same ARN
+	policies    map[string]association // by the policy's name
 }
 
 // summary is the access that the entry gives, for a State.
@@ -40,8 +44,8 @@ func (e *accessEntry) summary() string {
 	if *e.Type == standardEntry {
 		text = fmt.Sprintf("%s %v", *e.Username, e.KubernetesGroups)
 	}
-	for _, policyARN := range core.SortedKeys(e.policies) {
-		text += " " + policyARN[strings.LastIndex(policyARN, "/")+1:]
+	for _, associated := range core.SortedValues(e.policies) {
+		text += " " + associated.String()
 	}
 	return text
 }
@@ -55,19 +59,30 @@ func (s *Service) addEntry(req *core.Request, c *cluster, principal, entryType s
 			ClusterName:    &c.name,
 			PrincipalArn:   &principal,
 			Type:           &entryType,
-			Username:       new(defaultUsername(principal)),
 			CreatedAt:      new(req.Now),
+			ModifiedAt:     new(req.Now),
 			Tags:           map[string]string{},
 		},
-		policies: map[string]types.AccessScope{},
+		policies: map[string]association{},
 	}
 	e.principalID, _ = s.iam.Latest().PrincipalID(principal)
-	if node, isNode := nodeTypes[entryType]; isNode {
-		e.Username = &node.username
-		e.KubernetesGroups = []string{"system:nodes"}
-	}
+	e.setIdentity(nil, nil)
 	c.entries[principal] = e
 	return e
+}
+
+// setIdentity replaces the username and the groups. One that is left out becomes the default of the entry's type.
+func (e *accessEntry) setIdentity(username *string, groups []string) {
+	if node, isNode := nodeTypes[*e.Type]; isNode {
+		e.Username = &node.username
+		e.KubernetesGroups = []string{"system:nodes"}
+		return
+	}
+	e.Username = username
+	if aws.ToString(username) == "" {
+		e.Username = new(defaultUsername(*e.PrincipalArn))
+	}
+	e.KubernetesGroups = groups
 }
 
 func defaultUsername(principal string) string {
@@ -78,35 +93,13 @@ func defaultUsername(principal string) string {
 	return strings.Replace(prefix, ":iam:", ":sts:", 1) + ":assumed-role/" + path.Base(principal) + "/{{SessionName}}"
 }
 
-// addAutomaticEntries makes the entries that EKS makes when a cluster leaves CONFIG_MAP.
-func (s *Service) addAutomaticEntries(req *core.Request, c *cluster) {
-	for _, group := range core.SortedValues(c.NodeGroups) {
-		entryType := "EC2_LINUX"
-		if group.Windows {
-			entryType = "EC2_WINDOWS"
-		}
-		s.addEntry(req, c, group.Role, entryType)
-	}
-	for _, role := range core.SortedValues(c.FargateProfiles) {
-		s.addEntry(req, c, role, "FARGATE_LINUX")
-	}
-	if !c.NoCreatorEntry {
-		creator := s.addEntry(req, c, req.AdminARN(), standardEntry)
-		creator.policies[clusterAdminPolicy(req)] = types.AccessScope{Type: types.AccessScopeTypeCluster}
-	}
-}
-
-// PutServiceEntry makes an entry as an AWS service does, which may be for a
-// service-linked role. The cluster must exist.
-func (s *Service) PutServiceEntry(req *core.Request, clusterName, principal string) {
-	s.addEntry(req, s.clusters[req.Region][clusterName], principal, standardEntry)
-}
-
 // Access is what an entry gives its principal in the cluster.
 type Access struct {
 	Username     string
 	Groups       []string
 	ClusterAdmin bool
+	// Policies are the others that are in force, by name.
+	Policies []Policy
 }
 
 // AccessOf finds the entry that works for a caller, given by its canonical ARN. The cluster must exist.
@@ -124,10 +117,15 @@ func (s *Service) AccessOf(req *core.Request, clusterName, caller string) (Acces
 }
 
 func (e *accessEntry) access(req *core.Request) Access {
-	groups := e.KubernetesGroups
-	if node, isNode := nodeTypes[*e.Type]; isNode {
-		groups = append([]string{"system:bootstrappers", "system:nodes"}, node.extraGroups...)
+	access := Access{Username: *e.Username, Groups: slices.Concat(e.KubernetesGroups, nodeTypes[*e.Type].extraGroups)}
+	for _, associated := range core.SortedValues(e.policies) {
+		switch {
+		case req.Now.Before(associated.worksFrom):
+		case associated.Name == clusterAdminPolicy && associated.Namespaces == nil:
+			access.ClusterAdmin = true
+		default:
+			access.Policies = append(access.Policies, associated.Policy)
+		}
 	}
-	hasAdminPolicy := e.policies[clusterAdminPolicy(req)].Type == types.AccessScopeTypeCluster
-	return Access{Username: *e.Username, Groups: groups, ClusterAdmin: hasAdminPolicy && !req.Now.Before(e.adminSince)}
+	return access
 }

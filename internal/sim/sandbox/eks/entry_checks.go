@@ -85,6 +85,9 @@ func invalidGroup(group string) bool {
 
 // withTags returns a copy of existing with added set.
 func withTags(existing, added map[string]string) (map[string]string, error) {
+	if added != nil && len(added) == 0 {
+		return nil, invalidParameter("The tags must have at least one member.")
+	}
 	merged := map[string]string{}
 	maps.Copy(merged, existing)
 	for key, value := range added {

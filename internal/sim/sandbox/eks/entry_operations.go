@@ -3,6 +3,7 @@ package eks
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -85,8 +86,7 @@ func (s *Service) createAccessEntry(
 
 	e := s.addEntry(req, c, principal, entryType)
 	e.token = token
-	e.Username = cmp.Or(in.Username, e.Username)
-	e.KubernetesGroups = append(e.KubernetesGroups, in.KubernetesGroups...)
+	e.setIdentity(in.Username, in.KubernetesGroups)
 	e.Tags = tags
 	return &sdk.CreateAccessEntryOutput{AccessEntry: &e.AccessEntry}, nil
 }
@@ -98,7 +98,14 @@ func (s *Service) listAccessEntries(
 	if err != nil {
 		return nil, err
 	}
-	page, next, err := core.Page(req, core.SortedKeys(c.entries), in.NextToken, in.MaxResults, pages)
+	principals := core.SortedKeys(c.entries)
+	if in.AssociatedPolicyArn != nil {
+		principals = slices.DeleteFunc(principals, func(principal string) bool {
+			_, associated := c.entries[principal].policies[policyName(req, in.AssociatedPolicyArn)]
+			return !associated
+		})
+	}
+	page, next, err := core.Page(req, principals, in.NextToken, in.MaxResults, pages)
 	return &sdk.ListAccessEntriesOutput{AccessEntries: page, NextToken: next}, err
 }
 
@@ -112,8 +119,7 @@ func (s *Service) describeAccessEntry(
 	return &sdk.DescribeAccessEntryOutput{AccessEntry: &e.AccessEntry}, nil
 }
 
-// updateAccessEntry keeps the members that are omitted. EKS might clear them
-// instead, but keeping them is the riskier case: it leaves access behind.
+// updateAccessEntry resets the members that are omitted.
 func (s *Service) updateAccessEntry(
 	req *core.Request, in *sdk.UpdateAccessEntryInput,
 ) (*sdk.UpdateAccessEntryOutput, error) {
@@ -124,12 +130,8 @@ func (s *Service) updateAccessEntry(
 	if err := checkIdentity(*e.Type, in.Username, in.KubernetesGroups); err != nil {
 		return nil, err
 	}
-	if in.Username != nil {
-		e.Username = in.Username
-	}
-	if in.KubernetesGroups != nil {
-		e.KubernetesGroups = in.KubernetesGroups
-	}
+	e.setIdentity(in.Username, in.KubernetesGroups)
+	e.ModifiedAt = new(req.Now)
 	return &sdk.UpdateAccessEntryOutput{AccessEntry: &e.AccessEntry}, nil
 }
 

@@ -20,6 +20,8 @@ func (*Service) Needs(req *core.Request, call core.Call) []policy.Need {
 	}
 	resource := clusterARN(req, clusterName)
 	switch {
+	case call.Action == "eks:ListClusters":
+		resource = "*"
 	case call.Member("PrincipalArn") != "":
 		resource = childARN(req, "access-entry", clusterName, call.Member("PrincipalArn"))
 	case call.Member("NodegroupName") != "":

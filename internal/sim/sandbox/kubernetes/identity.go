@@ -10,6 +10,7 @@ import (
 	k8syaml "sigs.k8s.io/yaml"
 
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
+	"github.com/stackhand/stackhand/internal/sim/sandbox/eks"
 )
 
 // Identity is what a cluster makes of a caller.
@@ -18,11 +19,21 @@ type Identity struct {
 	Groups   []string // sorted
 	// Admin is from system:masters or the cluster-admin access policy.
 	Admin bool
+	// Policies are the other access policies that are in force, by name.
+	Policies []eks.Policy
 }
 
 func newIdentity(username string, groups []string) Identity {
 	groups = slices.Compact(slices.Sorted(slices.Values(groups)))
 	return Identity{Username: username, Groups: groups, Admin: slices.Contains(groups, "system:masters")}
+}
+
+// Can reports whether the caller may do something whatever RBAC says: as an administrator, or by
+// an access policy. An empty namespace stands for the whole cluster.
+func (who Identity) Can(verb, resource, namespace string) bool {
+	return who.Admin || slices.ContainsFunc(who.Policies, func(p eks.Policy) bool {
+		return p.Allows(verb, resource, namespace)
+	})
 }
 
 // Authenticate is a cluster's token webhook. The cluster must exist.
@@ -45,6 +56,7 @@ func (s *Service) Identify(req *core.Request, clusterName, principal string) (Id
 	if access, hasEntry := s.eks.AccessOf(req, clusterName, caller); hasEntry {
 		identity := newIdentity(access.Username, access.Groups)
 		identity.Admin = access.ClusterAdmin
+		identity.Policies = access.Policies
 		return identity, true
 	}
 	if cluster.Mode == ekstypes.AuthenticationModeApi {

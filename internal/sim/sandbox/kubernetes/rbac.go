@@ -48,9 +48,9 @@ func (who Identity) is(s subject) bool {
 	return s.Kind == "User" && s.Name == who.Username
 }
 
-// permits is RBAC, for bindings to groups and users.
+// permits is the access policies, and RBAC for bindings to groups and users.
 func (n store) permits(who Identity, verb string, target objectKey) bool {
-	if who.Admin {
+	if who.Can(verb, target.resource, target.namespace) {
 		return true
 	}
 	for key, binding := range n {
