@@ -217,7 +217,7 @@ func (r *CheckedEntries) leave(c Check, due awsauth.Mapping, e *Entry) {
 // Making an administrator widens the scope of AdminPolicy, so that one is then repaired.
 func othersPolicies(clusterName string, e *Entry, becomesAdmin bool) []plan.Change {
 	var changes []plan.Change
-	for _, policy := range slices.Sorted(slices.Values(e.Policies)) {
+	for _, policy := range e.Policies.Names() {
 		if policy != AdminPolicy || !becomesAdmin {
 			changes = append(changes, plan.Compare(thingOf(clusterName, e), "AccessPolicies", "", policy, plan.Widens)...)
 		}

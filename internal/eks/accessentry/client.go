@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/together"
@@ -104,7 +105,7 @@ func (c Client) describe(ctx context.Context, arn string) (*Entry, error) {
 		return nil, err
 	}
 	e := fromAPI(out.AccessEntry)
-	if e.Type != cluster.Standard {
+	if !e.takesPolicies() {
 		return e, nil
 	}
 	in := &eks.ListAssociatedAccessPoliciesInput{ClusterName: &c.Name, PrincipalArn: &arn}
@@ -115,15 +116,26 @@ func (c Client) describe(ctx context.Context, arn string) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, policy := range policies {
-		name := path.Base(*policy.PolicyArn)
-		if name == AdminPolicy && policy.AccessScope.Type == types.AccessScopeTypeCluster {
+	for _, associated := range policies {
+		policy := policyFromAPI(associated)
+		if policy.MakesAdmin() {
 			e.Admin = true
 		} else {
-			e.Policies = append(e.Policies, name)
+			e.Policies = append(e.Policies, policy)
 		}
 	}
+	e.Policies = e.Policies.Sorted()
 	return e, nil
+}
+
+func (e *Entry) takesPolicies() bool { return e.Type == cluster.Standard || e.Type == cluster.EC2 }
+
+func policyFromAPI(associated types.AssociatedAccessPolicy) awsauth.AccessPolicy {
+	policy := awsauth.AccessPolicy{Name: path.Base(*associated.PolicyArn)}
+	if associated.AccessScope.Type != types.AccessScopeTypeCluster {
+		policy.Namespaces = lists.SortedSet(associated.AccessScope.Namespaces)
+	}
+	return policy
 }
 
 func fromAPI(e *types.AccessEntry) *Entry {

@@ -16,7 +16,7 @@ import (
 )
 
 // AdminPolicy is the access policy that stands in for system:masters.
-const AdminPolicy = "AmazonEKSClusterAdminPolicy"
+const AdminPolicy = awsauth.AdminPolicy
 
 // Entry is an access entry, as it is or as it should be.
 type Entry struct {
@@ -24,8 +24,8 @@ type Entry struct {
 	Type     string
 	Username string
 	Groups   []string
-	Admin    bool     // has AdminPolicy over the whole cluster
-	Policies []string // the names of any others
+	Admin    bool                   // has AdminPolicy over the whole cluster
+	Policies awsauth.AccessPolicies // any others, by name
 	Created  time.Time
 	Tags     map[string]string
 
@@ -66,7 +66,7 @@ func (e *Entry) Access() string {
 		text += " and " + AdminPolicy
 	}
 	for _, policy := range e.Policies {
-		text += " and " + policy
+		text += " and " + policy.String()
 	}
 	return text
 }
@@ -77,7 +77,8 @@ func ServiceLinked(arn string) bool {
 	return strings.Contains(arn, ":role/aws-service-role/") || strings.Contains(arn, ":role/AWSServiceRoleFor")
 }
 
-// NodeType is the kind of node that a row is for, if it is for one.
+// NodeType is the kind of node that a row is for, if it is for one. A row does not tell
+// EC2 from hybrid, so it is EC2 only if the mapping asks for that.
 func NodeType(m awsauth.Mapping) string {
 	ec2 := cluster.Linux
 	if m.InGroup("eks:kube-proxy-windows") {
@@ -86,6 +87,9 @@ func NodeType(m awsauth.Mapping) string {
 	other := cluster.Hybrid
 	if m.InGroup("system:node-proxier") {
 		other = cluster.Fargate
+	}
+	if m.EC2 {
+		other = cluster.EC2
 	}
 	for _, kind := range []string{ec2, other} {
 		if m.InGroup(awsauth.Nodes) && m.Username == awsauth.NodeMapping("", kind).Username {
@@ -98,6 +102,7 @@ func NodeType(m awsauth.Mapping) string {
 // FromMapping returns the entry for a mapping whose ARN has its path, in a cluster of
 // the given account. The error says why there can be none.
 func FromMapping(m awsauth.Mapping, account string) (*Entry, error) {
+	m = m.AdminAsGroup()
 	otherAccount := awsauth.AccountOf(m.ARN) != account
 	switch {
 	case m.IsAccount():
@@ -112,7 +117,7 @@ func FromMapping(m awsauth.Mapping, account string) (*Entry, error) {
 	case otherAccount || !strings.Contains(m.ARN, ":role/"):
 		return nil, errors.New("a node's entry needs a role of the cluster's own account")
 	}
-	e := &Entry{ARN: m.ARN, Type: NodeType(m)}
+	e := &Entry{ARN: m.ARN, Type: NodeType(m), Policies: m.Policies}
 	if missing := e.Mapping().MissingGroups(m); len(missing) > 0 {
 		return nil, fmt.Errorf("an entry of type %s cannot carry the groups %q", e.Type, missing)
 	}
@@ -127,6 +132,7 @@ func standardEntry(m awsauth.Mapping) (*Entry, error) {
 		Username: cmp.Or(m.Username, awsauth.DefaultUsername(m.ARN)),
 		Groups:   slices.DeleteFunc(groups, func(group string) bool { return group == awsauth.Masters }),
 		Admin:    m.InGroup(awsauth.Masters),
+		Policies: m.Policies,
 	}
 	if err := checkUsername(e.Username); err != nil {
 		return nil, err

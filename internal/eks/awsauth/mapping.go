@@ -22,11 +22,15 @@ const (
 var PrincipalARN = props.NewFormat(
 	`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
 
-// Mapping is what a row grants. For an item of mapAccounts, ARN is the account's id.
+// Mapping is what a row or an access entry grants. For an item of mapAccounts, ARN is the account's id.
 type Mapping struct {
 	ARN      string   `json:"arn"`
 	Username string   `json:"username,omitempty"`
 	Groups   []string `json:"groups,omitempty"`
+	// Policies are left out of the JSON if there are none, as is EC2, since digests of it are stored.
+	Policies AccessPolicies `json:"policies,omitempty"`
+	// EC2 asks for an entry of type EC2. The username and groups alone are also those of a hybrid node.
+	EC2 bool `json:"ec2,omitempty"`
 }
 
 // NodeMapping is the standard row for the nodes of an entry type.
@@ -40,6 +44,9 @@ func NodeMapping(arn, entryType string) Mapping {
 		m.Groups = append(m.Groups, "system:node-proxier")
 	case cluster.Hybrid:
 		m.Username = "system:node:{{SessionName}}"
+	case cluster.EC2:
+		m.Username = "system:node:{{SessionName}}"
+		m.EC2 = true
 	}
 	return m
 }
@@ -91,7 +98,10 @@ func SameAccess(a, b *Mapping) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Username == b.Username && len(a.MissingGroups(*b)) == 0 && len(b.MissingGroups(*a)) == 0
+	one := a.AdminAsGroup()
+	other := b.AdminAsGroup()
+	sameGroups := len(one.MissingGroups(other)) == 0 && len(other.MissingGroups(one)) == 0
+	return one.Username == other.Username && sameGroups && one.EC2 == other.EC2 && one.Policies.Equal(other.Policies)
 }
 
 // Access describes what a mapping, which may be nil, grants.
@@ -102,5 +112,12 @@ func Access(m *Mapping) string {
 	case m.IsAccount():
 		return "the whole account"
 	}
-	return fmt.Sprintf("username %q with groups %q", m.Username, m.Groups)
+	text := fmt.Sprintf("username %q with groups %q", m.Username, m.Groups)
+	if m.EC2 {
+		text = cluster.EC2 + " node"
+	}
+	for _, policy := range m.Policies {
+		text += " and " + policy.String()
+	}
+	return text
 }

@@ -34,7 +34,9 @@ func settled(s awsauth.Settlement) func(*facts) {
 }
 
 func withPolicy(name string) func(*facts) {
-	return func(f *facts) { f.entries[viewer.ARN].Policies = []string{name} }
+	return func(f *facts) {
+		f.entries[viewer.ARN].Policies = awsauth.AccessPolicies{{Name: name, Namespaces: []string{"dev"}}}
+	}
 }
 
 const (
