@@ -17,12 +17,20 @@ type migrationResult struct {
 	migration.Report
 }
 
-func (c *console) showMigration(report migration.Report, facts migration.Facts) {
+func newMigrationResult(report migration.Report, facts migration.Facts) migrationResult {
 	result := migrationResult{Account: facts.Account, Report: report}
 	if facts.Entries != nil {
 		result.AuthenticationMode = facts.Mode
 	}
-	c.result(result)
+	return result
+}
+
+func (c *console) showMigration(report migration.Report, facts migration.Facts) {
+	c.result(newMigrationResult(report, facts))
+	c.printMigration(report, facts)
+}
+
+func (c *console) printMigration(report migration.Report, facts migration.Facts) {
 	if facts.Mode == cluster.APIMode {
 		c.printf("The cluster is in API mode already, so there is nothing to migrate.\n")
 		return
@@ -30,13 +38,12 @@ func (c *console) showMigration(report migration.Report, facts migration.Facts) 
 
 	abbreviate := abbreviations(facts).Replace
 	rows := [][]cell{headerRow("PRINCIPAL", "TODAY", "AFTER", "VERDICT", "REASON")}
-	counts := map[migration.Verdict]int{}
 	for _, line := range report.Lines {
 		rows = append(rows, migrationRow(line, abbreviate))
-		counts[shownVerdict(line)]++
 	}
 	c.table(rows)
 
+	counts := countVerdicts(report)
 	c.printf("\n%d to migrate, %d present, %d dead, %d blocked, %d abandoned. Target %s, PlanHash %s\n",
 		counts[migration.Migrate], counts[migration.Present], counts[migration.Dead], counts[migration.Blocked],
 		counts[abandoned], report.Target, report.Hash)
@@ -51,8 +58,18 @@ func (c *console) showMigration(report migration.Report, facts migration.Facts) 
 			"the cluster's account is taken to be " + cmp.Or(facts.Account, "unknown") + "; give --account if it is not",
 			"* needs IAM, for whether the principal exists and for its path",
 			"existing entries, node groups and Fargate profiles need --cluster",
+			"so do remote networks, and the RBAC bindings that depend on a lost group",
+			migration.CreatorWarning,
 		})
 	}
+}
+
+func countVerdicts(report migration.Report) map[migration.Verdict]int {
+	counts := map[migration.Verdict]int{}
+	for _, line := range report.Lines {
+		counts[shownVerdict(line)]++
+	}
+	return counts
 }
 
 // abbreviations drop the words that every row of the table would repeat.

@@ -34,5 +34,9 @@ func MigrationFacts(ctx context.Context, client accessentry.Client) (migration.F
 		return migration.Facts{Mode: client.Mode, Entries: entries}, nil
 	}
 	facts, _, err := migration.Survey(ctx, client, entries)
-	return facts, err
+	if err != nil {
+		return migration.Facts{}, err
+	}
+	facts.Bindings, facts.BindingsErr = client.Bindings(ctx) // the plan does without them, and says so
+	return facts, ctx.Err()
 }

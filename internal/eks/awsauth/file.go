@@ -19,6 +19,7 @@ type manifest struct {
 	Kind     string
 	Metadata struct {
 		Name        string
+		Namespace   string
 		Annotations map[string]string
 	}
 	Data  map[string]yaml.Node
@@ -30,6 +31,8 @@ type manifest struct {
 type File struct {
 	Document
 	Ledger Ledger
+	// IsPatch says that the file does not name aws-auth, and so may have only some of its sections.
+	IsPatch bool
 }
 
 // WithoutStack returns aws-auth as it would be without a stack's resources.
@@ -51,12 +54,14 @@ func (s File) WithoutStack(stackName string) (File, error) {
 		if err != nil {
 			return s, err
 		}
-		s = File{Document: plan.Document, Ledger: plan.Ledger}
+		s.Document = plan.Document
+		s.Ledger = plan.Ledger
 	}
 	return s, nil
 }
 
-// ParseFile reads aws-auth from YAML or JSON, in which it may stand among other objects.
+// ParseFile reads aws-auth from YAML or JSON: a manifest, which may stand among other
+// objects or in a list, or a patch that has only its data.
 func ParseFile(source []byte) (File, error) {
 	found, err := findManifest(source)
 	if err != nil {
@@ -68,7 +73,7 @@ func ParseFile(source []byte) (File, error) {
 	}
 	metadata := cluster.Metadata{Name: Name, Annotations: found.Metadata.Annotations}
 	ledger, err := LedgerOf(cluster.ConfigMap{Metadata: metadata})
-	return File{Document: Parse(data), Ledger: ledger}, err
+	return File{Document: Parse(data), Ledger: ledger, IsPatch: !found.isAWSAuth()}, err
 }
 
 // findManifest returns the one object of a file that is aws-auth.
@@ -84,10 +89,20 @@ func findManifest(source []byte) (manifest, error) {
 			oneLine := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
 			return manifest{}, fmt.Errorf("this is not a Kubernetes manifest: %s", oneLine)
 		}
-		for _, object := range append(m.Items, m) {
-			if object.Kind == "ConfigMap" && object.Metadata.Name == Name {
+		if m.isPatch() {
+			found = append(found, m)
+			continue
+		}
+		for _, object := range m.objects() {
+			if object.isAWSAuth() {
 				found = append(found, object)
 			}
+		}
+	}
+	if len(found) > 1 { // a list of all namespaces may have copies, which EKS does not read
+		inSystem := slices.DeleteFunc(slices.Clone(found), manifest.inOtherNamespace)
+		if len(inSystem) > 0 {
+			found = inSystem
 		}
 	}
 	if len(found) != 1 {
@@ -95,6 +110,39 @@ func findManifest(source []byte) (manifest, error) {
 			"Save it with: kubectl get configmap %[2]s -n kube-system -o yaml", len(found), Name)
 	}
 	return found[0], nil
+}
+
+// objects returns the manifest and its items. In the API's own list, items have no kind.
+func (m manifest) objects() []manifest {
+	objects := []manifest{m}
+	for _, item := range m.Items {
+		if m.Kind == "ConfigMapList" && item.Kind == "" {
+			item.Kind = "ConfigMap"
+		}
+		objects = append(objects, item)
+	}
+	return objects
+}
+
+func (m manifest) isAWSAuth() bool { return m.Kind == "ConfigMap" && m.Metadata.Name == Name }
+
+func (m manifest) inOtherNamespace() bool {
+	return m.Metadata.Namespace != "" && m.Metadata.Namespace != "kube-system"
+}
+
+// isPatch recognises what kubectl patch takes. It need not say what it is for, so only a section
+// of aws-auth tells it from any other file. A misplaced section counts, for stringData to name.
+func (m manifest) isPatch() bool {
+	ofOtherKind := m.Kind != "" && m.Kind != "ConfigMap"
+	hasOtherName := m.Metadata.Name != "" && m.Metadata.Name != Name
+	if ofOtherKind || hasOtherName {
+		return false
+	}
+	return slices.ContainsFunc(Sections, func(section string) bool {
+		_, inData := m.Data[section]
+		_, misplaced := m.Rest[section]
+		return inData || misplaced
+	})
 }
 
 // stringData returns a ConfigMap's data, and names the slips that are usual in one written by hand.

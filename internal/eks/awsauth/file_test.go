@@ -32,3 +32,34 @@ func TestParseFile(t *testing.T) {
 		assert.ErrorContains(t, err, message)
 	}
 }
+
+func TestParseFileTakesAPatchAndTheAPIsOwnList(t *testing.T) {
+	const data = `"data": {"mapAccounts": "- 012345670123\n"}`
+	const list = `{"kind": "ConfigMapList", "apiVersion": "v1", "metadata": {"resourceVersion": "7"}, "items": [
+		{"metadata": {"name": "coredns", "namespace": "kube-system"}, "data": {"Corefile": ".:53 {}"}},
+		{"metadata": {"name": "aws-auth", "namespace": "default"}, "data": {"mapAccounts": "- 444455556666"}},
+		{"metadata": {"name": "aws-auth", "namespace": "kube-system"}, ` + data + `}]}`
+	for source, isPatch := range map[string]bool{
+		"data:\n  mapAccounts: |\n    - 012345670123\n": true,
+		"{" + data + "}": true,
+		list:             false,
+	} {
+		file, err := awsauth.ParseFile([]byte(source))
+		require.NoError(t, err, source)
+		assert.NotNil(t, file.InForce("012345670123"), source)
+		assert.Len(t, file.Rows, 1, source)
+		assert.Equal(t, isPatch, file.IsPatch, source)
+	}
+	for source, message := range map[string]string{
+		"data: {Corefile: x}":                          "0 ConfigMaps",
+		`{"kind": "Secret", ` + data + "}":             "0 ConfigMaps",
+		`{"metadata": {"name": "copy"}, ` + data + "}": "0 ConfigMaps",
+		"{" + data + "}\n---\n{" + data + "}":          "2 ConfigMaps",
+		"mapRoles: |\n  - a: b":                        "line 1: mapRoles is out of place",
+
+		`{"kind": "SecretList", "items": [{"metadata": {"name": "aws-auth"}, ` + data + "}]}": "0 ConfigMaps",
+	} {
+		_, err := awsauth.ParseFile([]byte(source))
+		assert.ErrorContains(t, err, message, source)
+	}
+}

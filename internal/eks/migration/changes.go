@@ -82,7 +82,7 @@ func (p *planner) abandonedRows(report Report) []plan.Change {
 
 // accessChange is the difference in a principal's access, as a row and an entry replace each other.
 func accessChange(thing string, before, after *awsauth.Mapping) []plan.Change {
-	if awsauth.SameAccess(before, after) {
+	if awsauth.SameAccess(withoutType(before), withoutType(after)) {
 		return nil
 	}
 	risks := plan.RisksOf(awsauth.AccessChanges(thing, before, after)...)
@@ -90,6 +90,13 @@ func accessChange(thing string, before, after *awsauth.Mapping) []plan.Change {
 		risks = append(risks, plan.Lockout)
 	}
 	return plan.Compare(thing, "access in force", awsauth.Access(before), awsauth.Access(after), risks...)
+}
+
+// withoutType drops the type EC2, which gives nodes nothing that their row does not.
+func withoutType(m *awsauth.Mapping) *awsauth.Mapping {
+	row := *m
+	row.EC2 = false
+	return &row
 }
 
 func withoutRisks(changes []plan.Change) []plan.Change {

@@ -61,7 +61,16 @@ func planHash(doc awsauth.Document, o Options) string {
 
 func hashedOverride(m awsauth.Mapping) string {
 	keepsGroups := m.Groups == nil // where an empty list drops the row's
-	return fmt.Sprintf("{%q %q %q} %t", strings.ToLower(m.ARN), m.Username, sortedSet(m.Groups), keepsGroups)
+	text := fmt.Sprintf("{%q %q %q} %t", strings.ToLower(m.ARN), m.Username, sortedSet(m.Groups), keepsGroups)
+
+	// These add nothing unless they are set, so that an override without them keeps its hash.
+	if m.EC2 {
+		text += " ec2"
+	}
+	for _, policy := range m.Policies.Sorted() {
+		text += fmt.Sprintf(" {%q %q}", policy.Name, sortedSet(policy.Namespaces))
+	}
+	return text
 }
 
 func sortedSet(items []string) []string {

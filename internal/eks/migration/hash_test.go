@@ -56,3 +56,21 @@ func TestTheHashIsOfTheMeaning(t *testing.T) {
 	}
 	assert.NotEqual(t, overriding(nil), overriding([]string{}))
 }
+
+func TestTheHashCoversPoliciesAndTheTypeEC2(t *testing.T) {
+	const view = "AmazonEKSViewPolicy"
+	seen := map[string]bool{}
+	for _, override := range []awsauth.Mapping{
+		awsauth.NodeMapping("", cluster.Hybrid),
+		awsauth.NodeMapping("", cluster.EC2),
+		{},
+		{Policies: awsauth.AccessPolicies{{Name: view}}},
+		{Policies: awsauth.AccessPolicies{{Name: "AmazonEKSEditPolicy"}}},
+		{Policies: awsauth.AccessPolicies{{Name: view, Namespaces: []string{"a"}}}},
+		{Policies: awsauth.AccessPolicies{{Name: view, Namespaces: []string{"a", "b"}}}},
+	} {
+		hash := report(awsauth.Document{}, migration.Options{Overrides: map[string]awsauth.Mapping{"a": override}}).Hash
+		assert.False(t, seen[hash], override)
+		seen[hash] = true
+	}
+}

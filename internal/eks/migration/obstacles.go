@@ -40,7 +40,7 @@ func (r *reporter) checkFunction() {
 
 	row := r.Document.InForce(own)
 	override := r.options.Overrides[own]
-	if row == nil || override.Groups == nil || override.InGroup(awsauth.Masters) {
+	if row == nil || override.Groups == nil || override.AdminAsGroup().InGroup(awsauth.Masters) {
 		return
 	}
 	if lost := override.MissingGroups(*row); len(lost) > 0 {
@@ -126,6 +126,9 @@ func serves(e *accessentry.Entry, node cluster.NodeRole) bool {
 	if e.Type == cluster.Windows && node.Type == cluster.Linux {
 		return true // it has all the groups of a Linux entry
 	}
+	if e.Type == cluster.EC2 && node.Type == cluster.Linux {
+		return true // the group's nodes are named by instance id
+	}
 	return e.Type == node.Type
 }
 
@@ -137,8 +140,8 @@ func (r *reporter) checkAdministrators(after accessentry.Entries) {
 	}
 	const problem = "no administrator would be left but the function"
 	if r.Mode == cluster.ConfigMapMode { // who created the cluster cannot be found out
-		r.report.Warnings = append(r.report.Warnings, problem+", unless EKS makes an entry for the cluster's creator; "+
-			"if it does not, the migration stops at API_AND_CONFIG_MAP")
+		r.warn("%s, unless EKS makes an entry for the cluster's creator; "+
+			"if it does not, the migration stops at API_AND_CONFIG_MAP", problem)
 		return
 	}
 	r.obstacle("%s. Map a role to %s, or give one an access entry with %s",

@@ -218,7 +218,6 @@ func (p *planner) planMove(unfinished []*accessentry.Entry) {
 func (p *planner) carryOut(report Report) {
 	if p.Mode == cluster.ConfigMapMode {
 		p.switchMode(SwitchMode{To: cluster.MixedMode}, p.entriesOfEKS(report))
-		p.plan.Warnf("on leaving CONFIG_MAP, EKS may give the cluster's creator an administrator's access entry")
 	}
 	if len(report.create) > 0 {
 		marks := p.Marks

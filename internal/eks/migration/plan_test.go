@@ -212,6 +212,7 @@ func TestRisksAreThoseOfTheDifferenceFromTheRow(t *testing.T) {
 		risks string
 	}{
 		"entries take over":     {mixed(adminRow + devRow), toMixed, ""},
+		"EC2 nodes take over":   {mixed(sessionNodeRow), toMixed, ""},
 		"a switch":              {state(cluster.ConfigMapMode, adminRow), toMixed, "irreversible"},
 		"an override promotes":  {mixed(devRow), override("dev", "view", awsauth.Masters), "admin widens"},
 		"an override demotes":   {mixed(adminRow), override("admin", "view"), "widens revokes"},

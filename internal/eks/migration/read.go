@@ -15,6 +15,7 @@ import (
 // Survey gathers the facts of a cluster whose entries have been read.
 func Survey(ctx context.Context, c accessentry.Client, entries accessentry.Entries) (Facts, *awsauth.Snapshot, error) {
 	f := Facts{Partition: c.Partition, Account: c.Account, Mode: c.Mode, Entries: entries}
+	f.RemoteNetworks = c.HasRemoteNetworks()
 	err := together.Do(ctx,
 		func() (err error) {
 			f.Principals, err = c.Principals(ctx)
@@ -22,6 +23,12 @@ func Survey(ctx context.Context, c accessentry.Client, entries accessentry.Entri
 		},
 		func() (err error) {
 			f.NodeRoles, err = c.NodeRoles(ctx)
+			return err
+		},
+		func() (err error) {
+			if f.RemoteNetworks {
+				f.TypesByTrust, err = readTypesByTrust(ctx, c.Cluster)
+			}
 			return err
 		},
 		func() (err error) {

@@ -34,6 +34,13 @@ type Facts struct {
 	Principals accessentry.Principals
 	Entries    accessentry.Entries
 	NodeRoles  []cluster.NodeRole
+	// RemoteNetworks says that the cluster is known to admit hybrid nodes.
+	RemoteNetworks bool
+	// TypesByTrust has, by key, the one kind of node that can assume a role. It is read only with RemoteNetworks.
+	TypesByTrust map[string]string
+	// Bindings are read only for a person, since the function may not list them. BindingsErr is why that failed.
+	Bindings    cluster.Bindings
+	BindingsErr error
 	// Runs name the migrations that are not complete. Their entries may be corrected.
 	Runs []string
 	// Refused says, by key, why EKS would not make an entry.
@@ -63,6 +70,10 @@ type Line struct {
 	Abandoned bool `json:",omitempty"`
 	// NeedsIAM says that the verdict holds only if the principal exists, which was not checked.
 	NeedsIAM bool `json:",omitempty"`
+	// LostGroups are the row's groups that the entry does not make its principal a member of.
+	LostGroups []string `json:",omitempty"`
+	// LostBindings are the RBAC bindings that applied only through those groups, if bindings were read.
+	LostBindings []string `json:",omitempty"`
 
 	key   string
 	entry *accessentry.Entry // that the principal will have
@@ -114,7 +125,22 @@ func NewReport(f Facts, o Options) Report {
 	r.report.Migrated = countMigrated(f.Entries)
 	r.report.Planned = r.report.Migrated + len(r.report.create)
 	r.findObstacles()
+
+	r.warnOfHybridEntries()
+	r.warnOfLostBindings()
+	if f.Mode == cluster.ConfigMapMode && f.Principals != nil {
+		r.warn("%s", CreatorWarning)
+	}
 	return r.report
+}
+
+// CreatorWarning is for a cluster in CONFIG_MAP mode, where nothing tells who created it.
+const CreatorWarning = "on leaving CONFIG_MAP, EKS may give the cluster's creator an administrator's access entry, " +
+	"with a username of its own and no groups. That overrides the creator's row, which is then blocked " +
+	"unless " + awsauth.Masters + " is its only group"
+
+func (r *reporter) warn(format string, args ...any) {
+	r.report.Warnings = append(r.report.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (r *reporter) add(line Line) {

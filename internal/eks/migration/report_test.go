@@ -76,7 +76,7 @@ func TestTheVerdictsOfEveryShape(t *testing.T) {
 
 func TestVerdictsOfRows(t *testing.T) {
 	const node = "username: 'system:node:{{EC2PrivateDNSName}}', groups: [system:nodes"
-	const hybrid = "username: 'system:node:{{SessionName}}', groups: [system:nodes, system:bootstrappers]"
+	const session = "username: 'system:node:{{SessionName}}', groups: [system:nodes, system:bootstrappers]"
 	for row, verdict := range map[string]string{
 		"{username: nobody}": "blocked: names no principal",
 		"{sso: {permissionSetName: Dev, accountID: '111122223333'}}":             "blocked: sso matcher",
@@ -93,8 +93,8 @@ func TestVerdictsOfRows(t *testing.T) {
 		"{rolearn: 'arn:aws-cn:iam::111122223333:role/a'}":                       "dead: cannot match",
 		"{rolearn: 'arn:aws:sts::111122223333:federated-user/a'}":                "blocked: federated",
 
-		"{rolearn: 'A:role/a', " + node + "]}":  `migrate: gains the groups ["system:bootstrappers"]`,
-		"{rolearn: 'A:role/a', " + hybrid + "}": "migrate: HYBRID_LINUX",
+		"{rolearn: 'A:role/a', " + node + "]}":   "migrate: EC2_LINUX",
+		"{rolearn: 'A:role/a', " + session + "}": "migrate: type EC2, unless these are hybrid nodes",
 	} {
 		expect(t, report(section(awsauth.MapRoles, "- "+row), migration.Options{}), verdict)
 	}

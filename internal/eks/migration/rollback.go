@@ -32,7 +32,7 @@ func (p *planner) logIfWider(undo *plan.UndoLog, e *accessentry.Entry) {
 	}
 	gives := e.Mapping()
 	otherUsername := gives.Username != cmp.Or(row.Username, awsauth.DefaultUsername(e.ARN))
-	if otherUsername || len(row.MissingGroups(*gives)) > 0 {
+	if otherUsername || len(row.MissingGroups(*gives)) > 0 || len(e.Policies) > 0 {
 		undo.Note(entryKey+key, nil, gives)
 	}
 }
@@ -99,7 +99,7 @@ func (p *planner) revocation(key string) accessentry.Edit {
 		return accessentry.Edit{}
 	}
 	earlier, _ := plan.Revert(p.in.Undo, entryKey+key, entry.Mapping(), awsauth.SameAccess)
-	if earlier != nil || len(entry.Policies) > 0 || entry.MigrationRun() == "" {
+	if earlier != nil || entry.MigrationRun() == "" {
 		p.warnEntryStays(key, "it has been changed")
 		return accessentry.Edit{}
 	}
