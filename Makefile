@@ -81,8 +81,8 @@ lint: ## Run golangci-lint, go vet and cfn-lint, and check generated files
 	cd test/oracle && go vet ./... && golangci-lint run --config ../../.golangci.yml
 	cfn-lint $(TEMPLATES)
 
-e2e: ## Run the built functions under the Lambda emulator, against moto and kube-apiserver
-	@scripts/tools.sh aws-lambda-rie moto_server cfn-lint kube-apiserver etcd
+e2e: ## Run the built functions under the Lambda emulator, against moto and kube-apiserver, and a page in Chromium
+	@scripts/tools.sh aws-lambda-rie moto_server cfn-lint kube-apiserver etcd chromium
 	go test -count=1 -timeout 20m -tags e2e ./test/e2e/...
 	go test -count=1 -timeout 20m -tags e2e -p 1 -run OnACluster ./internal/resource/...
 	go test -count=1 -tags e2e -run 'CfnLint|HundredMegabyte' ./test/docs ./internal/source

@@ -67,6 +67,14 @@ for tool; do
 		wrap kube-apiserver "$tools/conda/bin/kube-apiserver"
 		wrap etcd "$tools/conda/bin/etcd"
 		;;
+	chromium)
+		# A browser is the system's to install, but another name will do.
+		if ! browser=$(command -v chromium-browser || command -v google-chrome); then
+			echo "chromium is missing. Put it on PATH; on Debian, run: apt-get install chromium" >&2
+			exit 1
+		fi
+		wrap "$tool" "$browser"
+		;;
 	*)
 		echo "unknown tool: $tool" >&2
 		exit 2

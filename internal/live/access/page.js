@@ -4,7 +4,8 @@
 
 const byId = (id) => document.getElementById(id);
 const matrix = byId("matrix");
-const columnHeads = [...matrix.tHead.rows[0].cells];
+const columnHeads = [...byId("columns").cells];
+const placeHeads = [...byId("places").cells].map((head) => ({ head, span: head.colSpan }));
 const detailLabels = [...byId("rows").querySelectorAll("thead th")].map((head) => head.textContent);
 const detailList = byId("detail").querySelector("dl");
 
@@ -43,12 +44,23 @@ function filterColumns() {
   const words = wordsOf(byId("where"));
   // A place whose clusters were not listed may have the cluster that is looked for, so it stays.
   const shown = columnHeads.map(
-    (head, column) => column === 0 || head.hasAttribute("data-unlisted") || hasAll(searchText(head), words),
+    (head, column) => column === 0 || head.hasAttribute("data-unlisted") || hasAll(head.title.toLowerCase(), words),
   );
-  for (const line of matrix.rows) {
+  for (const line of [byId("columns"), ...matrix.tBodies[0].rows]) {
     [...line.cells].forEach((cell, column) => cell.toggleAttribute("hidden", !shown[column]));
   }
+  fitPlaceHeads(shown);
   return shown;
+}
+
+function fitPlaceHeads(columnShown) {
+  let first = 0;
+  for (const { head, span } of placeHeads) {
+    const shown = columnShown.slice(first, first + span).filter(Boolean).length;
+    head.hidden = shown === 0;
+    head.colSpan = Math.max(shown, 1);
+    first += span;
+  }
 }
 
 function filter() {

@@ -12,15 +12,18 @@ import (
 type matrix struct {
 	Report
 	Columns []*matrixColumn
+	Places  []matrixPlace
 	// Principals has the administrators first, and is otherwise in order of name.
 	Principals []*matrixPrincipal
 	// Unread are the clusters and places that could not be read.
-	Unread  []Cluster
-	Summary matrixSummary
+	Unread []Cluster
+	// WithoutRBAC were read, but for their bindings.
+	WithoutRBAC []Cluster
+	Summary     matrixSummary
 }
 
 type matrixSummary struct {
-	ClustersRead, ClustersWithoutRBAC int
+	ClustersRead int
 	// These count the principals that are so in at least one cluster.
 	Administrators, Dead, NotOurs, Unbound int
 }
@@ -28,6 +31,12 @@ type matrixSummary struct {
 // rowCounts count the rows of one cluster or one principal.
 type rowCounts struct {
 	Live, Administrators, Dead, NotOurs, Unbound int
+}
+
+// matrixPlace heads the columns of one account and Region.
+type matrixPlace struct {
+	Account, Region string
+	Columns         int
 }
 
 type matrixColumn struct {
@@ -63,11 +72,7 @@ func newMatrix(report Report) matrix {
 	columnOf := map[Location]int{}
 	for i, cluster := range report.Clusters {
 		columnOf[cluster.Location] = i
-		startsPlace := i == 0 || !samePlace(cluster.Location, report.Clusters[i-1].Location)
-		m.Columns = append(m.Columns, &matrixColumn{Cluster: cluster, StartsPlace: startsPlace})
-		if cluster.Error != "" {
-			m.Unread = append(m.Unread, cluster)
-		}
+		m.addColumn(cluster)
 	}
 
 	principals := map[string]*matrixPrincipal{}
@@ -89,6 +94,21 @@ func newMatrix(report Report) matrix {
 	slices.SortFunc(m.Principals, administratorsFirst)
 	m.Summary = m.summarize()
 	return m
+}
+
+func (m *matrix) addColumn(cluster Cluster) {
+	startsPlace := len(m.Columns) == 0 || !samePlace(cluster.Location, m.Columns[len(m.Columns)-1].Location)
+	if startsPlace {
+		m.Places = append(m.Places, matrixPlace{Account: cluster.Account, Region: cluster.Region})
+	}
+	m.Places[len(m.Places)-1].Columns++
+	m.Columns = append(m.Columns, &matrixColumn{Cluster: cluster, StartsPlace: startsPlace})
+
+	if cluster.Error != "" {
+		m.Unread = append(m.Unread, cluster)
+	} else if !cluster.RBACRead {
+		m.WithoutRBAC = append(m.WithoutRBAC, cluster)
+	}
 }
 
 func samePlace(a, b Location) bool { return a.Account == b.Account && a.Region == b.Region }
@@ -138,17 +158,8 @@ func (c *rowCounts) add(row Row) {
 	}
 }
 
-func (m matrix) summarize() matrixSummary {
-	var s matrixSummary
-	for _, cluster := range m.Clusters {
-		if cluster.Error != "" {
-			continue
-		}
-		s.ClustersRead++
-		if !cluster.RBACRead {
-			s.ClustersWithoutRBAC++
-		}
-	}
+func (m *matrix) summarize() matrixSummary {
+	s := matrixSummary{ClustersRead: len(m.Clusters) - len(m.Unread)}
 	for _, principal := range m.Principals {
 		s.Administrators += min(principal.Counts.Administrators, 1)
 		s.Dead += min(principal.Counts.Dead, 1)

@@ -40,10 +40,10 @@ func TestThePageTellsUnknownFromNoAccessWithoutColour(t *testing.T) {
 	}, matrixOfPage(t, page))
 	assert.Contains(t, page, "This report is incomplete")
 	assert.Contains(t, page, "<b>private</b> 111122223333 us-east-1: timed out")
-	assert.Contains(t, page, "RBAC bindings were not read in 1 of")
-	assert.Contains(t, page, "<b>3 of 4</b> clusters read")
-	assert.Contains(t, page, "<b>1</b> administrators")
-	assert.Contains(t, page, "<b>2</b> with access not Stackhand's")
+	assert.Contains(t, page, "RBAC bindings were not read in old.")
+	assert.Contains(t, page, "Clusters read <b>3 of 4</b>")
+	assert.Contains(t, page, "Administrators <b>1</b>")
+	assert.Contains(t, page, "Let in outside Stackhand <b>2</b>")
 }
 
 func TestACellShowsADeadRowBesideTheOneInForce(t *testing.T) {
