@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/plan"
@@ -28,10 +29,13 @@ func (s Edit) Changes(clusterName string) []plan.Change {
 	thing := thingOf(clusterName, cmp.Or(s.To, s.From))
 	from := cmp.Or(s.From, &Entry{})
 	to := cmp.Or(s.To, &Entry{})
+	if s.To == nil { // the foreign policies go too
+		from = from.governing(from.Policies)
+	}
 	changes := slices.Concat(
 		awsauth.AccessChanges(thing, s.From.identity(), s.To.identity()),
 		plan.Compare(thing, "Type", from.nodeType(), to.nodeType()),
-		adminChange(thing, from.Admin, to.Admin),
+		policyChanges(thing, from, to),
 	)
 	if s.To != nil && !maps.Equal(from.Tags, to.Tags) {
 		changes = append(changes, plan.Note(thing, "Tags", tagList(from.Tags), tagList(to.Tags)))
@@ -61,16 +65,41 @@ func (e *Entry) nodeType() string {
 	return e.Type
 }
 
-func adminChange(thing string, before, after bool) []plan.Change {
-	const policy = AdminPolicy + " (for " + awsauth.Masters + ")"
-	switch {
-	case after && !before:
-		return plan.Compare(thing, "AccessPolicies", "", policy, plan.Admin, plan.Widens)
-	case before && !after:
-		revokes := []plan.Risk{plan.Revokes}
-		return []plan.Change{{Thing: thing, Field: "AccessPolicies", Before: policy, Risks: revokes, WasAdmin: true}}
+// policyChanges has a change for each policy that comes, goes or gets another scope.
+func policyChanges(thing string, from, to *Entry) []plan.Change {
+	governed, _ := from.governing(to.Policies).partPolicies()
+	before := from.withAdmin(governed)
+	after := to.withAdmin(to.Policies)
+
+	var changes []plan.Change
+	for _, name := range lists.SortedSet(slices.Concat(before, after).Names()) {
+		was, wasThere := before.Named(name)
+		is, isThere := after.Named(name)
+		if was.Equal(is) {
+			continue
+		}
+		change := plan.Change{Thing: thing, Field: "AccessPolicies", Before: from.word(was), After: to.word(is)}
+		if is.MakesAdmin() {
+			change.Risks = append(change.Risks, plan.Admin)
+		}
+		if isThere && (!wasThere || !was.Covers(is)) {
+			change.Risks = append(change.Risks, plan.Widens)
+		}
+		if wasThere && (!isThere || !is.Covers(was)) {
+			change.Risks = append(change.Risks, plan.Revokes)
+		}
+		change.WasAdmin = was.MakesAdmin()
+		changes = append(changes, change)
 	}
-	return nil
+	return changes
+}
+
+// word describes one of the entry's policies. It is empty for the zero policy.
+func (e *Entry) word(policy awsauth.AccessPolicy) string {
+	if policy.MakesAdmin() && !e.governs(AdminPolicy) {
+		return AdminPolicy + " (for " + awsauth.Masters + ")"
+	}
+	return policy.String()
 }
 
 func tagList(tags map[string]string) string {

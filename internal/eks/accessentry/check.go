@@ -32,14 +32,14 @@ type CheckedEntries struct {
 func (c Check) Entries(entries Entries) CheckedEntries {
 	r := CheckedEntries{Reclaimed: map[string]plan.Change{}}
 	for _, key := range slices.Sorted(maps.Keys(c.Mappings)) {
-		e := entries[key]
+		e := entries[key].governing(c.Mappings[key].Policies)
 		switch {
 		case c.isOurs(key, e):
 			r.checkOurs(c, key, e)
 		case c.Known[key].LeftBehind:
 		case e != nil:
 			r.leave(c, c.Mappings[key], e)
-		case !c.RowsApply:
+		case !c.rowSuffices(key):
 			r.checkMissing(c, key)
 		}
 	}
@@ -78,6 +78,9 @@ func (r *CheckedEntries) checkMissing(c Check, key string) {
 	if _, exists := c.Principals[key]; !exists {
 		obstacle = "the principal does not exist"
 	}
+	if c.footingFor(key, nil).access != nil {
+		obstacle = "it would hide a row of aws-auth"
+	}
 	if obstacle != "" {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the access entry of %s is not made again: %s", want.ARN, obstacle))
 	}
@@ -98,6 +101,7 @@ func (r *CheckedEntries) checkOurs(c Check, key string, e *Entry) {
 	want := c.Mappings[key]
 	owner := c.Owner.ID()
 	due := c.due(key, e)
+	e = e.governing(due.Policies)
 	requestHasCome := e.leaving(owner) || e.claimsOtherThan(owner, want)
 	// With no claims left, the access may be that of another owner's later Update.
 	mayBeAnothers := len(e.Holding().Claims) == 0 && !e.Ours() && !awsauth.SameAccess(e.Mapping(), &due)
@@ -156,9 +160,8 @@ func (e *Entry) claimsOtherThan(owner string, m awsauth.Mapping) bool {
 	if declared := e.readAccess(tag); declared != nil {
 		return !awsauth.SameAccess(declared, &m)
 	}
-	_, digest := encodeAccess(m)
-	given := stored.ParseFields(tag)["gives"]
-	return given != "" && given != digest
+	given := digestsIn(tag)
+	return given.access != "" && given != digestsOf(m)
 }
 
 // holdingWithClaim is the entry's holding with the owner's claim whole. A lost claim
@@ -207,8 +210,15 @@ func (c Check) restoredTags(key string, e, to *Entry, h awsauth.Holding) map[str
 func (r *CheckedEntries) leave(c Check, due awsauth.Mapping, e *Entry) {
 	due.ARN = e.ARN
 	thing := thingOf(c.Cluster, e)
-	if !awsauth.SameAccess(e.Mapping(), &due) {
-		r.Unrepaired = append(r.Unrepaired, awsauth.AccessChanges(thing, &due, e.Mapping())...)
+	due = due.AdminAsGroup()
+	if present := e.Mapping(); !awsauth.SameAccess(present, &due) {
+		r.Unrepaired = slices.Concat(r.Unrepaired,
+			awsauth.AccessChanges(thing, &due, present),
+			policyChanges(thing, (&Entry{Policies: due.Policies}).governing(due.Policies), &Entry{Policies: present.Policies}),
+		)
+		if due.EC2 != present.EC2 {
+			r.Unrepaired = append(r.Unrepaired, plan.Compare(thing, "Type", NodeType(due), e.nodeType())...)
+		}
 	}
 	r.Unrepaired = append(r.Unrepaired, othersPolicies(c.Cluster, e, false)...)
 }
@@ -217,9 +227,10 @@ func (r *CheckedEntries) leave(c Check, due awsauth.Mapping, e *Entry) {
 // Making an administrator widens the scope of AdminPolicy, so that one is then repaired.
 func othersPolicies(clusterName string, e *Entry, becomesAdmin bool) []plan.Change {
 	var changes []plan.Change
-	for _, policy := range e.Policies.Names() {
-		if policy != AdminPolicy || !becomesAdmin {
-			changes = append(changes, plan.Compare(thingOf(clusterName, e), "AccessPolicies", "", policy, plan.Widens)...)
+	for _, policy := range e.ForeignPolicies() {
+		if policy.Name != AdminPolicy || !becomesAdmin {
+			added := plan.Compare(thingOf(clusterName, e), "AccessPolicies", "", policy.String(), plan.Widens)
+			changes = append(changes, added...)
 		}
 	}
 	return changes
@@ -227,5 +238,5 @@ func othersPolicies(clusterName string, e *Entry, becomesAdmin bool) []plan.Chan
 
 // losesPoliciesTo reports whether changing the entry to another would take someone else's access policies with it.
 func (e *Entry) losesPoliciesTo(other *Entry) bool {
-	return len(e.Policies) > 0 && Edit{From: e, To: other}.replaces()
+	return len(e.ForeignPolicies()) > 0 && Edit{From: e, To: other}.replaces()
 }

@@ -1,13 +1,11 @@
 package accessentry
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/plan"
 )
@@ -20,7 +18,10 @@ type Declaration struct {
 	Principals Principals
 	// RowsApply says that aws-auth is in force and will stay so. A principal then
 	// gets no entry if it has none, and loses one that cannot say what its row does.
+	// A mapping that no row can express gets an entry all the same.
 	RowsApply bool
+	// Rows is aws-auth, or nil if it is not in force or has been dealt with.
+	Rows *awsauth.Snapshot
 	// Unchanged names the keys that the owner's last declaration had just so.
 	Unchanged map[string]bool
 	// RolledBack has, in a rollback, what the rolled-back Update declared for the keys of Mappings.
@@ -53,7 +54,7 @@ func Declare(entries Entries, d Declaration) (Revision, error) {
 	var faults []error
 	for _, key := range slices.Compact(keys) {
 		e := entries[key]
-		if e == nil && d.RowsApply {
+		if e == nil && d.rowSuffices(key) {
 			continue
 		}
 		if _, wanted := d.Mappings[key]; wanted {
@@ -68,8 +69,11 @@ func Declare(entries Entries, d Declaration) (Revision, error) {
 // claim plans a principal that the owner wants. e is nil if it has no entry.
 func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	want := d.Mappings[key]
-	before := e.Holding()
-	foreign := e != nil && !before.Ours()
+	foreign := e != nil && !e.Holding().Ours()
+	e = e.governing(want.Policies)
+	if foreign && want.NeedsEntry() { // it is shared or adopted as a whole
+		e = e.governing(e.Policies)
+	}
 	staysDeleted := e == nil && d.Direction == plan.Backward
 	if d.Unchanged[key] && (foreign || staysDeleted) {
 		return nil
@@ -77,16 +81,28 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	if d.changedByHand(e, key) {
 		return nil
 	}
-	if len(e.othersLeaving(before, d.Owner.ID())) > 0 {
+	if len(e.othersLeaving(e.Holding(), d.Owner.ID())) > 0 {
 		r.Contested = want.ARN
 	}
-	after, change, err := before.Revise(d.Declaration, key, e.Mapping())
+	before := d.footingFor(key, e)
+	after, change, err := before.holding.Revise(d.Declaration, key, before.access)
 	if err != nil {
 		return err
 	}
+	if before.ofRow { // the row stays, to be in force again when the entry goes
+		after = awsauth.Holding{Claims: after.Claims}
+	}
 	r.Warnings = append(r.Warnings, change.Warnings()...)
 	change.To = e.overridden(change.To)
+	return r.grant(e, d, before, after, change)
+}
 
+// grant plans the entry for a claim that the rules of ownership have admitted.
+func (r *Revision) grant(e *Entry, d Declaration, before footing, after awsauth.Holding, change awsauth.Change) error {
+	key := change.Key
+	want := d.Mappings[key]
+	foreign := e != nil && !before.holding.Ours()
+	rowSuffices := d.RowsApply && !after.NeedsEntry()
 	to, err := d.entryFor(key, e, change.To)
 	abandoned := e == nil && d.Unchanged[key] // by a migration
 	if _, exists := d.Principals[key]; abandoned && !exists && err == nil {
@@ -94,7 +110,7 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 		err = errors.New("the principal does not exist")
 	}
 	switch {
-	case err != nil && (d.RowsApply || abandoned):
+	case err != nil && (rowSuffices || abandoned):
 		r.warnOfNoEntry(*change.To, err)
 	case err != nil:
 		return fmt.Errorf("%s needs an access entry in this cluster, but %w", change.To.ARN, err)
@@ -108,7 +124,14 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 		return err
 	}
 	r.noteChange(change)
-	if edit := (Edit{From: e, To: to}); edit.Needed() {
+	edit := Edit{From: e, To: to}
+	switch {
+	case !edit.Needed():
+	case before.ofRow:
+		edit.Hides = before.access
+		r.Edits = append(r.Edits, edit)
+		r.logUndoOverRow(d.Owner.ID(), key, before, to)
+	default:
 		r.Edits = append(r.Edits, edit)
 		r.logUndo(d.Owner.ID(), key, edit)
 	}
@@ -142,11 +165,12 @@ func (d Declaration) changedByHand(e *Entry, key string) bool {
 	return adminByHand || !e.resembles(earlier) && !e.resembles(later)
 }
 
-// resembles compares all but the administrator's policy, which takes a call of its own.
+// resembles compares all but the policies, which take calls of their own.
 func (e *Entry) resembles(other *Entry) bool {
 	alike := *other
 	alike.Admin = e.Admin || e.Unfinished()
-	return awsauth.SameAccess(e.Mapping(), alike.Mapping())
+	alike.Policies = e.Mapping().Policies
+	return awsauth.SameAccess(e.Mapping(), alike.governing(alike.Policies).Mapping())
 }
 
 // release plans an entry that the owner does not want.
@@ -162,6 +186,9 @@ func (r *Revision) release(e *Entry, d Declaration, key string) error {
 		return err
 	}
 	r.Warnings = append(r.Warnings, change.Warnings()...)
+	if change.To == change.From && after.Ours() && !d.Leave[key] {
+		change.To = withOnlyPoliciesOf(*change.From, *e.overridden(after.InForce()))
+	}
 	after.Claims = slices.Concat(leavers, after.Claims)
 	change.To = e.overridden(change.To)
 
@@ -177,6 +204,16 @@ func (r *Revision) release(e *Entry, d Declaration, key string) error {
 	r.logUndo(owner, key, edit)
 	r.letGo(owner, edit)
 	return nil
+}
+
+// withOnlyPoliciesOf drops the policies that the mapping in force does not name. Once the
+// claim that declared them is gone, nothing would tell them from foreign ones.
+func withOnlyPoliciesOf(m, inForce awsauth.Mapping) *awsauth.Mapping {
+	m.Policies = slices.DeleteFunc(slices.Clone(m.Policies), func(policy awsauth.AccessPolicy) bool {
+		_, named := inForce.Policies.Named(policy.Name)
+		return !named
+	})
+	return &m
 }
 
 // withoutLeavers parts the entry's holding from the claims of other owners that are leaving
@@ -199,7 +236,11 @@ func (r *Revision) letGo(owner string, edit Edit) {
 	r.Later = append(r.Later, Edit{From: announced, To: edit.To})
 }
 
+// noteChange spells an administrator in one way, for those who judge the changes.
 func (r *Revision) noteChange(change awsauth.Change) {
+	if change.To != nil {
+		change.To = new(change.To.AdminAsGroup())
+	}
 	if !awsauth.SameAccess(change.From, change.To) {
 		r.Changes = append(r.Changes, change)
 	}
@@ -207,57 +248,4 @@ func (r *Revision) noteChange(change awsauth.Change) {
 
 func (r *Revision) warnOfNoEntry(m awsauth.Mapping, reason error) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf("%s is left without an access entry: %v", m.ARN, reason))
-}
-
-// restorableFrom reports whether the entry could be put back as it is, after being changed to another.
-func (e *Entry) restorableFrom(other *Entry) bool {
-	return len(e.Policies) == 0 && !Edit{From: e, To: other}.replaces()
-}
-
-// entryFor is the entry that gives a mapping, where e is the present one. Either may be nil.
-func (d Declaration) entryFor(key string, e *Entry, m *awsauth.Mapping) (*Entry, error) {
-	if m == nil {
-		return nil, nil
-	}
-	principal, exists := d.Principals[key]
-	pathIsKnown := exists && awsauth.AccountOf(key) == d.Account
-	if e != nil && !pathIsKnown {
-		principal.ARN = e.ARN
-	}
-	if e != nil && e.ARN == principal.ARN && awsauth.SameAccess(e.Mapping(), m) {
-		kept := *e
-		kept.Admin = e.Admin || e.Unfinished()
-		return &kept, nil
-	}
-	withPath := *m
-	withPath.ARN = cmp.Or(principal.ARN, m.ARN)
-	to, err := FromMapping(withPath, d.Account)
-	if err != nil {
-		return nil, err
-	}
-	if m.Username != "" && !to.Gives(m) {
-		return nil, fmt.Errorf("an entry of type %s would add the groups %q", to.Type, m.MissingGroups(*to.Mapping()))
-	}
-	return to, nil
-}
-
-// setTags gives a planned entry the tags of the present one, with a new holding. Either entry may be nil.
-func (d Declaration) setTags(planned, present *Entry, h awsauth.Holding) error {
-	if planned == nil {
-		return nil
-	}
-	tags := map[string]string{madeTag: stored.Set("")}
-	if present != nil {
-		tags = present.Tags
-	}
-	tags = TagsWithHolding(tags, h)
-	if mine := ownerTag + d.Owner.ID(); tags[mine] != "" {
-		tags[mine] = stored.Set(tags[mine], "leaving", "")
-	}
-	delete(tags, needsTag)
-	if len(tags) >= MaxTags {
-		return fmt.Errorf("the access entry of %s has no room for another owner among its %d tags", planned.ARN, MaxTags)
-	}
-	planned.Tags = tags
-	return nil
 }

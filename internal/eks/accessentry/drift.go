@@ -28,7 +28,7 @@ func Drift(entries Entries, account string) (differences []awsauth.Difference, r
 		if repair.Needed() {
 			repairs = append(repairs, repair)
 		}
-		if repair.Needed() || len(e.Policies) > 0 {
+		if repair.Needed() || len(e.ForeignPolicies()) > 0 {
 			differences = append(differences, awsauth.Difference{
 				Where: where, Principal: e.ARN, Change: "changed", Before: want.Access(), After: e.Access(), Ours: true,
 			})

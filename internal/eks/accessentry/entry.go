@@ -30,18 +30,21 @@ type Entry struct {
 	Tags     map[string]string
 
 	id string // the entry's own ARN
+	// governed names policies that are Stackhand's to write, besides those that the tags record.
+	governed []string
 }
 
-// Mapping is the row that would give what the entry gives, or will once it is
-// finished. It is nil for a nil entry.
+// Mapping is what the entry gives, or will once it is finished, apart from its
+// foreign policies. It is nil for a nil entry.
 func (e *Entry) Mapping() *awsauth.Mapping {
-	switch {
-	case e == nil:
+	if e == nil {
 		return nil
-	case e.Type != cluster.Standard:
-		return new(awsauth.NodeMapping(e.ARN, e.Type))
 	}
 	m := &awsauth.Mapping{ARN: e.ARN, Username: e.Username, Groups: slices.Clone(e.Groups)}
+	if e.Type != cluster.Standard {
+		m = new(awsauth.NodeMapping(e.ARN, e.Type))
+	}
+	m.Policies, _ = e.partPolicies()
 	if e.Admin || e.Unfinished() {
 		m.Groups = append(m.Groups, awsauth.Masters)
 	}
@@ -50,18 +53,21 @@ func (e *Entry) Mapping() *awsauth.Mapping {
 
 // Gives reports whether the entry gives what a mapping does, and no more.
 func (e *Entry) Gives(m *awsauth.Mapping) bool {
-	return awsauth.SameAccess(e.Mapping(), m) && (e == nil || len(e.Policies) == 0)
+	if e == nil {
+		return m == nil
+	}
+	return awsauth.SameAccess(e.governing(e.Policies).Mapping(), m)
 }
 
 // Access describes what the entry, which may be nil, gives.
 func (e *Entry) Access() string {
-	switch {
-	case e == nil:
+	if e == nil {
 		return awsauth.Access(nil)
-	case e.Type != cluster.Standard:
-		return e.Type + " node"
 	}
 	text := awsauth.Access(&awsauth.Mapping{ARN: e.ARN, Username: e.Username, Groups: e.Groups})
+	if e.Type != cluster.Standard {
+		text = e.Type + " node"
+	}
 	if e.Admin {
 		text += " and " + AdminPolicy
 	}
@@ -102,7 +108,17 @@ func NodeType(m awsauth.Mapping) string {
 // FromMapping returns the entry for a mapping whose ARN has its path, in a cluster of
 // the given account. The error says why there can be none.
 func FromMapping(m awsauth.Mapping, account string) (*Entry, error) {
-	m = m.AdminAsGroup()
+	e, err := fromMapping(m.AdminAsGroup(), account)
+	if err != nil {
+		return nil, err
+	}
+	if len(m.Policies) > 0 && !e.takesPolicies() {
+		return nil, fmt.Errorf("an entry of type %s takes no access policies", e.Type)
+	}
+	return e.governing(m.Policies), nil
+}
+
+func fromMapping(m awsauth.Mapping, account string) (*Entry, error) {
 	otherAccount := awsauth.AccountOf(m.ARN) != account
 	switch {
 	case m.IsAccount():
@@ -117,7 +133,7 @@ func FromMapping(m awsauth.Mapping, account string) (*Entry, error) {
 	case otherAccount || !strings.Contains(m.ARN, ":role/"):
 		return nil, errors.New("a node's entry needs a role of the cluster's own account")
 	}
-	e := &Entry{ARN: m.ARN, Type: NodeType(m), Policies: m.Policies}
+	e := &Entry{ARN: m.ARN, Type: NodeType(m), Admin: m.EC2 && m.InGroup(awsauth.Masters), Policies: m.Policies}
 	if missing := e.Mapping().MissingGroups(m); len(missing) > 0 {
 		return nil, fmt.Errorf("an entry of type %s cannot carry the groups %q", e.Type, missing)
 	}

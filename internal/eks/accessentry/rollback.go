@@ -1,6 +1,7 @@
 package accessentry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -50,19 +51,25 @@ func (b Rollback) Revert(entries Entries) Revision {
 	for _, key := range b.Keys() {
 		e := entries[key]
 		if u, concerned := b.undoFor(key, e); concerned {
-			r.revert(b, key, e, u)
+			r.revert(b, key, e.governing(policiesOf(u)), u)
 		}
 	}
 	return r
 }
 
+// policiesOf lists the policies that an entry had before a request or after it.
+func policiesOf(u awsauth.Undo) awsauth.AccessPolicies {
+	none := &awsauth.Mapping{}
+	return slices.Concat(cmp.Or(u.Before.Gives, none).Policies, cmp.Or(u.After.Gives, none).Policies)
+}
+
 // undoFor is what is to be taken back of an entry, which may be nil.
 func (b Rollback) undoFor(key string, e *Entry) (u awsauth.Undo, concerned bool) {
-	rowDecides := e == nil && b.RowsApply
-	if rowDecides && (b.Rows == nil || b.Rows.ChangedSince[key]) {
+	u, logged := awsauth.ReadUndo(b.Log, UndoPrefix+key, true)
+	rowDecides := e == nil && b.RowsApply && !u.Before.NeedsEntry()
+	if rowDecides && (b.Rows == nil || b.Rows.ChangedSince[key] || u.Before.OfRow) {
 		return u, false
 	}
-	u, logged := awsauth.ReadUndo(b.Log, UndoPrefix+key, true)
 	if logged || rowDecides {
 		return u, logged
 	}
@@ -82,6 +89,10 @@ func (b Rollback) undoFor(key string, e *Entry) (u awsauth.Undo, concerned bool)
 
 func (r *Revision) revert(b Rollback, key string, e *Entry, u awsauth.Undo) {
 	owner := b.Owner.ID()
+	if e == nil && u.Before.NeedsEntry() && b.rowClaimedSince(key, u) {
+		r.warnOfNoEntry(*u.Before.Claim, errors.New("it would hide the row that another owner has written since"))
+		return
+	}
 	reversion := b.reversionOf(key, e, u)
 	if reversion.ChangedSince {
 		r.Warnings = append(r.Warnings, reversion.Warning())
@@ -90,7 +101,11 @@ func (r *Revision) revert(b Rollback, key string, e *Entry, u awsauth.Undo) {
 		r.Contested = e.ARN
 	}
 	change := reversion.Change
-	to, err := b.entryFor(key, e, change.To)
+	entryGives := change.To
+	if b.rowTakesOver(u, reversion) {
+		entryGives = nil
+	}
+	to, err := b.entryFor(key, e, entryGives)
 	if err != nil {
 		r.warnOfNoEntry(*change.To, err)
 		change.To = nil
@@ -126,8 +141,15 @@ func (b Rollback) reversionOf(key string, e *Entry, u awsauth.Undo) awsauth.Reve
 	if b.Leave[key] {
 		reversion.Change.To = reversion.Change.From
 	}
-	if e == nil && b.RowsApply { // the other owners' tags went with the entry
-		reversion.Holding = b.Rows.Ledger.Holdings[key]
+	if e != nil || !b.RowsApply || b.Rows == nil {
+		return reversion
+	}
+	// The other owners' tags went with the entry.
+	ofRow := b.Rows.Ledger.Holdings[key]
+	if u.Before.NeedsEntry() {
+		reversion.Holding.Claims = slices.Concat(ofRow.Claims, reversion.Holding.Claims)
+	} else {
+		reversion.Holding = ofRow
 	}
 	return reversion
 }

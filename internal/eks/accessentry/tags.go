@@ -2,9 +2,6 @@ package accessentry
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -29,11 +26,6 @@ const (
 	earlierTag = "stackhand:earlier"
 	// overrideTag says what a migration gave in place of an owner's mapping.
 	overrideTag = "stackhand:override"
-	// accessTag, followed by a digest and a number, is a piece of a mapping, as
-	// JSON in base64. The tags above name it by the digest.
-	accessTag = "stackhand:access:"
-
-	longestTag = 256
 )
 
 // MaxTags is how many tags EKS allows on an entry.
@@ -106,53 +98,34 @@ func (e *Entry) Holding() awsauth.Holding {
 		byRank := cmp.Compare(rankOf(e.Tags[ownerTag+a.Owner]), rankOf(e.Tags[ownerTag+b.Owner]))
 		return cmp.Or(byRank, cmp.Compare(a.Owner, b.Owner))
 	})
+	for i := range h.Claims {
+		for j := i; j > 0 && e.joinedUnaware(h.Claims[j], h.Claims[j-1]); j-- {
+			slices.Reverse(h.Claims[j-1 : j+1])
+		}
+	}
 	return h
 }
 
-func pieceTag(digest string, n int) string { return fmt.Sprint(accessTag, digest, ":", n) }
-
-// readAccess returns the mapping that a tag's value names, or nil.
-func (e *Entry) readAccess(tag string) *awsauth.Mapping {
-	digest := stored.ParseFields(tag)["gives"]
-	var encoded strings.Builder
-	for n := 0; e.Tags[pieceTag(digest, n)] != ""; n++ {
-		encoded.WriteString(e.Tags[pieceTag(digest, n)])
+// joinedUnaware reports whether a claim was made by a release that knows no policies, and so took
+// an earlier claim for the same as its own. It meant to share that one, and does not overrule it.
+func (e *Entry) joinedUnaware(claim, earlier awsauth.Claim) bool {
+	if len(earlier.Mapping.Policies) == 0 {
+		return false
 	}
-	raw, _ := base64.StdEncoding.DecodeString(encoded.String())
-	var m awsauth.Mapping
-	if json.Unmarshal(raw, &m) != nil {
-		return nil
-	}
-	m.ARN = e.ARN
-	return &m
-}
-
-// writeAccess adds the pieces of a mapping to tags, and returns the digest that names them.
-func writeAccess(tags map[string]string, m awsauth.Mapping) string {
-	raw, digest := encodeAccess(m)
-	encoded := base64.StdEncoding.AppendEncode(nil, raw)
-	for n, piece := range slices.Collect(slices.Chunk(encoded, longestTag)) {
-		tags[pieceTag(digest, n)] = string(piece)
-	}
-	return digest
-}
-
-func encodeAccess(m awsauth.Mapping) (raw []byte, digest string) {
-	access := awsauth.Mapping{Username: m.Username, Groups: slices.Sorted(slices.Values(m.Groups))}
-	raw, _ = json.Marshal(access) // strings always encode
-	return raw, stored.HexDigest(string(raw), 6)
+	aware := stored.ParseFields(e.Tags[ownerTag+claim.Owner])[policiesField] != ""
+	return !aware && digestsOf(claim.Mapping).access == digestsOf(earlier.Mapping).access
 }
 
 // RecordOverride records that the entry gives what it does in place of a mapping.
 func (e *Entry) RecordOverride(m awsauth.Mapping) {
 	_, digest := encodeAccess(m)
-	e.Tags[overrideTag] = stored.Set(e.Tags[overrideTag], "for", digest, "gives", writeAccess(e.Tags, *e.Mapping()))
+	e.Tags[overrideTag] = writeAccess(e.Tags, *e.Mapping()).setIn(stored.Set(e.Tags[overrideTag], "for", digest))
 }
 
 // overridden is what a migration's override gives in place of a mapping, or else
 // that mapping. Either it or the entry may be nil.
 func (e *Entry) overridden(m *awsauth.Mapping) *awsauth.Mapping {
-	if e == nil || m == nil {
+	if e == nil || m == nil || m.NeedsEntry() { // only rows are overridden
 		return m
 	}
 	_, digest := encodeAccess(*m)
@@ -177,32 +150,39 @@ func TagsWithHolding(current map[string]string, h awsauth.Holding) map[string]st
 	highest := highestRank(current)
 	for i, claim := range h.Claims {
 		key := ownerTag + claim.Owner
-		digest := writeAccess(tags, claim.Mapping)
+		named := writeAccess(tags, claim.Mapping)
 		tags[key] = current[key]
-		if stored.ParseFields(current[key])["gives"] == digest {
+		if digestsIn(current[key]) == named {
 			continue
+		}
+		if named.policies == "" && h.NeedsEntry() {
+			named.policies = noPolicies
+		}
+		tags[key] = named.setIn(current[key])
+		if awsauth.SameAccess((&Entry{Tags: current}).readAccess(current[key]), &claim.Mapping) {
+			continue // it is only spelled otherwise, and keeps its rank
 		}
 		highest++
 		rank := highest
 		if i == 0 && len(h.Claims) > 1 && current[key] == "" { // it comes back outranked
 			rank = 0
 		}
-		tags[key] = stored.Set(current[key], "stack", claim.Stack, "id", claim.LogicalID,
-			"gives", digest, "previous", claim.Previous, "order", strconv.Itoa(rank))
+		tags[key] = stored.Set(tags[key], "stack", claim.Stack, "id", claim.LogicalID,
+			"previous", claim.Previous, "order", strconv.Itoa(rank))
 	}
 	if h.Earlier != nil {
-		tags[earlierTag] = stored.Set(current[earlierTag], "gives", writeAccess(tags, *h.Earlier))
+		tags[earlierTag] = writeAccess(tags, *h.Earlier).setIn(current[earlierTag])
 	}
 	return tags
 }
 
 // withoutHolding returns the tags that say nothing of owners.
 func withoutHolding(current map[string]string) map[string]string {
-	overridePieces := accessTag + stored.ParseFields(current[overrideTag])["gives"] + ":"
+	override := digestsIn(current[overrideTag])
 	tags := map[string]string{}
 	for key, value := range current {
 		ofOwners := key == earlierTag || strings.HasPrefix(key, ownerTag) || strings.HasPrefix(key, releasedTag)
-		ownersPiece := strings.HasPrefix(key, accessTag) && !strings.HasPrefix(key, overridePieces)
+		ownersPiece := isPiece(key) && !override.namePiece(key)
 		if !ofOwners && !ownersPiece {
 			tags[key] = value
 		}

@@ -8,7 +8,6 @@ import (
 	"maps"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
-	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/retry"
@@ -22,7 +21,11 @@ import (
 var ErrChanged = errors.New("others keep changing it")
 
 // Edit takes one entry from how it is to how it should be. Either may be nil.
-type Edit struct{ From, To *Entry }
+type Edit struct {
+	From, To *Entry
+	// Hides is the row that is in force until a new entry is made, if that is to be bridged.
+	Hides *awsauth.Mapping
+}
 
 // Principal is the ARN that the entry is for.
 func (s Edit) Principal() string { return cmp.Or(s.To, s.From).ARN }
@@ -32,7 +35,7 @@ func (s Edit) Needed() bool {
 	if s.From == nil || s.To == nil {
 		return s.From != s.To
 	}
-	return s.replaces() || s.changesIdentity() || s.From.Admin != s.To.Admin || !maps.Equal(s.From.Tags, s.To.Tags)
+	return s.replaces() || s.changesIdentity() || s.changesPolicies() || !maps.Equal(s.From.Tags, s.To.Tags)
 }
 
 // replaces reports whether the edit changes what EKS cannot update.
@@ -88,12 +91,16 @@ func (c Client) Apply(ctx context.Context, edit Edit) error {
 	case edit.From != nil:
 		return explain(c.update(ctx, edit), "update", edit.To)
 	}
-	_, err := c.Create(ctx, edit.To)
-	return err
+	made, err := c.Create(ctx, edit.firstForm())
+	if err != nil || edit.Hides == nil {
+		return err
+	}
+	return explain(c.updateAccess(ctx, Edit{From: made, To: edit.To}), "update", edit.To)
 }
 
 // Create makes an entry. An administrator has no rights until the second call, so
-// the first leaves a tag by which any later run can finish the work.
+// the first leaves a tag by which any later run can finish the work. If a policy
+// cannot be added the entry is removed, so that the row which it overrides works again.
 func (c Client) Create(ctx context.Context, want *Entry) (*Entry, error) {
 	in := &eks.CreateAccessEntryInput{
 		ClusterName:  &c.Name,
@@ -125,7 +132,16 @@ func (c Client) Create(ctx context.Context, want *Entry) (*Entry, error) {
 		return nil, explain(err, "create", want)
 	}
 	made := fromAPI(out.AccessEntry)
-	return made, c.Finish(ctx, made)
+	if err := c.Finish(ctx, made); err != nil {
+		return made, err
+	}
+	missing := planPolicyCalls(Edit{From: made, To: want}.policiesAtStake()).widen
+	if err := c.associateAll(ctx, made, missing); err != nil {
+		return made, explain(c.removeUnfinished(ctx, made, err), "add a policy to", made)
+	}
+	made.Policies = want.Policies
+	made.governed = want.governed
+	return made, nil
 }
 
 // usernameUnlessDefault leaves it to EKS to fill in the name that it would choose anyway.
@@ -142,7 +158,7 @@ func (c Client) Finish(ctx context.Context, e *Entry) error {
 	if !e.Unfinished() {
 		return nil
 	}
-	if err := c.associateAdmin(ctx, e); err != nil {
+	if err := c.associate(ctx, e, awsauth.AccessPolicy{Name: AdminPolicy}); err != nil {
 		return explain(c.removeUnfinished(ctx, e, err), "add "+AdminPolicy+" to", e)
 	}
 	e.Admin = true
@@ -181,14 +197,14 @@ func (c Client) update(ctx context.Context, edit Edit) error {
 	return nil
 }
 
-// updateAccess adds AdminPolicy first and removes it last, so that access does not lapse in between.
+// updateAccess widens policies first and narrows them last. At every point the entry thus
+// gives all of the old access or all of the new, and nothing that neither has.
 func (c Client) updateAccess(ctx context.Context, edit Edit) error {
 	from := edit.From
 	to := edit.To
-	if to.Admin && !from.Admin {
-		if err := c.associateAdmin(ctx, from); err != nil {
-			return err
-		}
+	calls := planPolicyCalls(edit.policiesAtStake())
+	if err := c.associateAll(ctx, from, calls.widen); err != nil {
+		return err
 	}
 	if edit.changesIdentity() {
 		_, err := c.EKS.UpdateAccessEntry(ctx, &eks.UpdateAccessEntryInput{
@@ -201,35 +217,10 @@ func (c Client) updateAccess(ctx context.Context, edit Edit) error {
 			return err
 		}
 	}
-	if from.Admin && !to.Admin {
-		return c.disassociateAdmin(ctx, from)
+	if err := c.associateAll(ctx, from, calls.narrow); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (c Client) adminPolicyARN() *string {
-	return new("arn:" + c.Partition + ":eks::aws:cluster-access-policy/" + AdminPolicy)
-}
-
-func (c Client) associateAdmin(ctx context.Context, e *Entry) error {
-	return retry.For(ctx, c.Lag(), func() error {
-		_, err := c.EKS.AssociateAccessPolicy(ctx, &eks.AssociateAccessPolicyInput{
-			ClusterName:  &c.Name,
-			PrincipalArn: &e.ARN,
-			PolicyArn:    c.adminPolicyARN(),
-			AccessScope:  &types.AccessScope{Type: types.AccessScopeTypeCluster},
-		})
-		return retry.AgainOn(err, cluster.NotFound) // a new entry takes some seconds to be found
-	})
-}
-
-func (c Client) disassociateAdmin(ctx context.Context, e *Entry) error {
-	_, err := c.EKS.DisassociateAccessPolicy(ctx, &eks.DisassociateAccessPolicyInput{
-		ClusterName:  &c.Name,
-		PrincipalArn: &e.ARN,
-		PolicyArn:    c.adminPolicyARN(),
-	})
-	return awserr.Ignore(err, cluster.NotFound)
+	return c.disassociateAll(ctx, from, calls.remove)
 }
 
 func (c Client) untag(ctx context.Context, e *Entry, keys ...string) error {

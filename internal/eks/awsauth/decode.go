@@ -50,8 +50,9 @@ func decodeNode(kind, policies props.Value, arn string) Mapping {
 	entryType := kind.Enum(cluster.Linux, cluster.Windows, cluster.Fargate, cluster.Hybrid, cluster.EC2)
 	m := NodeMapping(arn, entryType)
 	m.Policies = decodePolicies(policies)
-	if len(m.Policies) > 0 && entryType != "" && !m.EC2 {
-		policies.Failf("cannot go with the Type %s; of the types of nodes, only %s takes policies", entryType, cluster.EC2)
+	if len(m.Policies) > 0 && !m.EC2 {
+		policies.Failf("cannot go with the Type %s; of the types of nodes, only %s takes policies",
+			props.Quote(kind.Trimmed()), cluster.EC2)
 	}
 	return m
 }

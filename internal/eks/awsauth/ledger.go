@@ -94,6 +94,11 @@ func (h Holding) InForce() *Mapping {
 	return &h.Claims[len(h.Claims)-1].Mapping
 }
 
+// NeedsEntry reports whether any owner has claimed what no row can express.
+func (h Holding) NeedsEntry() bool {
+	return slices.ContainsFunc(h.Claims, func(c Claim) bool { return c.Mapping.NeedsEntry() })
+}
+
 // ClaimOf returns an owner's claim, if it has one.
 func (h Holding) ClaimOf(owner string) (Claim, bool) {
 	i := slices.IndexFunc(h.Claims, func(c Claim) bool { return c.Owner == owner })

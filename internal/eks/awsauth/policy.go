@@ -57,7 +57,7 @@ func (p AccessPolicy) coversNamespace(namespace string) bool {
 	})
 }
 
-// Joined is the policy over both its scope and another's.
+// Joined is the policy over both its scope and another's. It is p itself if that is wide enough.
 func (p AccessPolicy) Joined(other AccessPolicy) AccessPolicy {
 	switch {
 	case p.Covers(other):

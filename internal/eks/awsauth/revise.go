@@ -155,9 +155,21 @@ func (h Holding) claim(d Declaration, change Change) (Holding, Change, error) {
 	change.To = &want
 	after.Claims = append(after.Claims, mine)
 	if change.Repairs { // the claim keeps its rank
-		after.Claims = h.Claims
+		after.Claims = h.respelled(mine)
 	}
 	return after, change, nil
+}
+
+// respelled returns the claims, with an owner's as it now spells the same access. Only
+// the choice between system:masters and AdminPolicy matters, since that decides whether it has a row.
+func (h Holding) respelled(mine Claim) []Claim {
+	claims := slices.Clone(h.Claims)
+	for i, claim := range claims {
+		if claim.Owner == mine.Owner && !claim.Mapping.Policies.Equal(mine.Mapping.Policies) {
+			claims[i].Mapping = mine.Mapping
+		}
+	}
+	return claims
 }
 
 // application translates the holding for the rules of ownership.

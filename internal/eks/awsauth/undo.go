@@ -32,6 +32,9 @@ type Standing struct {
 	Hidden bool `json:"hidden,omitempty"`
 	// Tags are those of a deleted entry that say nothing of owners. A migration's override is among them.
 	Tags map[string]string `json:"tags,omitempty"`
+	// OfRow says that there was no entry, and that this is the row which the new one hid. RowOwners had claims on it.
+	OfRow     bool     `json:"ofRow,omitempty"`
+	RowOwners []string `json:"rowOwners,omitempty"`
 
 	// The rest is set only for the outcome of a change.
 
@@ -94,6 +97,9 @@ func (s Standing) ownersMapping() *Mapping {
 	return s.Claim
 }
 
+// NeedsEntry reports whether the owner had claimed what no row can express.
+func (s Standing) NeedsEntry() bool { return s.Claim != nil && s.Claim.NeedsEntry() }
+
 // Giving is the standing with other access, and the same claims.
 func (s Standing) Giving(m *Mapping) Standing {
 	s.Declared = s.Settled()
@@ -105,7 +111,7 @@ func (s Standing) Giving(m *Mapping) Standing {
 // Undo is what a request did to one principal's row or entry.
 type Undo struct {
 	Before, After Standing
-	// OfEntry says that administrator's rights are written apart from the rest, as an access policy.
+	// OfEntry says that administrator's rights and other policies are written apart from the rest.
 	OfEntry bool
 }
 
@@ -121,7 +127,7 @@ func NewUndo(owner string, before, after Holding, from, to *Mapping) Undo {
 		}
 	}
 	if to != nil { // it is only ever compared, so it needs no ARN
-		u.After.Gives = &Mapping{Username: to.Username, Groups: to.Groups}
+		u.After.Gives = &Mapping{Username: to.Username, Groups: to.Groups, Policies: to.Policies, EC2: to.EC2}
 	}
 	return u
 }
@@ -142,7 +148,7 @@ func (s *Standing) noteClaim(owner string, claims []Claim) {
 	mine := claims[rank]
 	s.Claimed = true
 	s.Previous = mine.Previous
-	if !SameAccess(&mine.Mapping, s.Gives) {
+	if !SameAccess(&mine.Mapping, s.Gives) || mine.Mapping.NeedsEntry() {
 		s.Claim = &mine.Mapping
 	}
 	agrees := func(c Claim) bool { return SameAccess(&c.Mapping, &mine.Mapping) }
@@ -183,42 +189,10 @@ func (u Undo) putBack(present *Mapping) (to *Mapping, changedSince bool) {
 	switch {
 	case SameAccess(present, u.Before.Gives):
 		return present, false
-	case SameAccess(present, u.After.Gives), present == nil && u.After.Replaced:
+	case SameAccess(present, u.After.Gives), present == nil && u.After.Replaced, u.wasBeingMade(present):
 		return u.Before.Gives, false
 	case u.OfEntry && present != nil && u.After.Gives != nil:
 		return u.putBackParts(present)
 	}
 	return present, true
-}
-
-// putBackParts takes an entry's identity and its administrator's rights back, each on its own.
-func (u Undo) putBackParts(present *Mapping) (to *Mapping, changedSince bool) {
-	to = withoutMasters(present)
-	changedSince = true
-	earlier := withoutMasters(u.Before.Gives)
-	if SameAccess(to, earlier) || SameAccess(to, withoutMasters(u.After.Gives)) {
-		to = earlier
-		changedSince = false
-	}
-	if to == nil {
-		return nil, false
-	}
-
-	wasAdmin := u.Before.Gives != nil && u.Before.Gives.InGroup(Masters)
-	admin := present.InGroup(Masters)
-	if wasAdmin != u.After.Gives.InGroup(Masters) {
-		admin = wasAdmin
-	}
-	if admin && !to.InGroup(Nodes) { // a node's entry takes no policy
-		to.Groups = append(to.Groups, Masters)
-	}
-	return to, changedSince || admin != wasAdmin
-}
-
-func withoutMasters(m *Mapping) *Mapping {
-	if m == nil {
-		return nil
-	}
-	groups := slices.DeleteFunc(slices.Clone(m.Groups), func(group string) bool { return group == Masters })
-	return &Mapping{ARN: m.ARN, Username: m.Username, Groups: groups}
 }

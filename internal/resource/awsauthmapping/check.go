@@ -26,7 +26,7 @@ func draftCheck(f facts, r request, d accessentry.Declaration) checked {
 	var work checked
 	replaced := replacedRoles(f, r, d)
 	if f.rows != nil {
-		check := awsauth.Check{Declaration: d.Declaration, Cluster: f.name, Replaced: replaced}
+		check := awsauth.Check{Declaration: d.OfRows(), Cluster: f.name, Replaced: replaced}
 		work.rows = check.Rows(f.rows.Document, f.rows.Ledger)
 		d.Mappings = withoutOutranked(d.Mappings, work.rows.Ledger)
 	}
@@ -41,7 +41,7 @@ func withoutOutranked(mappings map[string]awsauth.Mapping, ledger awsauth.Ledger
 	inForce := maps.Clone(mappings)
 	maps.DeleteFunc(inForce, func(key string, m awsauth.Mapping) bool {
 		h := ledger.Holdings[key]
-		return h.Ours() && !awsauth.SameAccess(h.InForce(), &m)
+		return !m.NeedsEntry() && h.Ours() && !awsauth.SameAccess(h.InForce(), &m)
 	})
 	return inForce
 }

@@ -34,9 +34,11 @@ func settled(s awsauth.Settlement) func(*facts) {
 }
 
 func withPolicy(name string) func(*facts) {
-	return func(f *facts) {
-		f.entries[viewer.ARN].Policies = awsauth.AccessPolicies{{Name: name, Namespaces: []string{"dev"}}}
+	policy := awsauth.AccessPolicy{Name: name}
+	if name == accessentry.AdminPolicy { // over the whole cluster it would be the entry's Admin
+		policy.Namespaces = []string{"dev"}
 	}
+	return func(f *facts) { f.entries[viewer.ARN].Policies = awsauth.AccessPolicies{policy} }
 }
 
 const (

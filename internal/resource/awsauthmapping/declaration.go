@@ -16,7 +16,7 @@ import (
 // needsPrincipals reports whether IAM must be asked for what the properties cannot
 // say: the role of a permission set, or the path that an entry needs.
 func needsPrincipals(f facts, r request) bool {
-	needsPaths := f.writesEntries() && len(r.want.Mappings) > 0
+	needsPaths := r.want.needsEntries() || f.writesEntries() && len(r.want.Mappings) > 0
 	return needsPaths || slices.ContainsFunc(r.want.Mappings, func(m Mapping) bool { return m.PermissionSet != "" })
 }
 
@@ -30,12 +30,13 @@ func awaitedFromIAM(f facts, r request) string {
 		return err.Error()
 	}
 	// A principal that stays missing is left for EKS to refuse, which has a wait of its own.
-	if err != nil || !f.writesEntries() || f.waitedForIAM >= f.lag/2 {
+	if err != nil || f.waitedForIAM >= f.lag/2 {
 		return ""
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Mappings)) {
 		m := d.Mappings[key]
-		if _, exists := d.Principals[key]; !exists && !m.IsAccount() {
+		getsEntry := f.writesEntries() || m.NeedsEntry()
+		if _, exists := d.Principals[key]; getsEntry && !exists && !m.IsAccount() {
 			return "waiting for IAM to show " + m.ARN
 		}
 	}
@@ -54,6 +55,9 @@ func declare(f facts, r request) (accessentry.Declaration, error) {
 		if err != nil {
 			return d, err
 		}
+		if err := f.checkMode(m); err != nil {
+			return d, err
+		}
 		key := awsauth.KeyOf(m.ARN)
 		if earlier, twice := d.Mappings[key]; twice && !awsauth.SameAccess(&earlier, &m) {
 			return d, fmt.Errorf("%s is mapped twice, differently: by its ARN and by its permission set", m.ARN)
@@ -63,13 +67,18 @@ func declare(f facts, r request) (accessentry.Declaration, error) {
 		}
 		m.ARN = awsauth.WithoutPath(m.ARN)
 		d.Mappings[key] = m
-		d.Unchanged[key] = r.returnsFromAnotherCluster() || awsauth.SameAccess(before[item.principal()], &item.Mapping)
+		d.Unchanged[key] = r.returnsFromAnotherCluster() || sameItem(before[item.principal()], item.Mapping)
 		if d.Unchanged[key] && r.Direction == plan.Backward { // a rollback repairs no drift
 			d.Leave[key] = true
 		}
 	}
 	d.RolledBack = rolledBackMappings(f, r)
 	return d, nil
+}
+
+// sameItem reports whether an item is as it was, if it was there.
+func sameItem(was *awsauth.Mapping, is awsauth.Mapping) bool {
+	return awsauth.SameAccess(was, &is) && was.NeedsEntry() == is.NeedsEntry()
 }
 
 // rolledBackMappings is what the Update that a request rolls back declared, by key. It is empty for other requests.
@@ -103,6 +112,7 @@ func emptyDeclaration(f facts, r request) accessentry.Declaration {
 		Account:    f.account,
 		Principals: accessentry.Principals{},
 		RowsApply:  f.rowsApply(),
+		Rows:       f.rows,
 		Unchanged:  map[string]bool{},
 	}
 	if !r.deleting {

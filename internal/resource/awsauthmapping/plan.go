@@ -25,6 +25,8 @@ type action struct {
 	entries []accessentry.Edit
 	// aheadOfRows says that aws-auth is yet to be written, whether or not the entries can be.
 	aheadOfRows bool
+	// replacesRows says that aws-auth is yet to be written, but only if the entries can be.
+	replacesRows bool
 
 	// kept is for the facts of later rounds.
 	kept map[string]string
@@ -36,10 +38,12 @@ type planner struct {
 	request  request
 	declared accessentry.Declaration
 	result   plan.Plan[action]
+	// hiddenRows are the changes to rows whose place the declaration's entries take.
+	hiddenRows []awsauth.Change
 }
 
-// planMapping plans the rows, and then the entries that follow them. Every
-// refusal comes before the first write.
+// planMapping plans the rows, and then the entries that follow them. An entry that
+// takes a row's place comes before both. Every refusal comes before the first write.
 func planMapping(f facts, r request) plan.Plan[action] {
 	if f.gone {
 		return plan.Plan[action]{}
@@ -91,6 +95,7 @@ func (p *planner) addSteps() error {
 		return err
 	}
 	if rows != nil {
+		entries = p.addEntriesBeforeRows(entries, entriesVerdict)
 		if err := p.addRowsStep(*rows, rowsVerdict); err != nil {
 			return err
 		}
@@ -127,20 +132,22 @@ func (p *planner) reviseRows() (*awsauth.Plan, verdict, error) {
 	}
 	doc := p.rows.Document
 	ledger := p.rows.Ledger
-	if doc.Err() != nil && !p.request.creating && ledger.Agrees(p.declared.Declaration) {
+	if doc.Err() != nil && !p.request.creating && ledger.Agrees(p.declared.OfRows()) {
 		p.result.Warnf("%v", doc.Err()) // a rollback has nothing to undo, and must not fail
 		return nil, verdict{}, nil
 	}
-	rows, err := awsauth.Declare(doc, ledger, p.declared.Declaration)
+	rows, err := awsauth.Declare(doc, ledger, p.declared.OfRows())
 	if err != nil {
 		return nil, verdict{}, err
 	}
+	p.setAsideHiddenRows(&rows)
 	v, err := guard(rows.Changes, p.protected, p.request, p.declared.Mappings)
 	if err != nil || len(v.kept) == 0 {
 		return &rows, v, err
 	}
 	p.keep(v)
-	rows, err = awsauth.Declare(doc, ledger, p.declared.Declaration)
+	rows, err = awsauth.Declare(doc, ledger, p.declared.OfRows())
+	p.setAsideHiddenRows(&rows)
 	return &rows, v, err
 }
 
@@ -158,7 +165,8 @@ func (p *planner) reviseEntries() (accessentry.Revision, verdict, error) {
 	return revision, v, err
 }
 
-// declareEntries plans the entries. While aws-auth is in force, only our own are touched.
+// declareEntries plans the entries. While aws-auth is in force, only our own are touched,
+// and those of the mappings that no row can express.
 func declareEntries(f facts, d accessentry.Declaration) (accessentry.Revision, error) {
 	if f.mode != cluster.MixedMode {
 		return accessentry.Declare(f.entries, d)
@@ -166,7 +174,7 @@ func declareEntries(f facts, d accessentry.Declaration) (accessentry.Revision, e
 	ours := accessentry.Entries{}
 	d.Mappings = maps.Clone(d.Mappings)
 	for key, e := range f.entries {
-		if e.Ours() {
+		if e.Ours() || d.Mappings[key].NeedsEntry() {
 			ours[key] = e
 		} else {
 			delete(d.Mappings, key)

@@ -239,7 +239,7 @@ func forecast(f facts, r request) (rows, entries []awsauth.Change) {
 		return nil, nil
 	}
 	if f.rows != nil {
-		rows = awsauth.Forecast(f.rows.Document, f.rows.Ledger, declared.Declaration)
+		rows = awsauth.Forecast(f.rows.Document, f.rows.Ledger, declared.OfRows())
 	}
 	revision, _ := declareEntries(f, declared) // it lists the changes to the principals that it does not refuse
 	return rows, revision.Changes

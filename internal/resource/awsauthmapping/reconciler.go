@@ -86,7 +86,9 @@ func (r *reconciler) writeEntries(ctx context.Context, a action) error {
 	if a.aheadOfRows {
 		return r.makeEntriesAheadOfRows(ctx, a.entries)
 	}
-	r.rowsDone = true
+	if !a.replacesRows {
+		r.rowsDone = true
+	}
 	apply := r.client.ApplyAll
 	if r.wanted.undoes() {
 		apply = r.client.ApplyEach

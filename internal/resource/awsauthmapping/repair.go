@@ -2,6 +2,7 @@ package awsauthmapping
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
@@ -188,9 +189,12 @@ func (d *driftChecker) read(ctx context.Context) error {
 		d.facts.rows = rows
 		d.facts.rowDifferences = rows.Differences()
 	}
-	entries, err := d.client.Read(ctx, func(key string) bool {
-		return d.facts.mode == cluster.APIMode || d.facts.ledger().Holdings[key].Ours()
-	})
+	entries, err := d.client.Read(ctx, nil) // only its own tags tell of an entry that has no row
+	if d.facts.mode != cluster.APIMode {
+		maps.DeleteFunc(entries, func(key string, e *accessentry.Entry) bool {
+			return !d.facts.ledger().Holdings[key].Ours() && !e.Holding().NeedsEntry()
+		})
+	}
 	d.facts.entries = entries
 	if err != nil {
 		return err

@@ -1,6 +1,8 @@
 package awsauthmapping
 
 import (
+	"slices"
+
 	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/plan"
@@ -12,8 +14,8 @@ func (p *planner) addRowsStep(rows awsauth.Plan, v verdict) error {
 		return err
 	}
 	step.Undo = p.undoLog(rows.Undo)
-	if len(rows.Changes) > 0 || !p.rows.Ledger.Agrees(p.declared.Declaration) {
-		step.Action.declared = &p.declared.Declaration
+	if len(rows.Changes) > 0 || !p.rows.Ledger.Agrees(p.declared.OfRows()) {
+		step.Action.declared = new(p.declared.OfRows())
 		step.ReadAgain = p.checkingForMigration()
 	}
 	p.result.Add(*step)
@@ -44,7 +46,7 @@ func (p *planner) rowsStep(rows awsauth.Plan, v verdict) (*plan.Step[action], er
 	for _, c := range rows.Changes {
 		step.Changes = append(step.Changes, v.markLockout(c.Key, awsauth.RowChanges(p.name, c.From, c.To))...)
 	}
-	step.Changes = append(step.Changes, update.Notes...)
+	step.Changes = slices.Concat(step.Changes, p.hiddenRowChanges(), update.Notes)
 	return step, nil
 }
 
