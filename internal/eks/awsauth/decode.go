@@ -102,7 +102,7 @@ func decodeScope(o *props.Object) []string {
 	switch {
 	case scope == "cluster" && len(namespaces) > 0:
 		list.Failf("cannot go with the Type cluster; to limit the policy to them, write Type: namespace")
-	case scope == "namespace" && len(namespaces) == 0:
+	case scope == "namespace" && len(list.List()) == 0:
 		kind.Failf("is namespace, which needs at least one item in Namespaces")
 	case scope == "namespace":
 		return lists.SortedSet(namespaces)
