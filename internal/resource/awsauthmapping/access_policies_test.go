@@ -188,3 +188,31 @@ func TestAutoModeNodesTakeAPolicy(t *testing.T) {
 		assertInStep(c)
 	})
 }
+
+func TestAChangeOfPoliciesThatFailsAtAnyWriteRollsBack(t *testing.T) {
+	for name, earlier := range map[string][]string{"from a row": nil, "from policies": {"View a", "Edit b", "AdminView"}} {
+		t.Run(name, func(t *testing.T) {
+			readyForPolicies(t, onlyMixedMode, func(c *scenario.Cluster, r *scenario.Resource) {
+				r.Create(granting(c, "view", earlier...)).Succeeds()
+				for allowed := range 9 {
+					writes := 0
+					c.Intercept(func(call sandbox.Call) sandbox.Fault {
+						if !call.Writes() || c.OfRecord(call) || !strings.HasPrefix(call.Action, "eks:") {
+							return sandbox.Fault{}
+						}
+						writes++
+						if writes > allowed {
+							return sandbox.Fault{Refuse: sandbox.Denied(call)}
+						}
+						return sandbox.Fault{}
+					})
+					r.Update(granting(c, "edit", "View b", "Edit a"))
+					c.Intercept(func(sandbox.Call) sandbox.Fault { return sandbox.Fault{} })
+					assert.Empty(c.T, c.Warnings(func() { r.RollBack().Succeeds() }), "after %d writes", allowed)
+					assertGranted(c, "dev [view]", earlier...)
+					assert.Equal(c.T, earlier != nil, c.Entry(devRole) != nil, "after %d writes", allowed)
+				}
+			})
+		})
+	}
+}
