@@ -85,11 +85,23 @@ func accessChange(thing string, before, after *awsauth.Mapping) []plan.Change {
 	if awsauth.SameAccess(withoutType(before), withoutType(after)) {
 		return nil
 	}
-	risks := plan.RisksOf(awsauth.AccessChanges(thing, before, after)...)
+	ofPolicies := plan.Change{Risks: policyRisks(before.Policies, after.Policies)}
+	risks := plan.RisksOf(append(awsauth.AccessChanges(thing, before, after), ofPolicies)...)
 	if before.InGroup(awsauth.Nodes) && !after.InGroup(awsauth.Nodes) {
 		risks = append(risks, plan.Lockout)
 	}
 	return plan.Compare(thing, "access in force", awsauth.Access(before), awsauth.Access(after), risks...)
+}
+
+func policyRisks(before, after awsauth.AccessPolicies) []plan.Risk {
+	var risks []plan.Risk
+	if !before.Covers(after) {
+		risks = append(risks, plan.Widens)
+	}
+	if !after.Covers(before) {
+		risks = append(risks, plan.Revokes)
+	}
+	return risks
 }
 
 // withoutType drops the type EC2, which gives nodes nothing that their row does not.

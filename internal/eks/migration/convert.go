@@ -56,34 +56,38 @@ func (r *reporter) conversionOf(row awsauth.Row) conversion {
 	}
 	m.ARN = cmp.Or(r.Principals[key].ARN, m.ARN)
 
-	entry, err := accessentry.FromMapping(m, r.Account)
+	entry, err := r.entryFor(key, m)
 	if err != nil {
 		return conversion{mapping: m, err: err}
 	}
-	if namedBySession(entry.Type) && !r.overridesSessionType(key) {
-		entry.Type, err = r.typeOfSessionNodes(key)
-		if err != nil {
-			return conversion{mapping: m, err: err}
-		}
-	}
-	if err := checkPolicies(entry); err != nil {
+	if _, scoped := entry.Policies.Named(accessentry.AdminPolicy); scoped && entry.Admin {
+		err = fmt.Errorf("its override limits %s to namespaces, but the row has %s; give Groups without it",
+			accessentry.AdminPolicy, awsauth.Masters)
 		return conversion{mapping: m, err: err}
 	}
 	entry.Tags = r.tagsFor(key, entry, nil)
 	return conversion{mapping: m, entry: entry}
 }
 
-// checkPolicies finds an override's policies that do not go with what it keeps of the row.
-func checkPolicies(e *accessentry.Entry) error {
-	takesPolicies := e.Type == cluster.Standard || e.Type == cluster.EC2
-	if len(e.Policies) > 0 && !takesPolicies {
-		return fmt.Errorf("an entry of type %s takes no access policies", e.Type)
+// entryFor is accessentry.FromMapping, with the type of nodes that the cluster calls for.
+func (r *reporter) entryFor(key string, m awsauth.Mapping) (*accessentry.Entry, error) {
+	if !namedBySession(accessentry.NodeType(m)) || r.overridesSessionType(key) {
+		return accessentry.FromMapping(m, r.Account)
 	}
-	if _, scoped := e.Policies.Named(accessentry.AdminPolicy); scoped && e.Admin {
-		return fmt.Errorf("its override limits %s to namespaces, but the row has %s; give Groups without it",
-			accessentry.AdminPolicy, awsauth.Masters)
+	entryType, err := r.typeOfSessionNodes(key)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if m.InGroup(awsauth.Masters) { // as for every other type of node, though an EC2 entry could take the policy
+		return nil, fmt.Errorf("an entry of type %s cannot carry the group %s", entryType, awsauth.Masters)
+	}
+	m.EC2 = entryType == cluster.EC2
+	entry, err := accessentry.FromMapping(m, r.Account)
+	if err != nil {
+		return nil, err
+	}
+	entry.Type = entryType
+	return entry, nil
 }
 
 // existingEntry is the entry that a principal has or gets without the migration, if
@@ -172,7 +176,11 @@ func (r *reporter) tagsFor(key string, want *accessentry.Entry, current map[stri
 	tagged.Tags = accessentry.TagsWithHolding(current, holding)
 	row := r.Document.InForce(key)
 	asDeclared := holding.Ours() && awsauth.SameAccess(row, holding.InForce())
-	if asDeclared && !want.Gives(row) {
+	overridesOwners := asDeclared && !want.Gives(row)
+	// The record also tells an override's policies from foreign ones, so that a correction can remove them.
+	hasPolicies := len(want.Policies) > 0
+	isRecorded := tagged.Override(*row) != nil
+	if overridesOwners || hasPolicies || isRecorded {
 		tagged.RecordOverride(*row)
 	}
 	return tagged.Tags

@@ -30,11 +30,28 @@ func (p *planner) logIfWider(undo *plan.UndoLog, e *accessentry.Entry) {
 	if !overridden || row == nil || row.InGroup(awsauth.Masters) {
 		return
 	}
-	gives := e.Mapping()
+	gives := withAllPolicies(e)
 	otherUsername := gives.Username != cmp.Or(row.Username, awsauth.DefaultUsername(e.ARN))
 	if otherUsername || len(row.MissingGroups(*gives)) > 0 || len(e.Policies) > 0 {
 		undo.Note(entryKey+key, nil, gives)
 	}
+}
+
+// withAllPolicies is what an entry gives, whoever associated its policies.
+func withAllPolicies(e *accessentry.Entry) *awsauth.Mapping {
+	m := e.Mapping()
+	m.Policies = e.Policies
+	return m
+}
+
+// isAsLogged allows for policies that a request was cut off from associating. Either may be nil.
+func isAsLogged(present, logged *awsauth.Mapping) bool {
+	if present == nil || logged == nil {
+		return present == logged
+	}
+	complete := *present
+	complete.Policies = logged.Policies
+	return logged.Policies.Covers(present.Policies) && awsauth.SameAccess(&complete, logged)
 }
 
 // planRollback takes back the entries that the rolled-back request logged, while their rows can take over.
@@ -98,7 +115,7 @@ func (p *planner) revocation(key string) accessentry.Edit {
 	if entry == nil {
 		return accessentry.Edit{}
 	}
-	earlier, _ := plan.Revert(p.in.Undo, entryKey+key, entry.Mapping(), awsauth.SameAccess)
+	earlier, _ := plan.Revert(p.in.Undo, entryKey+key, withAllPolicies(entry), isAsLogged)
 	if earlier != nil || entry.MigrationRun() == "" {
 		p.warnEntryStays(key, "it has been changed")
 		return accessentry.Edit{}
