@@ -3,52 +3,55 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/eks/grant"
 	"github.com/stackhand/stackhand/internal/live"
 	"github.com/stackhand/stackhand/internal/props"
 )
 
 type grantFlags struct {
-	cluster, region, prefix string
-	role                    string
-	dryRun, readOnly        bool
+	clusterFlags
+	role             string
+	dryRun, readOnly bool
 }
 
 type grantResult struct {
-	Cluster  string
-	RoleArn  string
-	Group    string
-	MappedBy string
+	Account, Region, Cluster string
+	RoleArn, Group           string
+	grant.Result
+	Error string `json:",omitempty"`
 }
 
 func grantCommand(c *console) *cobra.Command {
 	var f grantFlags
 	cmd := &cobra.Command{
-		Use:   "grant --cluster NAME",
+		Use:   "grant (--cluster NAME... | --all-clusters)",
 		Short: "Give the eks function its rights in a cluster",
 		Long: `Give the eks function's role rights on three ConfigMaps in kube-system, and on
-nothing else. Run it once for each cluster, with the AWS credentials of one of the
-cluster's administrators. It works in every authentication mode.
+nothing else. Run it once, with the AWS credentials of an administrator of each
+cluster. It works in every authentication mode.
 
 A row replaces the rights that the cluster's creator has without one. So if the role
 created the cluster, run this as that role, which keeps it an administrator.
 
 With --read-only, the read-only role may get those ConfigMaps, for diff, drift and owners.`,
-		Example: "  stackhand grant --cluster prod\n  stackhand grant --cluster prod --dry-run > rbac.yaml",
-		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), c) },
+		Example: "  stackhand grant --cluster prod\n" +
+			"  stackhand grant --all-clusters --regions us-east-1,eu-west-1\n" +
+			"  stackhand grant --cluster prod --dry-run > rbac.yaml",
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), c) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.cluster, "cluster", "", "the cluster's name")
-	flags.StringVar(&f.region, "region", "", "the cluster's Region; by default your profile's")
-	flags.StringVar(&f.prefix, "prefix", defaultPrefix, "the Prefix that Stackhand was installed with")
+	f.addTo(cmd)
 	flags.StringVar(&f.role, "role-arn", "", "the role to grant to, if it is not the function's: that of AssumeRoleArn")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let the read-only role, or that of --role-arn, only read")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the manifests, and make no call")
@@ -62,32 +65,85 @@ func (f *grantFlags) run(ctx context.Context, c *console) error {
 	if f.dryRun {
 		return c.showManifests(f.group(), cmp.Or(f.role, "the role "+f.defaultRole(cmp.Or(f.region, "REGION"))))
 	}
-	if err := checkClusterName(f.cluster); err != nil {
-		return err
-	}
-	install, err := live.Open(ctx, f.region, f.prefix)
+	fleet, err := f.fleet(ctx)
 	if err != nil {
 		return err
 	}
-	target, err := install.OpenCluster(ctx, f.cluster)
-	if err != nil {
-		return err
+	progress, erase := c.progress()
+	visits := live.VisitClusters(ctx, fleet, progress, f.grantIn)
+	erase()
+	if len(fleet.Places) == 1 && len(fleet.Names) == 1 {
+		return c.showOnlyGrant(visits[0])
 	}
-	defer target.Close()
+	return c.showGrants(visits)
+}
 
-	role := cmp.Or(f.role, install.FunctionRole(target))
-	if f.readOnly && f.role == "" {
+func (f *grantFlags) grantIn(ctx context.Context, _ live.Place, target *cluster.Cluster) (grantResult, error) {
+	role := f.role
+	if role == "" {
 		role = fmt.Sprintf("arn:%s:iam::%s:role/%s", target.Partition, target.Account, f.defaultRole(target.AWS.Region))
 	}
-	mappedBy, err := f.group().Grant(ctx, target, role)
-	if err != nil {
-		return err
+	done, err := f.group().Grant(ctx, target, role)
+	return grantResult{RoleArn: role, Group: string(f.group()), Result: done}, err
+}
+
+func resultOfGrant(visit live.ClusterVisit[grantResult]) grantResult {
+	result := visit.Found
+	result.Account = visit.Place.Account
+	result.Region = visit.Place.Region
+	result.Cluster = visit.Name
+	if visit.Err != nil {
+		result.Result = grant.Result{}
+		result.Error = awserr.Explain(visit.Err)
 	}
-	c.result(grantResult{Cluster: f.cluster, RoleArn: role, Group: string(f.group()), MappedBy: mappedBy})
-	c.printf("In %s, %s is in the group %s through %s.\n", f.cluster, role, f.group(), mappedBy)
+	return result
+}
+
+func (c *console) showOnlyGrant(visit live.ClusterVisit[grantResult]) error {
+	if visit.Err != nil {
+		return visit.Err
+	}
+	result := resultOfGrant(visit)
+	c.result(result)
+	c.showGrant(visit.Name, result)
+	c.showRightsOfGroup()
+	return nil
+}
+
+// showGrants fails if any of the grants did.
+func (c *console) showGrants(visits []live.ClusterVisit[grantResult]) error {
+	if len(visits) == 0 {
+		return errors.New("there is no cluster in those accounts and Regions")
+	}
+	var results []grantResult
+	granted := 0
+	for _, visit := range visits {
+		result := resultOfGrant(visit)
+		results = append(results, result)
+		c.showGrant(visit.String(), result)
+		if visit.Err == nil {
+			granted++
+		}
+	}
+	c.result(struct{ Clusters []grantResult }{Clusters: results})
+	if granted > 0 {
+		c.showRightsOfGroup()
+	}
+	return failUnless(granted == len(visits))
+}
+
+func (c *console) showGrant(where string, r grantResult) {
+	if r.Error != "" {
+		c.printf("%s\n", c.paint(red, terminal.Plain("In "+where+", the grant failed: "+r.Error)))
+		return
+	}
+	c.printf("In %s, %s is in the group %s through %s.\n", where, r.RoleArn, r.Group, r.MappedBy)
+	c.showNotes(r.Notes)
+}
+
+func (c *console) showRightsOfGroup() {
 	c.printf("The group has rights on the ConfigMaps %s, %s and %s.\n",
 		awsauth.Name, awsauth.LastHandledName, awsauth.BackupName)
-	return nil
 }
 
 func (f *grantFlags) group() grant.Group {

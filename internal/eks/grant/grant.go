@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
@@ -24,84 +23,25 @@ const (
 	inEntry = "an access entry"
 )
 
-const rbac = "rbac.authorization.k8s.io"
+// username is that of a role which had none.
+const username = "stackhand:{{SessionName}}"
 
-// Manifest is a Role or a RoleBinding.
-type Manifest struct {
-	APIVersion string           `json:"apiVersion"`
-	Kind       string           `json:"kind"`
-	Metadata   cluster.Metadata `json:"metadata"`
-	Rules      []rule           `json:"rules,omitempty"`
-	RoleRef    *reference       `json:"roleRef,omitempty"`
-	Subjects   []reference      `json:"subjects,omitempty"`
+// Result is what a grant did.
+type Result struct {
+	// MappedBy says where the role's mapping is.
+	MappedBy string
+	// Notes are what the person should know besides.
+	Notes []string `json:",omitempty"`
 }
-
-type rule struct {
-	APIGroups     []string `json:"apiGroups"`
-	Resources     []string `json:"resources"`
-	ResourceNames []string `json:"resourceNames"`
-	Verbs         []string `json:"verbs"`
-}
-
-type reference struct {
-	APIGroup string `json:"apiGroup"`
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
-}
-
-// Group is a Kubernetes group that has rights on Stackhand's ConfigMaps.
-type Group string
-
-// The groups.
-const (
-	Functions Group = awsauth.FunctionGroup
-	Readers   Group = awsauth.FunctionGroup + "-read-only"
-)
-
-// Manifests are those of Functions.
-func Manifests() []Manifest { return Functions.Manifests() }
 
 // Grant puts a role in Functions.
-func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
+func Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (Result, error) {
 	return Functions.Grant(ctx, c, roleARN)
-}
-
-func (g Group) rules() []rule {
-	all := []string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName}
-	if g == Readers {
-		return []rule{configMapRule(all, "get")}
-	}
-	return []rule{configMapRule(all, "get", "create", "patch", "update"), configMapRule([]string{awsauth.Name}, "delete")}
-}
-
-// Manifests give the group its rights.
-func (g Group) Manifests() []Manifest {
-	name := string(g)
-	metadata := cluster.Metadata{Name: name, Namespace: cluster.Namespace}
-	role := Manifest{APIVersion: rbac + "/v1", Kind: "Role", Metadata: metadata, Rules: g.rules()}
-	binding := Manifest{
-		APIVersion: rbac + "/v1",
-		Kind:       "RoleBinding",
-		Metadata:   metadata,
-		RoleRef:    &reference{APIGroup: rbac, Kind: "Role", Name: name},
-		Subjects:   []reference{{APIGroup: rbac, Kind: "Group", Name: name}},
-	}
-	return []Manifest{role, binding}
-}
-
-func configMapRule(names []string, verbs ...string) rule {
-	const coreGroup = ""
-	return rule{APIGroups: []string{coreGroup}, Resources: []string{"configmaps"}, ResourceNames: names, Verbs: verbs}
-}
-
-func (m Manifest) path() string {
-	resource := strings.ToLower(m.Kind) + "s"
-	return path.Join("/apis", m.APIVersion, "namespaces", m.Metadata.Namespace, resource, m.Metadata.Name)
 }
 
 // mapping puts a role in the group, on top of what it has, which may be nil.
 func (g Group) mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping {
-	m := awsauth.Mapping{ARN: roleARN, Username: "stackhand:{{SessionName}}"}
+	m := awsauth.Mapping{ARN: roleARN, Username: username}
 	if present != nil {
 		m = *present
 	}
@@ -111,75 +51,126 @@ func (g Group) mapping(roleARN string, present *awsauth.Mapping) awsauth.Mapping
 	return m
 }
 
-// Grant applies the manifests and maps the role. It returns where the mapping is.
-func (g Group) Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (where string, err error) {
-	roleARN, err = lookUp(ctx, c, roleARN)
+// Grant applies the manifests and maps the role.
+func (g Group) Grant(ctx context.Context, c *cluster.Cluster, roleARN string) (Result, error) {
+	role, err := lookUp(ctx, c, roleARN)
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
 	for _, m := range g.Manifests() {
 		if err := c.Apply(ctx, m.path(), m, nil); err != nil {
-			return "", fmt.Errorf("apply the %s %s: %w", m.Kind, m.Metadata.Name, err)
+			return Result{}, fmt.Errorf("apply the %s %s: %w", m.Kind, m.Metadata.Name, err)
 		}
 	}
+	var result Result
 	err = retry.Until(ctx, func() (err error) {
-		where, err = g.mapRole(ctx, accessentry.Client{Cluster: c}, roleARN)
+		result, err = g.mapRole(ctx, accessentry.Client{Cluster: c}, role)
 		return err
 	})
-	return where, err
+	return result, err
 }
 
-// lookUp returns a role's ARN with its path. A row for a role that does not exist
-// would be there for whoever later makes one of that name.
-func lookUp(ctx context.Context, c *cluster.Cluster, roleARN string) (string, error) {
+// lookUp returns a role's ARN with its path, and its age if IAM tells. A row for a role that
+// does not exist would be there for whoever later makes one of that name.
+func lookUp(ctx context.Context, c *cluster.Cluster, roleARN string) (accessentry.Principal, error) {
+	asGiven := accessentry.Principal{ARN: roleARN}
 	if awsauth.AccountOf(roleARN) != c.Account {
-		return roleARN, nil
+		return asGiven, nil
 	}
 	out, err := iam.NewFromConfig(c.AWS).GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(roleARN))})
 	switch {
 	case awserr.HasCode(err, "NoSuchEntity"):
-		return "", fmt.Errorf("the role %s does not exist. Install Stackhand first, and check the prefix and the Region",
-			roleARN)
+		return asGiven, fmt.Errorf(
+			"the role %s does not exist. Install Stackhand first, and check the prefix and the Region", roleARN)
 	case awserr.Denied(err): // a cluster's administrator need not be able to read IAM
-		return roleARN, nil
+		return asGiven, nil
 	case err != nil:
-		return "", err
+		return asGiven, err
 	}
-	return *out.Role.Arn, nil
+	return accessentry.Principal{ARN: *out.Role.Arn, Created: *out.Role.CreateDate}, nil
 }
 
 // mapRole extends the entry or the row that is in force. If there is neither, it
 // makes an entry where it can.
-func (g Group) mapRole(ctx context.Context, c accessentry.Client, roleARN string) (where string, err error) {
-	key := awsauth.KeyOf(roleARN)
+func (g Group) mapRole(ctx context.Context, c accessentry.Client, role accessentry.Principal) (Result, error) {
+	key := awsauth.KeyOf(role.ARN)
 	entries, err := c.Read(ctx, func(k string) bool { return k == key })
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
 	if entries[key] != nil || c.Mode == cluster.APIMode {
-		return inEntry, g.mapEntry(ctx, c, entries[key], roleARN)
+		return g.mapEntry(ctx, c, entries[key], role)
 	}
 	object, err := c.Get(ctx, awsauth.Name)
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
 	doc := awsauth.Parse(object.Data)
 	if c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
-		return inRow, g.mapRow(ctx, c.Cluster, object, doc, roleARN)
+		return Result{MappedBy: inRow}, g.mapRow(ctx, c.Cluster, object, doc, role.ARN)
 	}
-	return inEntry, g.mapEntry(ctx, c, nil, roleARN)
+	return g.mapEntry(ctx, c, nil, role)
 }
 
-// mapEntry extends the role's entry, or makes one if present is nil.
-func (g Group) mapEntry(ctx context.Context, c accessentry.Client, present *accessentry.Entry, roleARN string) error {
-	want, err := accessentry.FromMapping(g.mapping(roleARN, present.Mapping()), c.Account)
+// mapEntry extends the role's entry, or makes one if present is nil or was made for an earlier role.
+func (g Group) mapEntry(
+	ctx context.Context, c accessentry.Client, present *accessentry.Entry, role accessentry.Principal,
+) (Result, error) {
+	want, err := g.entry(present, role, c.Account)
 	if err != nil {
-		return fmt.Errorf("%s cannot be put in a group: %w", roleARN, err)
+		return Result{}, fmt.Errorf("%s cannot be put in a group: %w", role.ARN, err)
 	}
-	if present != nil {
-		want.Tags = present.Tags
+	result := Result{MappedBy: inEntry}
+	switch {
+	case present == nil:
+	case present.OlderThan(role):
+		result.Notes = []string{"its access entry was for an earlier role of that name, and has been made again"}
+	case role.Created.IsZero():
+		result.Notes = []string{"IAM did not tell the role's age. If it was made after its access entry, " +
+			"that entry gives nothing. Then run this, and grant again: " +
+			accessentry.RemoveCommand(c.AWS.Region, c.Name, present)}
 	}
-	return c.Apply(ctx, accessentry.Edit{From: present, To: want})
+	return result, c.Apply(ctx, accessentry.Edit{From: present, To: want})
+}
+
+// entry is the one that puts a role in the group, on top of the present one, which may be nil.
+func (g Group) entry(
+	present *accessentry.Entry, role accessentry.Principal, account string,
+) (*accessentry.Entry, error) {
+	if present == nil {
+		return accessentry.FromMapping(g.mapping(role.ARN, nil), account)
+	}
+	outlived := present.OlderThan(role)
+	base := present.Mapping()
+	if outlived {
+		base = inherited(present, role)
+	}
+	want, err := accessentry.FromMapping(g.mapping(role.ARN, base), account)
+	if err != nil {
+		return nil, err
+	}
+	want.Tags = present.Tags
+	want.Renews = outlived
+	if !outlived {
+		want.Policies = present.Policies
+	}
+	return want, nil
+}
+
+// inherited is what a role gets of the entry of an earlier role with its name: what a stack
+// declares for that name, and the groups of earlier grants. The rest was given to someone else.
+func inherited(outlived *accessentry.Entry, role accessentry.Principal) *awsauth.Mapping {
+	m := awsauth.Mapping{Username: username}
+	if declared := outlived.Declared(); declared != nil {
+		m = *declared
+	}
+	m.ARN = role.ARN
+	for _, g := range []Group{Functions, Readers} {
+		if slices.Contains(outlived.Groups, string(g)) {
+			m = g.mapping(role.ARN, &m)
+		}
+	}
+	return &m
 }
 
 // mapRow extends the role's row, or adds one.

@@ -81,6 +81,9 @@ type facts struct {
 
 	// protected is read only as far as the changes can touch it.
 	protected protected
+	// lastAdministrators names, by key, those whose demotion leaves no known administrator. It is nil until
+	// a change demotes one.
+	lastAdministrators map[string]string
 	// kept has, by key, why an earlier step left a principal's access as it was.
 	kept map[string]string
 	// refused names the keys whose entries a rollback has failed to make ahead of their rows.

@@ -136,13 +136,22 @@ func guard(changes []awsauth.Change, p protected, r request, declared map[string
 	return v, errors.Join(faults...)
 }
 
-// markLockout adds the risk to the changes of one principal, if the guard let a lockout through.
-func (v verdict) markLockout(key string, changes []plan.Change) []plan.Change {
-	if v.allowed[key] == "" {
+// markLockout adds the risk to the changes of one principal, if the guard let a lockout
+// through or they demote the last known administrator.
+func (p *planner) markLockout(v verdict, key string, changes []plan.Change) []plan.Change {
+	lastAdministrator := p.lastAdministrators[key]
+	if v.allowed[key] == "" && lastAdministrator == "" {
 		return changes
 	}
 	for i, c := range changes {
-		if !c.Bookkeeping {
+		if c.Bookkeeping {
+			continue
+		}
+		demotes := lastAdministrator != "" && c.WasAdmin
+		if demotes {
+			p.warnOfLastAdministrator(lastAdministrator)
+		}
+		if demotes || v.allowed[key] != "" {
 			changes[i].Risks = append(slices.Clone(c.Risks), plan.Lockout)
 		}
 	}

@@ -88,6 +88,7 @@ func (r *reconciler) readForCheck(ctx context.Context) error {
 		r.facts.settled, r.facts.settledErr = awsauth.ReadSettlements(ctx, r.client.Cluster)
 		work = draftCheck(r.facts, r.wanted, declared)
 	}
+	r.readLastAdministrators(ctx, work.rows.Changes, work.entries.Changes)
 	return r.facts.protected.readFor(ctx, r.client.Cluster, work.changes())
 }
 
@@ -186,6 +187,7 @@ func (r *reconciler) readForRollback(ctx context.Context) error {
 		r.facts.principals = principals
 		work = revert(r.facts, rollbackOf(r.facts, r.wanted))
 	}
+	r.readLastAdministrators(ctx, work.rowChanges(), work.entries.Changes)
 	return r.facts.protected.readFor(ctx, r.client.Cluster, work.changes())
 }
 
@@ -223,6 +225,7 @@ func (r *reconciler) readPrincipals(ctx context.Context) error {
 // readProtected reads the caller and the node roles only if a change can concern them.
 func (r *reconciler) readProtected(ctx context.Context) error {
 	rowChanges, entryChanges := forecast(r.facts, r.wanted)
+	r.readLastAdministrators(ctx, rowChanges, entryChanges)
 	if err := r.facts.protected.readFor(ctx, r.client.Cluster, slices.Concat(rowChanges, entryChanges)); err != nil {
 		return err
 	}

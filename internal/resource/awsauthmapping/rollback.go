@@ -36,12 +36,14 @@ type reverted struct {
 	entries accessentry.Revision
 }
 
-func (r reverted) changes() []awsauth.Change {
+func (r reverted) rowChanges() []awsauth.Change {
 	if r.rows == nil {
-		return r.entries.Changes
+		return nil
 	}
-	return slices.Concat(r.rows.Changes, r.entries.Changes)
+	return r.rows.Changes
 }
+
+func (r reverted) changes() []awsauth.Change { return slices.Concat(r.rowChanges(), r.entries.Changes) }
 
 func rollbackOf(f facts, r request) accessentry.Rollback {
 	b := accessentry.Rollback{

@@ -44,7 +44,7 @@ func (p *planner) rowsStep(rows awsauth.Plan, v verdict) (*plan.Step[action], er
 		Writes: awsauth.UpdateWrites,
 	}
 	for _, c := range rows.Changes {
-		step.Changes = append(step.Changes, v.markLockout(c.Key, awsauth.RowChanges(p.name, c.From, c.To))...)
+		step.Changes = append(step.Changes, p.markLockout(v, c.Key, awsauth.RowChanges(p.name, c.From, c.To))...)
 	}
 	step.Changes = slices.Concat(step.Changes, p.hiddenRowChanges(), update.Notes)
 	return step, nil
@@ -76,7 +76,7 @@ func (p *planner) addEntryStep(a action, v verdict, undo plan.UndoLog) {
 	}
 	for _, edit := range a.entries {
 		key := awsauth.KeyOf(edit.Principal())
-		step.Changes = append(step.Changes, v.markLockout(key, edit.Changes(p.name))...)
+		step.Changes = append(step.Changes, p.markLockout(v, key, edit.Changes(p.name))...)
 	}
 	p.result.Add(step)
 }
