@@ -78,3 +78,21 @@ func TestPlanOfAClusterHasTheHashOfItsFileAndOfTheResource(t *testing.T) {
 	created := c.Resource("Custom::AccessEntryMigration", "m").Create(c.With("")).Succeeds()
 	assert.Equal(t, fromCluster.Hash, created.Data["PlanHash"])
 }
+
+func TestGrantAcrossClustersGoesOnPastOneThatFails(t *testing.T) {
+	c := servedCluster(t)
+	assert.NoError(t, c.SeedCluster(t.Context(), scenario.Region, "staging"))
+	c.Principals("A:role/blue-eks-us-east-1")
+	type result struct{ Clusters []grantResult }
+
+	output := onRealClock(t, exitFailed, "grant", "--prefix", "blue", "-o", "json",
+		"--cluster", "nope", "--cluster", "prod")
+	granted := decoded[result](t, output).Clusters
+	assert.Contains(t, granted[0].Error, "does not exist")
+	assert.Equal(t, "a row of aws-auth", granted[1].MappedBy)
+	assert.Equal(t, "stackhand:{{SessionName}} [stackhand]", c.Access("A:role/blue-eks-us-east-1"))
+
+	output = onRealClock(t, exitOK, "grant", "--prefix", "blue", "--all-clusters")
+	assert.Contains(t, output, "In staging of ")
+	assert.Contains(t, c.State(), c.Expand("aws-auth row A:role/blue-eks-us-east-1 of staging in us-east-1"))
+}

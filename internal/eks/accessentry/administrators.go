@@ -17,7 +17,7 @@ func (c Client) ReadAdministrators(ctx context.Context, alsoWanted func(key stri
 	if c.Mode == cluster.ConfigMapMode {
 		return Entries{}, nil
 	}
-	in := &eks.ListAccessEntriesInput{ClusterName: &c.Name, AssociatedPolicyArn: c.adminPolicyARN()}
+	in := &eks.ListAccessEntriesInput{ClusterName: &c.Name, AssociatedPolicyArn: c.policyARN(AdminPolicy)}
 	arns, err := pages.All(ctx, eks.NewListAccessEntriesPaginator(c.EKS, in),
 		func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
 	if err != nil {

@@ -29,10 +29,11 @@ func (s Edit) Changes(clusterName string) []plan.Change {
 	thing := thingOf(clusterName, cmp.Or(s.To, s.From))
 	from := cmp.Or(s.From, &Entry{})
 	to := cmp.Or(s.To, &Entry{})
-	if s.To == nil { // the foreign policies go too
+	if s.To == nil || to.Renews { // the foreign policies go too
 		from = from.governing(from.Policies)
 	}
 	changes := slices.Concat(
+		renewal(thing, to),
 		awsauth.AccessChanges(thing, s.From.identity(), s.To.identity()),
 		plan.Compare(thing, "Type", from.nodeType(), to.nodeType()),
 		policyChanges(thing, from, to),

@@ -210,6 +210,10 @@ func (c Check) restoredTags(key string, e, to *Entry, h awsauth.Holding) map[str
 func (r *CheckedEntries) leave(c Check, due awsauth.Mapping, e *Entry) {
 	due.ARN = e.ARN
 	thing := thingOf(c.Cluster, e)
+	if c.outlived(awsauth.KeyOf(e.ARN), e) {
+		lost := plan.Compare(thing, "Principal", presentPrincipal, earlierPrincipal, plan.Revokes)
+		r.Unrepaired = append(r.Unrepaired, lost...)
+	}
 	due = due.AdminAsGroup()
 	if present := e.Mapping(); !awsauth.SameAccess(present, &due) {
 		r.Unrepaired = slices.Concat(r.Unrepaired,
@@ -238,5 +242,6 @@ func othersPolicies(clusterName string, e *Entry, becomesAdmin bool) []plan.Chan
 
 // losesPoliciesTo reports whether changing the entry to another would take someone else's access policies with it.
 func (e *Entry) losesPoliciesTo(other *Entry) bool {
-	return len(e.ForeignPolicies()) > 0 && Edit{From: e, To: other}.replaces()
+	policiesWork := len(e.ForeignPolicies()) > 0 && !other.Renews
+	return policiesWork && Edit{From: e, To: other}.replaces()
 }

@@ -74,6 +74,9 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	if foreign && want.NeedsEntry() { // it is shared or adopted as a whole
 		e = e.governing(e.Policies)
 	}
+	if foreign && d.outlived(key, e) {
+		return r.rejectOutlived(e, d, key)
+	}
 	staysDeleted := e == nil && d.Direction == plan.Backward
 	if d.Unchanged[key] && (foreign || staysDeleted) {
 		return nil

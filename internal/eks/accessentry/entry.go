@@ -28,6 +28,8 @@ type Entry struct {
 	Policies awsauth.AccessPolicies // any others, by name
 	Created  time.Time
 	Tags     map[string]string
+	// Renews says that a planned entry is to be made anew, since the present one is older than its principal.
+	Renews bool
 
 	id string // the entry's own ARN
 	// governed names policies that are Stackhand's to write, besides those that the tags record.

@@ -23,7 +23,8 @@ func (d Declaration) entryFor(key string, e *Entry, m *awsauth.Mapping) (*Entry,
 	if e != nil && !pathIsKnown {
 		principal.ARN = e.ARN
 	}
-	if e != nil && e.ARN == principal.ARN && awsauth.SameAccess(e.Mapping(), m) {
+	outlived := d.outlived(key, e)
+	if e != nil && !outlived && e.ARN == principal.ARN && awsauth.SameAccess(e.Mapping(), m) {
 		kept := *e
 		kept.Admin = e.Admin || e.Unfinished()
 		return &kept, nil
@@ -37,6 +38,7 @@ func (d Declaration) entryFor(key string, e *Entry, m *awsauth.Mapping) (*Entry,
 	if m.Username != "" && !to.Gives(m) {
 		return nil, fmt.Errorf("an entry of type %s would add the groups %q", to.Type, m.MissingGroups(*to.Mapping()))
 	}
+	to.Renews = outlived
 	return to, nil
 }
 

@@ -40,7 +40,10 @@ func (s Edit) Needed() bool {
 
 // replaces reports whether the edit changes what EKS cannot update.
 func (s Edit) replaces() bool {
-	return s.From != nil && s.To != nil && (s.From.Type != s.To.Type || s.From.ARN != s.To.ARN)
+	if s.From == nil || s.To == nil {
+		return false
+	}
+	return s.From.Type != s.To.Type || s.From.ARN != s.To.ARN || s.To.Renews
 }
 
 // changesIdentity reports whether an update changes the username or the groups.

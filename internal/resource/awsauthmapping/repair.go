@@ -21,8 +21,10 @@ type driftFacts struct {
 	// rowDifferences are those of rows as they were read.
 	rowDifferences []awsauth.Difference
 	entries        accessentry.Entries
-	protected      protected
-	owners         standings
+	// principals are read only if an entry is ours, to tell whether it has outlived its principal.
+	principals accessentry.Principals
+	protected  protected
+	owners     standings
 }
 
 func (f driftFacts) ledger() awsauth.Ledger {
@@ -34,7 +36,7 @@ func (f driftFacts) ledger() awsauth.Ledger {
 
 // differences is all that has changed outside Stackhand.
 func (f driftFacts) differences() []awsauth.Difference {
-	ofEntries, _ := accessentry.Drift(f.entries, f.account)
+	ofEntries, _ := accessentry.Drift(f.entries, f.principals, f.account)
 	return slices.Concat(f.rowDifferences, ofEntries, accessentry.HiddenRows(f.entries, f.ledger()))
 }
 
@@ -66,7 +68,7 @@ func (f driftFacts) fixes() []fix {
 			fixes = append(fixes, fix{row: &edit, effect: effect, holding: f.rows.Ledger.Holdings[key]})
 		}
 	}
-	_, edits := accessentry.Drift(f.entries, f.account)
+	_, edits := accessentry.Drift(f.entries, f.principals, f.account)
 	for _, edit := range edits {
 		effect := repairing(edit.From.Mapping(), edit.To.Mapping())
 		fixes = append(fixes, fix{entry: &edit, effect: effect, holding: edit.From.Holding()})
@@ -198,6 +200,12 @@ func (d *driftChecker) read(ctx context.Context) error {
 	d.facts.entries = entries
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(entries)), (*accessentry.Entry).Ours) {
+		d.facts.principals, err = d.client.Principals(ctx)
+		if err != nil {
+			return err
+		}
 	}
 	d.looked = true
 	d.found = d.facts.differences()
