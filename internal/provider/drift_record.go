@@ -55,6 +55,8 @@ type recordChecker struct {
 	DriftCheck
 	store  record.Store
 	stacks *liveness.Cache
+	// repairTurn is full while a record is repaired.
+	repairTurn chan struct{}
 }
 
 // resourceCheck is the check of one record.
@@ -118,9 +120,21 @@ func (c *resourceCheck) run(ctx context.Context) error {
 	preview := job.Preview(ctx)
 	c.noteFindings(ctx, preview, stack)
 	if c.Repair && len(plan.Visible(preview.Changes)) > 0 {
-		return c.repair(ctx)
+		return c.repairInTurn(ctx)
 	}
 	return preview.Err
+}
+
+// repairInTurn waits for the repairs of other records. They may own the same thing, and
+// one would take the other's half-made work for the whole.
+func (c *resourceCheck) repairInTurn(ctx context.Context) error {
+	select {
+	case c.repairTurn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	defer func() { <-c.repairTurn }()
+	return c.repair(ctx)
 }
 
 func (c *resourceCheck) whyNotChecked(stack liveness.Stack) string {

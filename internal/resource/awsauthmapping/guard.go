@@ -82,7 +82,14 @@ func reduces(c awsauth.Change) bool {
 	if c.From == nil {
 		return false
 	}
-	return c.To == nil || c.To.Username != c.From.Username || len(c.To.MissingGroups(*c.From)) > 0
+	if c.To == nil {
+		return true
+	}
+	from := c.From.AdminAsGroup()
+	to := c.To.AdminAsGroup()
+	losesGroups := len(to.MissingGroups(from)) > 0
+	losesPolicies := !isAdministrator(&to) && !to.Policies.Covers(from.Policies)
+	return to.Username != from.Username || losesGroups || losesPolicies
 }
 
 func reducesNodeAccess(c awsauth.Change) bool {
@@ -94,7 +101,7 @@ func locksOutCaller(c awsauth.Change) bool {
 	switch {
 	case c.Restores: // the earlier row let it in to adopt
 		return false
-	case c.To != nil && c.To.InGroup(awsauth.Masters):
+	case isAdministrator(c.To):
 		return false
 	case c.From == nil: // a row would replace what it has as the cluster's creator, or through mapAccounts
 		return c.To != nil && !c.To.InGroup(awsauth.FunctionGroup)

@@ -1,6 +1,8 @@
 package awsauthmapping_test
 
 import (
+	"testing"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -72,4 +74,18 @@ func revokedStaysOut(c *scenario.Cluster) {
 	c.Edit(func(data map[string]string) { data["mapRoles"] = without })
 	r.Delete().Succeeds()
 	assert.Equal(c.T, "none", c.Access("A:role/dev"))
+}
+
+func TestTakingANodeRolesAccessPolicyIsALockout(t *testing.T) {
+	withEntriesOnly(t, func(c *scenario.Cluster) {
+		const nodes = "Mappings: {Arn: A:role/dev, Type: EC2"
+		const policy = ", AccessPolicies: {PolicyArn: AmazonEKSAutoNodePolicy, AccessScope: {Type: cluster}}"
+		r := c.Resource(kind, "nodes")
+		r.Create(c.With(nodes + policy + "}")).Succeeds()
+		c.Describe(func(k *sandbox.Cluster) {
+			k.NodeGroups = map[string]sandbox.NodeGroup{"blue": {Role: c.Expand(teamRole)}}
+		})
+		r.Update(c.With(nodes + "}")).Fails("could lock out the node group blue")
+		assert.Contains(t, c.Access(teamRole), "AmazonEKSAutoNodePolicy")
+	})
 }
