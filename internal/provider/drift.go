@@ -78,7 +78,7 @@ func (c DriftCheck) Run(ctx context.Context) (DriftReport, error) {
 		DriftCheck: c,
 		store:      record.NewStore(env.AWS, bucket, c.Provider.functionName()),
 		stacks:     liveness.NewCache(env.AWS),
-		repairTurn: make(chan struct{}, 1),
+		turns:      &sync.Map{},
 	}
 	keys, err := checker.store.Keys(ctx, c.StackName)
 	if err != nil {

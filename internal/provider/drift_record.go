@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/cfn/liveness"
@@ -55,8 +57,8 @@ type recordChecker struct {
 	DriftCheck
 	store  record.Store
 	stacks *liveness.Cache
-	// repairTurn is full while a record is repaired.
-	repairTurn chan struct{}
+	// turns has a channel for each thing, which is full while that thing is repaired.
+	turns *sync.Map
 }
 
 // resourceCheck is the check of one record.
@@ -120,20 +122,28 @@ func (c *resourceCheck) run(ctx context.Context) error {
 	preview := job.Preview(ctx)
 	c.noteFindings(ctx, preview, stack)
 	if c.Repair && len(plan.Visible(preview.Changes)) > 0 {
-		return c.repairInTurn(ctx)
+		return c.repairInTurn(ctx, plan.Visible(preview.Changes))
 	}
 	return preview.Err
 }
 
-// repairInTurn waits for the repairs of other records. They may own the same thing, and
-// one would take the other's half-made work for the whole.
-func (c *resourceCheck) repairInTurn(ctx context.Context) error {
-	select {
-	case c.repairTurn <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
+// repairInTurn waits for other records' repairs of the same things, since one owner
+// would take another's half-made work for the whole.
+func (c *resourceCheck) repairInTurn(ctx context.Context, changes []plan.Change) error {
+	var things []string
+	for _, change := range changes {
+		things = append(things, change.Thing)
 	}
-	defer func() { <-c.repairTurn }()
+	for _, thing := range lists.SortedSet(things) { // one order for all, so that no two wait for each other
+		stored, _ := c.turns.LoadOrStore(thing, make(chan struct{}, 1))
+		turn := stored.(chan struct{})
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 	return c.repair(ctx)
 }
 
