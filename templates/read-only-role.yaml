@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: 2010-09-09
-Description: A role that can only read, for stackhand diff, drift and owners. Deploy it once in an account, for all Regions.
+Description: A role that can only read, for stackhand access, diff, drift and owners. Deploy it once in an account, for all Regions.
 
 Parameters:
   Prefix:

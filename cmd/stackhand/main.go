@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -66,7 +67,6 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 func newRoot(c *console) *cobra.Command {
-	formats := []string{"text", "json"}
 	root := &cobra.Command{
 		Use:   "stackhand",
 		Short: "Check and rehearse templates that use Stackhand's custom resources",
@@ -78,15 +78,19 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			formats := formatsOf(cmd)
 			if !slices.Contains(formats, c.format) {
-				return fmt.Errorf("--output takes text or json, not %q", c.format)
+				last := len(formats) - 1
+				return fmt.Errorf("--output takes %s or %s, not %q", strings.Join(formats[:last], ", "), formats[last], c.format)
 			}
 			return nil
 		},
 	}
-	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text", "text or json")
-	completeFormat := cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)
+	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text", "text or json; for access also csv or html")
+	completeFormat := func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
+	}
 	_ = root.RegisterFlagCompletionFunc("output", completeFormat) // the flag exists
 	root.AddCommand(
 		demoCommand(c),
@@ -96,6 +100,7 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		invokeCommand(c),
 		grantCommand(c),
 		planCommand(c),
+		accessCommand(c),
 		statusCommand(c),
 		ownersCommand(c),
 		releaseCommand(c),
@@ -103,6 +108,13 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		sandboxCommand(c),
 	)
 	return root
+}
+
+// moreFormats is the annotation in which a command lists what else its --output takes.
+const moreFormats = "formats"
+
+func formatsOf(cmd *cobra.Command) []string {
+	return append([]string{"text", "json"}, strings.Fields(cmd.Annotations[moreFormats])...)
 }
 
 func buildVersion() string {

@@ -40,6 +40,8 @@ type ClusterVisit[T any] struct {
 
 	// opened and absent say that the cluster is known to exist, or known not to.
 	opened, absent bool
+	// turn counts the clusters before this one in its place.
+	turn int
 }
 
 // String names the cluster in messages.
@@ -61,8 +63,7 @@ func VisitClusters[T any](
 	visits := findClusters[T](ctx, fleet, progress)
 	var done atomic.Int64
 	progress("clusters", 0, len(visits))
-	_ = together.Each(ctx, clustersAtOnce, visits, func(i int, _ ClusterVisit[T]) error {
-		v := &visits[i]
+	_ = together.Each(ctx, clustersAtOnce, placesInTurn(visits), func(_ int, v *ClusterVisit[T]) error {
 		if v.Err == nil {
 			v.Err = together.Guard(ctx, func() error { return v.open(ctx, visit) })
 		}
@@ -70,6 +71,16 @@ func VisitClusters[T any](
 		return nil
 	})
 	return withoutAbsent(visits, fleet)
+}
+
+// placesInTurn puts each place's first cluster before any place's second, so that no throttle stands idle.
+func placesInTurn[T any](visits []ClusterVisit[T]) []*ClusterVisit[T] {
+	queue := make([]*ClusterVisit[T], len(visits))
+	for i := range visits {
+		queue[i] = &visits[i]
+	}
+	slices.SortStableFunc(queue, func(a, b *ClusterVisit[T]) int { return a.turn - b.turn })
+	return queue
 }
 
 func (v *ClusterVisit[T]) open(
@@ -97,8 +108,8 @@ func findClusters[T any](ctx context.Context, fleet Fleet, progress Progress) []
 		} else if place.Err != nil {
 			names = []string{""}
 		}
-		for _, name := range names {
-			visits = append(visits, ClusterVisit[T]{Place: place.Place, Name: name, Err: place.Err})
+		for turn, name := range names {
+			visits = append(visits, ClusterVisit[T]{Place: place.Place, Name: name, Err: place.Err, turn: turn})
 		}
 	}
 	return visits
