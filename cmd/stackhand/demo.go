@@ -18,6 +18,8 @@ import (
 	"github.com/stackhand/stackhand/templates/examples"
 )
 
+const examplesFolder = "templates/examples/"
+
 // demoPart is one example, with the parameters of each of its deployments.
 type demoPart struct {
 	file, title string
@@ -99,7 +101,7 @@ func runDemo(ctx context.Context, c *console) error {
 		if err != nil {
 			return err
 		}
-		c.showDemoTitle(i+1, part.title, part.file)
+		c.showDemoTitle(i+1, part.title, examplesFolder+part.file)
 		if part.planCluster != "" && !c.json() {
 			if err := showDemoMigration(ctx, c, w, part.planCluster); err != nil {
 				return err
@@ -114,15 +116,18 @@ func runDemo(ctx context.Context, c *console) error {
 		if err := runLiveDemo(ctx, c, len(demoParts)+1); err != nil {
 			return err
 		}
+		if err := runAccessDemo(ctx, c, len(demoParts)+liveScenes+1); err != nil {
+			return err
+		}
 	}
 	c.printf("All of that ran in memory. Try your own template: stackhand rehearse TEMPLATE\n")
 	c.result(result)
 	return failUnless(result.Succeeded)
 }
 
-func (c *console) showDemoTitle(number int, title, file string) {
+func (c *console) showDemoTitle(number int, title, templatePath string) {
 	c.printf("%s\n", c.paint(bold, fmt.Sprintf("== %d. %s", number, title)))
-	c.printf("%s\n\n", c.paint(faint, "   templates/examples/"+file))
+	c.printf("%s\n\n", c.paint(faint, "   "+templatePath))
 }
 
 // showDemoMigration shows what stackhand plan would for a cluster of the sandbox.

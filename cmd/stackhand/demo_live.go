@@ -25,7 +25,9 @@ type liveDemo struct {
 	readOnly awsenv.Env
 }
 
-// runLiveDemo shows its two scenes, numbered from first.
+const liveScenes = 2
+
+// runLiveDemo shows its scenes, numbered from first.
 func runLiveDemo(ctx context.Context, c *console, first int) error {
 	w := rehearse.NewQuickWorld(rehearse.DefaultRegion, awsauth.File{})
 	defer w.Close()
@@ -38,11 +40,12 @@ func runLiveDemo(ctx context.Context, c *console, first int) error {
 	}
 	d := liveDemo{console: c, world: w, readOnly: readOnly}
 
-	c.showDemoTitle(first, "Preview a change to a deployed stack, as a pull request would.", "team-access.yaml")
+	c.showDemoTitle(first, "Preview a change to a deployed stack, as a pull request would.",
+		examplesFolder+"team-access.yaml")
 	if err := d.previewRiskyChange(ctx); err != nil {
 		return err
 	}
-	c.showDemoTitle(first+1, "Find that a role was edited by hand, and put it back.", "shared-iam.yaml")
+	c.showDemoTitle(first+1, "Find that a role was edited by hand, and put it back.", examplesFolder+"shared-iam.yaml")
 	return d.findAndRepairDrift(ctx)
 }
 
@@ -99,6 +102,6 @@ func (d liveDemo) deploy(ctx context.Context, stackName, file string) (*template
 	return t, nil
 }
 
-func (d liveDemo) showCommand(arguments string) {
-	d.printf("%s\n", d.paint(faint, "$ stackhand "+arguments))
+func (c *console) showCommand(arguments string) {
+	c.printf("%s\n", c.paint(faint, "$ stackhand "+arguments))
 }

@@ -88,6 +88,8 @@ func TestDemo(t *testing.T) {
 	assert.Contains(t, output, "roles/Deployer (Custom::IamRole): drifted")
 	assert.Contains(t, output, "4 resources checked, 1 drifted.")
 	assert.Contains(t, output, "4 resources checked, 1 drifted, 1 thing repaired.")
+	assert.Contains(t, output, "AmazonEKSEditPolicy (namespaces payments, payments-*)")
+	assert.Contains(t, output, "3 clusters read: 3 grants in force, 1 as administrator")
 	assert.NotContains(t, output, "FAILED")
 	assert.NotContains(t, output, "\x1b", "colour is for terminals")
 }
