@@ -94,7 +94,7 @@ func TestApplyKeepsTheCommentsOfAFlowList(t *testing.T) {
 		m := newcomers[section]
 		after, err := d.Apply([]awsauth.Edit{{To: &m}})
 		require.NoError(t, err)
-		require.Equal(t, append(mappingsIn(d, section), fmt.Sprintf("%q", m)), mappingsIn(after, section))
+		require.Equal(t, append(mappingsIn(d, section), fmt.Sprintf("%#v", m)), mappingsIn(after, section))
 		for _, comment := range comments {
 			require.Contains(t, after.Data[section], comment)
 		}
@@ -131,10 +131,10 @@ func FuzzParse(f *testing.F) {
 			require.NoError(t, after.Err())
 			require.Equal(t, want, mappingsIn(after, section))
 		}
-		check(awsauth.Edit{To: &m}, append(mappingsIn(d, section), fmt.Sprintf("%q", m)))
+		check(awsauth.Edit{To: &m}, append(mappingsIn(d, section), fmt.Sprintf("%#v", m)))
 		if i := int(index); i < len(d.Rows) {
 			check(awsauth.Edit{Row: &d.Rows[i]}, slices.Delete(mappingsIn(d, section), i, i+1))
-			check(awsauth.Edit{Row: &d.Rows[i], To: &m}, slices.Replace(mappingsIn(d, section), i, i+1, fmt.Sprintf("%q", m)))
+			check(awsauth.Edit{Row: &d.Rows[i], To: &m}, slices.Replace(mappingsIn(d, section), i, i+1, fmt.Sprintf("%#v", m)))
 			check(awsauth.Edit{Row: &d.Rows[i], To: &d.Rows[i].Mapping, Text: d.Source(d.Rows[i])}, mappingsIn(d, section))
 		}
 	})

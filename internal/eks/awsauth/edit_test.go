@@ -32,7 +32,7 @@ func mappingsIn(d awsauth.Document, section string) []string {
 	mappings := []string{}
 	for _, row := range d.Rows {
 		if row.Section == section {
-			mappings = append(mappings, fmt.Sprintf("%q", row.Mapping))
+			mappings = append(mappings, fmt.Sprintf("%#v", row.Mapping))
 		}
 	}
 	return mappings
@@ -45,7 +45,7 @@ func addThenRemove(t *testing.T, data map[string]string, section string) map[str
 	before := awsauth.Parse(data)
 	added, err := before.Apply([]awsauth.Edit{{To: &m}})
 	require.NoError(t, err)
-	require.Equal(t, append(mappingsIn(before, section), fmt.Sprintf("%q", m)), mappingsIn(added, section))
+	require.Equal(t, append(mappingsIn(before, section), fmt.Sprintf("%#v", m)), mappingsIn(added, section))
 	removed, err := added.Apply([]awsauth.Edit{{Row: &added.Matching(m.ARN)[0]}})
 	require.NoError(t, err)
 	require.Equal(t, before.Rows, removed.Rows)
