@@ -104,7 +104,7 @@ func runAccess(b *testing.B, binary string, regions []string, opts sandbox.Optio
 	var report access.Report
 	require.NoError(b, json.Unmarshal(scenario.Must(io.ReadAll(output)), &report))
 	require.NoError(b, cmd.Wait(), report.Clusters)
-	require.Len(b, report.Rows, fleetSize*entriesPerCluster)
+	require.Len(b, report.Rows, fleetSize*(entriesPerCluster+1)) // EKS adds an entry for its own role
 	require.True(b, report.Clusters[0].RBACRead)
 
 	progress := string(<-shown)

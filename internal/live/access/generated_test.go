@@ -192,7 +192,9 @@ func (g *generated) check(report access.Report) {
 		outlived := g.deleted[principal] || g.remade[principal]
 		assert.Equal(g.T, g.hasEntry[principal] && outlived, entryIsDead, principal)
 	}
-	others := []string{"admin", rehearse.ReadOnlyRole, path.Base(g.Own()), sandbox.AccountID, otherAccount}
+	others := []string{
+		"admin", "AWSServiceRoleForAmazonEKS", rehearse.ReadOnlyRole, path.Base(g.Own()), sandbox.AccountID, otherAccount,
+	}
 	for _, row := range working {
 		isGenerated := slices.ContainsFunc(g.principals, func(arn string) bool {
 			return strings.EqualFold(arn, row.Principal)
