@@ -116,7 +116,7 @@ func runAccess(b *testing.B, binary string, regions []string, opts sandbox.Optio
 
 func (r *accessRun) count(calls []sandbox.Call) {
 	for _, call := range calls {
-		if call.Code == "ThrottlingException" {
+		if call.Code == "TooManyRequestsException" {
 			r.refused++
 			continue
 		}
