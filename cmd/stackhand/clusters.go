@@ -10,6 +10,9 @@ import (
 	"github.com/stackhand/stackhand/internal/live"
 )
 
+// errNoCluster keeps a wrong Region from passing for a job well done.
+var errNoCluster = errors.New("there is no cluster in those accounts and Regions")
+
 // clusterFlags choose the clusters that a command looks at.
 type clusterFlags struct {
 	placeFlags

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -113,7 +112,7 @@ func (c *console) showOnlyGrant(visit live.ClusterVisit[grantResult]) error {
 // showGrants fails if any of the grants did.
 func (c *console) showGrants(visits []live.ClusterVisit[grantResult]) error {
 	if len(visits) == 0 {
-		return errors.New("there is no cluster in those accounts and Regions")
+		return errNoCluster
 	}
 	var results []grantResult
 	granted := 0

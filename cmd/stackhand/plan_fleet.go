@@ -37,6 +37,10 @@ func planFleet(ctx context.Context, c *console, fleet live.Fleet, options migrat
 		return err
 	}
 
+	if len(visits) == 0 {
+		return errNoCluster
+	}
+
 	plans := []clusterPlan{}
 	allCanGoAhead := true
 	for _, visit := range visits {
@@ -68,10 +72,6 @@ func newClusterPlan(visit live.ClusterVisit[migration.Facts], options migration.
 }
 
 func (c *console) printFleetPlans(plans []clusterPlan) {
-	if len(plans) == 0 {
-		c.printf("There are no clusters to plan for.\n")
-		return
-	}
 	rows := [][]cell{headerRow(
 		"ACCOUNT", "REGION", "CLUSTER", "MODE", "MIGRATE", "PRESENT", "DEAD", "BLOCKED", "ABANDONED", "HASH", "STATE")}
 	for _, p := range plans {

@@ -78,7 +78,7 @@ func (r *CheckedEntries) checkMissing(c Check, key string) {
 	if _, exists := c.Principals[key]; !exists {
 		obstacle = "the principal does not exist"
 	}
-	if c.footingFor(key, nil).access != nil {
+	if c.priorAccessOf(key, nil).access != nil {
 		obstacle = "it would hide a row of aws-auth"
 	}
 	if obstacle != "" {

@@ -71,7 +71,8 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	want := d.Mappings[key]
 	foreign := e != nil && !e.Holding().Ours()
 	e = e.governing(want.Policies)
-	if foreign && want.NeedsEntry() { // it is shared or adopted as a whole
+	if foreign && want.NeedsEntry() {
+		// Someone else's entry is shared or adopted as a whole, so all its policies are compared with the mapping.
 		e = e.governing(e.Policies)
 	}
 	if foreign && d.outlived(key, e) {
@@ -87,7 +88,7 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 	if len(e.othersLeaving(e.Holding(), d.Owner.ID())) > 0 {
 		r.Contested = want.ARN
 	}
-	before := d.footingFor(key, e)
+	before := d.priorAccessOf(key, e)
 	after, change, err := before.holding.Revise(d.Declaration, key, before.access)
 	if err != nil {
 		return err
@@ -101,7 +102,9 @@ func (r *Revision) claim(e *Entry, d Declaration, key string) error {
 }
 
 // grant plans the entry for a claim that the rules of ownership have admitted.
-func (r *Revision) grant(e *Entry, d Declaration, before footing, after awsauth.Holding, change awsauth.Change) error {
+func (r *Revision) grant(
+	e *Entry, d Declaration, before priorAccess, after awsauth.Holding, change awsauth.Change,
+) error {
 	key := change.Key
 	want := d.Mappings[key]
 	foreign := e != nil && !before.holding.Ours()

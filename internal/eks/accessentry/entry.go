@@ -142,6 +142,12 @@ func fromMapping(m awsauth.Mapping, account string) (*Entry, error) {
 	return e, nil
 }
 
+// CheckIdentity says why no standard entry can have a mapping's username and groups, if none can.
+func CheckIdentity(m awsauth.Mapping) error {
+	_, err := standardEntry(m)
+	return err
+}
+
 func standardEntry(m awsauth.Mapping) (*Entry, error) {
 	groups := slices.Compact(slices.Sorted(slices.Values(m.Groups)))
 	e := &Entry{

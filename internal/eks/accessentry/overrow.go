@@ -29,25 +29,25 @@ func (d Declaration) rowSuffices(key string) bool {
 	return d.RowsApply && !d.Mappings[key].NeedsEntry()
 }
 
-// footing is what a claim on an entry meets: its holding and access, or those of the row that it will hide.
-type footing struct {
+// priorAccess is what a claim on an entry meets: its holding and access, or those of the row that it will hide.
+type priorAccess struct {
 	holding awsauth.Holding
 	access  *awsauth.Mapping
 	ofRow   bool
 }
 
-// footingFor takes a nil entry for a principal that has none.
-func (d Declaration) footingFor(key string, e *Entry) footing {
+// priorAccessOf takes a nil entry for a principal that has none.
+func (d Declaration) priorAccessOf(key string, e *Entry) priorAccess {
 	if e != nil || d.Rows == nil || !d.Mappings[key].NeedsEntry() {
-		return footing{holding: e.Holding(), access: e.Mapping()}
+		return priorAccess{holding: e.Holding(), access: e.Mapping()}
 	}
-	row := footing{holding: d.Rows.Ledger.Holdings[key], access: d.Rows.Document.InForce(key)}
+	row := priorAccess{holding: d.Rows.Ledger.Holdings[key], access: d.Rows.Document.InForce(key)}
 	row.ofRow = row.access != nil || len(row.holding.Claims) > 0
 	return row
 }
 
 // logUndoOverRow has the row stand for the entry's past, so that a rollback can tell when the row may take over again.
-func (r *Revision) logUndoOverRow(owner, key string, row footing, made *Entry) {
+func (r *Revision) logUndoOverRow(owner, key string, row priorAccess, made *Entry) {
 	u := awsauth.NewUndo(owner, awsauth.Holding{Claims: row.holding.Claims}, made.Holding(), row.access, made.Mapping())
 	u.Before.OfRow = true
 	for _, claim := range row.holding.Claims {

@@ -107,7 +107,9 @@ func (g Group) mapRole(ctx context.Context, c accessentry.Client, role accessent
 	}
 	doc := awsauth.Parse(object.Data)
 	if c.Mode == cluster.ConfigMapMode || doc.InForce(key) != nil {
-		return Result{MappedBy: inRow}, g.mapRow(ctx, c.Cluster, object, doc, role.ARN)
+		ledger, _ := awsauth.LedgerOf(object) // a damaged one names no owner
+		result := Result{MappedBy: inRow, Notes: g.notesOfOwners(ledger.Holdings[key])}
+		return result, g.mapRow(ctx, c.Cluster, object, doc, role.ARN)
 	}
 	return g.mapEntry(ctx, c, nil, role)
 }
@@ -120,17 +122,27 @@ func (g Group) mapEntry(
 	if err != nil {
 		return Result{}, fmt.Errorf("%s cannot be put in a group: %w", role.ARN, err)
 	}
-	result := Result{MappedBy: inEntry}
+	result := Result{MappedBy: inEntry, Notes: g.notesOfOwners(present.Holding())}
 	switch {
 	case present == nil:
 	case present.OlderThan(role):
-		result.Notes = []string{"its access entry was for an earlier role of that name, and has been made again"}
+		result.Notes = append(result.Notes, "its access entry was for an earlier role of that name, and was made again")
 	case role.Created.IsZero():
-		result.Notes = []string{"IAM did not tell the role's age. If it was made after its access entry, " +
-			"that entry gives nothing. Then run this, and grant again: " +
-			accessentry.RemoveCommand(c.AWS.Region, c.Name, present)}
+		result.Notes = append(result.Notes, "IAM did not tell the role's age. If it was made after its access entry, "+
+			"that entry gives nothing. Then run this, and grant again: "+
+			accessentry.RemoveCommand(c.AWS.Region, c.Name, present))
 	}
 	return result, c.Apply(ctx, accessentry.Edit{From: present, To: want})
+}
+
+// notesOfOwners warns that a stack declares the role's access without the group.
+func (g Group) notesOfOwners(h awsauth.Holding) []string {
+	if !h.Ours() || h.InForce().InGroup(string(g)) {
+		return nil
+	}
+	owner := h.Claims[len(h.Claims)-1]
+	return []string{fmt.Sprintf("%s declares this role's access, so a repair or an update takes the group away again. "+
+		"Add %s to its Groups", path.Join(owner.Stack, owner.LogicalID), g)}
 }
 
 // entry is the one that puts a role in the group, on top of the present one, which may be nil.

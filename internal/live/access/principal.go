@@ -32,6 +32,8 @@ func ParseFilter(text string) (Filter, error) {
 	switch {
 	case props.AccountID.Matches(lower):
 		filter.account = lower
+	case strings.HasSuffix(lower, ":root") && awsauth.PrincipalARN.Matches(lower):
+		// In IAM's policies this ARN stands for the whole account, which is already in the filter.
 	case principalName.Matches(lower):
 		filter.name = lower
 	case sessionARN.Matches(lower):

@@ -105,7 +105,8 @@ func stacksOf(h awsauth.Holding) []string {
 // whyEntryIsDead is empty for an entry that works, as far as is known.
 func (r *resolver) whyEntryIsDead(e *accessentry.Entry) string {
 	key := awsauth.KeyOf(e.ARN)
-	if r.knownMissing(key) {
+	// IAM does not let a service-linked role be deleted while its service uses it.
+	if r.knownMissing(key) && !accessentry.ServiceLinked(e.ARN) {
 		return "the principal does not exist"
 	}
 	// A role that was made again under another path can have two entries.

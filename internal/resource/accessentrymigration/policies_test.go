@@ -21,10 +21,10 @@ const devPolicies = `Overrides:
       - {PolicyArn: AmazonEKSEditPolicy, AccessScope: {Type: namespace, Namespaces: [payments]}}
 `
 
-func entryOf(c *scenario.Cluster, arn string) *accessentry.Entry {
+func entryOfDev(c *scenario.Cluster) *accessentry.Entry {
 	c.Mode() // which describes the cluster again
 	entries := scenario.Must(accessentry.Client{Cluster: c.API}.Read(c.T.Context(), nil))
-	return entries[awsauth.KeyOf(c.Expand(arn))]
+	return entries[awsauth.KeyOf(c.Expand("A:role/dev"))]
 }
 
 func TestOverridesGiveAccessPolicies(t *testing.T) {
@@ -35,7 +35,7 @@ func TestOverridesGiveAccessPolicies(t *testing.T) {
 		assert.Empty(t, c.Writes(func() { migrate(c, toMixed+devPolicies).Succeeds() }))
 		migrate(c, toAPI+devPolicies).Succeeds()
 		assert.Equal(t, `username "dev" with groups ["view"] and AmazonEKSEditPolicy in payments and AmazonEKSViewPolicy`,
-			entryOf(c, "A:role/dev").Access())
+			entryOfDev(c).Access())
 	})
 }
 
@@ -46,7 +46,7 @@ func TestARollbackTakesBackThePoliciesOfAnOverride(t *testing.T) {
 		r.Create(c.With("")).Succeeds()
 		r.Update(c.With(toMixed + devPolicies)).Succeeds()
 		r.RollBack().Succeeds()
-		assert.Nil(t, entryOf(c, "A:role/dev"))
+		assert.Nil(t, entryOfDev(c))
 		assert.Equal(t, "dev [view]", c.Access("A:role/dev"))
 	})
 }
@@ -66,7 +66,7 @@ func cutOffAfterOnePolicy(c *scenario.Cluster) *scenario.Resource {
 	r := c.Resource(kind, "first")
 	r.Create(c.With("")).Succeeds()
 	r.Update(c.With(toAPI + devPolicies)).Fails("role/dev")
-	assert.Equal(c.T, []string{"AmazonEKSEditPolicy"}, entryOf(c, "A:role/dev").Policies.Names())
+	assert.Equal(c.T, []string{"AmazonEKSEditPolicy"}, entryOfDev(c).Policies.Names())
 	return r
 }
 
@@ -74,18 +74,18 @@ func TestAnEntryThatHasSomeOfItsPolicies(t *testing.T) {
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		cutOffAfterOnePolicy(c)
 		migrate(c, toAPI+devPolicies).Succeeds()
-		finished := entryOf(c, "A:role/dev")
+		finished := entryOfDev(c)
 		assert.Equal(t, []string{"AmazonEKSEditPolicy", "AmazonEKSViewPolicy"}, finished.Policies.Names())
 		assert.False(t, finished.Admin)
 	})
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		cutOffAfterOnePolicy(c)
 		migrate(c, toAPI).Succeeds()
-		assert.Equal(t, `username "dev" with groups ["view"]`, entryOf(c, "A:role/dev").Access())
+		assert.Equal(t, `username "dev" with groups ["view"]`, entryOfDev(c).Access())
 	})
 	run(t, sandbox.Options{}, func(c *scenario.Cluster) {
 		cutOffAfterOnePolicy(c).RollBack().Succeeds()
-		assert.Nil(t, entryOf(c, "A:role/dev"))
+		assert.Nil(t, entryOfDev(c))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stackhand/stackhand/internal/plan"
+	"github.com/stackhand/stackhand/internal/resource/awsauthmapping"
 
 	"github.com/stretchr/testify/assert"
 
@@ -159,4 +160,10 @@ TargetAuthenticationMode: ` + string(mode))).Succeeds()
 		r.Delete().Succeeds()
 		assert.NotContains(c.T, c.Access("A:role/adopted"), "admin")
 	})
+}
+
+func TestAccessPoliciesWithAGroupThatEntriesRefuseAreInvalid(t *testing.T) {
+	faults := awsauthmapping.Type.Validate(scenario.JSON(`{ClusterName: prod, Mappings: {PermissionSetName: Dev,
+		Groups: "system:monitoring", AccessPolicies: {PolicyArn: AmazonEKSViewPolicy, AccessScope: {Type: cluster}}}}`))
+	assert.ErrorContains(t, faults, `AccessPolicies: need an access entry, but entries refuse the group`)
 }

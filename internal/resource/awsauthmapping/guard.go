@@ -165,7 +165,7 @@ func (p *planner) markLockout(v verdict, key string, changes []plan.Change) []pl
 	return changes
 }
 
-// locksOutCaller reports whether the guard let the function give up its own access.
-func (v verdict) locksOutCaller() bool {
+// allowsCallersLockout reports whether the guard let the function give up its own access.
+func (v verdict) allowsCallersLockout() bool {
 	return slices.Contains(slices.Collect(maps.Values(v.allowed)), ownFunction)
 }

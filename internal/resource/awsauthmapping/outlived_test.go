@@ -16,11 +16,11 @@ import (
 
 const teamRole = "A:role/teams/dev"
 
-// makeRoleAgain deletes a role, and later makes one of the same ARN.
-func makeRoleAgain(c *scenario.Cluster, arn string) {
-	scenario.Must(c.IAM.DeleteRole(c.T.Context(), &iam.DeleteRoleInput{RoleName: new(path.Base(arn))}))
+// makeRoleAgain deletes teamRole, and later makes one of the same ARN.
+func makeRoleAgain(c *scenario.Cluster) {
+	scenario.Must(c.IAM.DeleteRole(c.T.Context(), &iam.DeleteRoleInput{RoleName: new(path.Base(teamRole))}))
 	c.Pass(time.Minute)
-	c.Principals(arn)
+	c.Principals(teamRole)
 }
 
 func withEntriesOnly(t *testing.T, test func(*scenario.Cluster)) {
@@ -54,7 +54,7 @@ func TestAnEntryOlderThanItsRoleIsMadeAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withEntriesOnly(t, func(c *scenario.Cluster) {
 				r := createdAtRest(c, "team", dev(c, "system:masters, view"))
-				makeRoleAgain(c, teamRole)
+				makeRoleAgain(c)
 				assert.Equal(c.T, "none", c.Access(teamRole))
 
 				renew(c, r)
@@ -70,7 +70,7 @@ func TestARenewedEntryKeepsItsOtherOwners(t *testing.T) {
 	withEntriesOnly(t, func(c *scenario.Cluster) {
 		first := createdAtRest(c, "first", dev(c, "view"))
 		second := createdAtRest(c, "second", dev(c, "view"))
-		makeRoleAgain(c, teamRole)
+		makeRoleAgain(c)
 		first.Update(dev(c, "view", "RandomStr: x")).Succeeds()
 		first.Delete().Succeeds()
 		assert.Equal(c.T, "dev [view]", c.Access(teamRole))
@@ -82,7 +82,7 @@ func TestARenewedEntryKeepsItsOtherOwners(t *testing.T) {
 func TestSomeoneElsesEntryOlderThanItsRoleFailsAMapping(t *testing.T) {
 	withEntriesOnly(t, func(c *scenario.Cluster) {
 		c.PutEntry(teamRole, "dev", "view")
-		makeRoleAgain(c, teamRole)
+		makeRoleAgain(c)
 		refusedCleanly(c, dev(c, "view"), "has no access", "a deleted principal of this name")
 	})
 }
@@ -90,7 +90,7 @@ func TestSomeoneElsesEntryOlderThanItsRoleFailsAMapping(t *testing.T) {
 func TestGrantRenewsAnEntryWithoutTheRightsOfTheDeletedRole(t *testing.T) {
 	withEntriesOnly(t, func(c *scenario.Cluster) {
 		c.PutEntry(teamRole, "former", "auditors")
-		makeRoleAgain(c, teamRole)
+		makeRoleAgain(c)
 		result := scenario.Must(grant.Grant(c.T.Context(), c.API, c.Expand(teamRole)))
 		assert.Len(c.T, result.Notes, 1)
 		assert.Equal(c.T, "stackhand:{{SessionName}} [stackhand]", c.Access(teamRole))
@@ -107,9 +107,10 @@ func TestGrantKeepsWhatAStackDeclares(t *testing.T) {
 		withEntriesOnly(t, func(c *scenario.Cluster) {
 			createdAtRest(c, "team", c.With(declared))
 			if madeAgain {
-				makeRoleAgain(c, teamRole)
+				makeRoleAgain(c)
 			}
-			scenario.Must(grant.Grant(c.T.Context(), c.API, c.Expand(teamRole)))
+			result := scenario.Must(grant.Grant(c.T.Context(), c.API, c.Expand(teamRole)))
+			assert.Regexp(c.T, "^team.* declares this role's access.* Add stackhand to its Groups", result.Notes[0])
 			assert.Equal(c.T, "dev [stackhand] AmazonEKSViewPolicy(web)", c.Access(teamRole))
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/stored"
+	"github.com/stackhand/stackhand/internal/eks/accessentry"
 	"github.com/stackhand/stackhand/internal/eks/awsauth"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/props"
@@ -76,6 +77,11 @@ func decodeMapping(o *props.Object) Mapping {
 	}
 	if m.PermissionSet != "" {
 		o.AtMostOneOf("PermissionSetName", "Type")
+	}
+	if len(m.Policies) > 0 && !m.EC2 {
+		if err := accessentry.CheckIdentity(m.Mapping); err != nil {
+			o.Get("AccessPolicies").Failf("need an access entry, but %v", err)
+		}
 	}
 	return m
 }

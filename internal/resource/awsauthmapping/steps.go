@@ -40,7 +40,7 @@ func (p *planner) rowsStep(rows awsauth.Plan, v verdict) (*plan.Step[action], er
 		return nil, nil
 	}
 	step := &plan.Step[action]{
-		Action: action{rows: update, kept: p.kept, locksOutCaller: v.locksOutCaller()},
+		Action: action{rows: update, kept: p.kept, locksOutCaller: v.allowsCallersLockout()},
 		Writes: awsauth.UpdateWrites,
 	}
 	for _, c := range rows.Changes {
