@@ -7,11 +7,13 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/stackhand/stackhand/internal/base/lists"
 	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/base/retry"
 	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/eks/cluster"
 )
@@ -102,6 +104,8 @@ func findClusters[T any](ctx context.Context, fleet Fleet, progress Progress) []
 	var visits []ClusterVisit[T]
 	for _, place := range VisitAll(ctx, fleet.Places, progress, fleet.namesIn) {
 		place.Place.Env.AWS.APIOptions = lists.With(place.Place.Env.AWS.APIOptions, limitEKSCalls())
+		paced := retry.NewPacedRetryer()
+		place.Place.Env.AWS.Retryer = func() aws.Retryer { return paced }
 		names := place.Found
 		if place.Err != nil && len(fleet.Names) > 0 {
 			names = fleet.Names
@@ -116,7 +120,6 @@ func findClusters[T any](ctx context.Context, fleet Fleet, progress Progress) []
 }
 
 // limitEKSCalls returns an option that lets eksCallsAtOnce calls be under way among all clients that have it.
-// A throttled call keeps its slot while it backs off, so throttling slows the whole place down.
 func limitEKSCalls() func(*middleware.Stack) error {
 	slots := make(chan struct{}, eksCallsAtOnce)
 	wait := middleware.InitializeMiddlewareFunc("LimitEKSCalls", func(

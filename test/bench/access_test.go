@@ -155,6 +155,7 @@ func BenchmarkAccess(b *testing.B) {
 	throttled := runAccess(b, binary, regions, sandbox.Options{Latency: latency, Rates: map[string]float64{"eks": rate}})
 	figure("in five Regions, each throttled to 10 calls a second", throttled.seconds,
 		fmt.Sprintf("s, %d calls to EKS, %d more refused", throttled.eksCalls, throttled.refused))
+	atMost("refused / accepted", float64(throttled.refused)/float64(throttled.eksCalls), "x", 0.25)
 	least := float64(throttled.eksCalls) / float64(rate*len(regions))
 	atMost("throttled / least possible", throttled.seconds/least, "x", 1.3)
 	atMost("peak memory", max(free.peakMB, throttled.peakMB), "MB", 128)

@@ -19,19 +19,27 @@ const (
 // NewRetryer returns the SDK's retryer, tuned for a provider that many stacks
 // call at once: contention is retried until the context ends, an outage a
 // bounded number of times.
-func NewRetryer() aws.Retryer {
-	return sdkretry.NewStandard(func(o *sdkretry.StandardOptions) {
-		o.MaxAttempts = 1 << 30
-		o.RateLimiter = ratelimit.None
-		// The first rule with an opinion decides, so ours goes before the SDK's.
-		ours := []sdkretry.IsErrorRetryable{sdkretry.IsErrorRetryableFunc(isRetryable)}
-		o.Retryables = append(ours, o.Retryables...)
-		o.Backoff = sdkretry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
-			if attempt >= outageAttempts && !isContention(err) {
-				return 0, err
-			}
-			return Delay(attempt, maxCallDelay), nil
-		})
+func NewRetryer() aws.Retryer { return sdkretry.NewStandard(tune) }
+
+// NewPacedRetryer is NewRetryer for thousands of calls. Once it has been throttled it
+// slows down all the clients that share it, to the rate that the service accepts.
+func NewPacedRetryer() aws.Retryer {
+	return sdkretry.NewAdaptiveMode(func(o *sdkretry.AdaptiveModeOptions) {
+		o.StandardOptions = append(o.StandardOptions, tune)
+	})
+}
+
+func tune(o *sdkretry.StandardOptions) {
+	o.MaxAttempts = 1 << 30
+	o.RateLimiter = ratelimit.None
+	// The first rule with an opinion decides, so ours goes before the SDK's.
+	ours := []sdkretry.IsErrorRetryable{sdkretry.IsErrorRetryableFunc(isRetryable)}
+	o.Retryables = append(ours, o.Retryables...)
+	o.Backoff = sdkretry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
+		if attempt >= outageAttempts && !isContention(err) {
+			return 0, err
+		}
+		return Delay(attempt, maxCallDelay), nil
 	})
 }
 

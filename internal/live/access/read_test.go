@@ -194,6 +194,7 @@ func TestAFilterKeepsWhatMayAdmitThePrincipal(t *testing.T) {
 		"pathed":                                           {account, "pathed (dead)"},
 		"AWSReservedSSO_Dev_1":                             {account, matcher},
 		otherAccount:                                       {"misplaced (dead)", "Pat", "pat", matcher},
+		"arn:aws:iam::" + otherAccount + ":root":           {"misplaced (dead)", "Pat", "pat", matcher},
 	} {
 		var got []string
 		for _, row := range access.OfFile("file", savedAWSAuth, filterOf(text)).Rows {
