@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/eks/cluster"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/harness"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -232,4 +233,53 @@ func shareCluster(t *testing.T, c *scenario.Cluster) {
 		owners[1-first].Delete().Succeeds()
 		assert.Equal(t, []string{"none", "none", "none"}, access())
 	}
+}
+
+// The release knows nothing of declared policies. Its own entries, and its claims
+// on shared ones, must come through whatever today's function does beside it.
+func TestUpgradeLosesNothingOfTheReleasesToAccessPolicies(t *testing.T) {
+	for _, mode := range []cluster.Mode{cluster.MixedMode, cluster.APIMode} {
+		t.Run(string(mode), func(t *testing.T) {
+			c := newMixedWorld(t, ofOldStack).Cluster()
+			c.Principals("A:role/own", "A:role/shared", "A:role/scoped")
+			c.Resource("Custom::AccessEntryMigration", "migration").
+				Create(c.With("Approve: true\nTargetAuthenticationMode: " + string(mode))).Succeeds()
+			meetPolicies(t, c)
+		})
+	}
+}
+
+func meetPolicies(t *testing.T, c *scenario.Cluster) {
+	viewer := scenario.Mapping{Username: "pat", Groups: []string{"view"}}
+	editor := scenario.Mapping{Username: "pat", Groups: []string{"edit"}}
+	scoped := viewer
+	scoped.Policies = []sandbox.AccessPolicy{{Name: "AmazonEKSEditPolicy", Namespaces: []string{"web"}}}
+	ofOld := func(own scenario.Mapping) string {
+		return c.With("Mappings: [" + own.Item("A:role/own") + ", " + viewer.Item("A:role/shared") + "]")
+	}
+	assertAccess := func(own, shared string) {
+		t.Helper()
+		assert.Equal(t, own, c.Access("A:role/own"))
+		assert.Equal(t, shared, c.Access("A:role/shared"))
+		assert.Equal(t, scoped.Access(), c.Access("A:role/scoped"))
+	}
+
+	c.Resource("Custom::AwsAuthMapping", "new").Create(c.With("Mappings: " + scoped.Item("A:role/scoped"))).Succeeds()
+	old := c.Resource("Custom::AwsAuthMapping", "old")
+	old.Create(ofOld(viewer)).Succeeds()
+	assertAccess(viewer.Access(), viewer.Access())
+
+	// Today's function overrules the release's claim, and the release goes on working beside it.
+	overruling := c.Resource("Custom::AwsAuthMapping", "new-overruling")
+	overruling.Create(c.With("Adopt: true\nMappings: " + scoped.Item("A:role/shared"))).Succeeds()
+	assertAccess(viewer.Access(), scoped.Access())
+	old.Update(ofOld(editor)).Succeeds()
+	assertAccess(editor.Access(), scoped.Access())
+	old.RollBack().Succeeds()
+	assertAccess(viewer.Access(), scoped.Access())
+
+	overruling.Delete().Succeeds()
+	assertAccess(viewer.Access(), viewer.Access())
+	old.Delete().Succeeds()
+	assertAccess("none", "none")
 }

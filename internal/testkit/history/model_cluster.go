@@ -1,13 +1,13 @@
 package history
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackhand/stackhand/internal/eks/cluster"
+	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
 
@@ -79,10 +79,7 @@ func (ClusterAccess) Properties(w *scenario.World, s Stack, d Declaration) strin
 		if !named {
 			continue
 		}
-		if group == "admin" {
-			group = "system:masters"
-		}
-		items = append(items, fmt.Sprintf("{Arn: %q, Username: %s, Groups: [%q]}", roleARN(w, principal), principal, group))
+		items = append(items, mappingOf(principal, group).Item(roleARN(w, principal)))
 	}
 	list := "[" + strings.Join(items, ", ") + "]"
 	if s.Type == mappingType {
@@ -123,17 +120,26 @@ func (ClusterAccess) Observe(w *scenario.World) Access {
 			if !known {
 				continue
 			}
-			groups := slices.DeleteFunc(who.Groups, func(group string) bool { return group == "system:masters" })
-			if who.Admin {
-				groups = append(groups, "admin")
+			access.set(name+" "+principal, observedGroups(who))
+			for _, subject := range policySubjects(name+" "+principal, who.Policies) {
+				access.set(subject, granted)
 			}
-			if len(groups) == 0 {
-				groups = []string{"no group"}
-			}
-			access.set(name+" "+principal, strings.Join(groups, " "))
 		}
 	}
 	return access
+}
+
+func observedGroups(who sandbox.Identity) string {
+	groups := slices.DeleteFunc(who.Groups, func(group string) bool {
+		return group == "system:masters" || group == "system:bootstrappers"
+	})
+	if who.Admin {
+		groups = append(groups, "admin")
+	}
+	if len(groups) == 0 {
+		return "no group"
+	}
+	return strings.Join(groups, " ")
 }
 
 // Expect implements Model.
@@ -141,7 +147,7 @@ func (ClusterAccess) Expect(l Ledger) Expected {
 	expected := Expected{}
 	for _, name := range clusters {
 		for _, principal := range principals {
-			expected.Allow(name+" "+principal, allowedGroups(l, name, principal)...)
+			expected.allowGiven(name+" "+principal, allowedGroups(l, name, principal))
 		}
 	}
 	return expected

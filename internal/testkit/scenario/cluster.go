@@ -148,17 +148,7 @@ func (c *Cluster) Access(arn string) string {
 	if !known {
 		return "none"
 	}
-	groups := slices.DeleteFunc(who.Groups, func(group string) bool {
-		return group == awsauth.Masters || group == "system:bootstrappers"
-	})
-	access := fmt.Sprint(who.Username, " ", groups)
-	for _, policy := range who.Policies {
-		access += " " + policy.String()
-	}
-	if who.Admin {
-		access += " admin"
-	}
-	return access
+	return describeAccess(who)
 }
 
 // With adds the cluster's name to a resource's properties.

@@ -67,7 +67,7 @@ func (s *Service) associateAccessPolicy(
 	if !takesPolicy {
 		return nil, invalidParameter("This operation can only be performed on Access Entries with a type of STANDARD.")
 	}
-	if !s.clusters[req.Region][*in.ClusterName].offers(name) {
+	if !s.clusters[req.Region][*in.ClusterName].Offers(name) {
 		return nil, resourceNotFound("The specified policyArn could not be found.")
 	}
 	namespaces, err := namespacesOf(core.Value(in.AccessScope))

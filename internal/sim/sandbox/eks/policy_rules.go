@@ -23,7 +23,8 @@ var knownPolicies = []string{
 	"AmazonEKSNetworkingPolicy", "AmazonEKSSecretReaderPolicy", "AmazonEMRJobPolicy",
 }
 
-func (c *cluster) offers(policyName string) bool {
+// Offers reports whether EKS has an access policy of this name.
+func (c *Cluster) Offers(policyName string) bool {
 	return slices.Contains(knownPolicies, policyName) || slices.Contains(c.NewPolicies, policyName)
 }
 
