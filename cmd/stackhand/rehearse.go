@@ -48,7 +48,8 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 	flags.StringSliceVar(&f.regions, "regions", []string{rehearse.DefaultRegion},
 		"deploy to these Regions at once, as a stack set does")
 	flags.StringVar(&f.authPath, "aws-auth", "", "a saved aws-auth ConfigMap for the clusters to start with")
-	flags.StringVar(&f.mode, "authentication-mode", string(cluster.ConfigMapMode), "the mode that the clusters start in")
+	flags.StringVar(&f.mode, "authentication-mode", "",
+		"the mode that the clusters start in (default CONFIG_MAP, unless a mapping needs an access entry)")
 	flags.StringVar(&f.syncedPath, "synced-template", "", "a template for the source of each Custom::StackSync to hold")
 	flags.StringVar(&f.stackName, "stack-name", "rehearsal", "the stack's name")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false,
@@ -83,7 +84,7 @@ func (f *rehearseFlags) run(ctx context.Context, c *console, paths []string) err
 // newWorld returns a sandbox whose clusters and sources start as the flags say.
 func (f *rehearseFlags) newWorld(c *console, region string) (*rehearse.World, error) {
 	mode := cluster.Mode(strings.ToUpper(f.mode))
-	if !slices.Contains(mode.Values(), mode) {
+	if mode != "" && !slices.Contains(mode.Values(), mode) {
 		return nil, fmt.Errorf("--authentication-mode takes CONFIG_MAP, API_AND_CONFIG_MAP or API, not %q", mode)
 	}
 	synced, err := f.readSyncedTemplate(c)

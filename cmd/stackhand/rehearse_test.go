@@ -89,6 +89,20 @@ func TestTheMappingExamplesServeEveryMode(t *testing.T) {
 	}
 }
 
+func TestRehearseGivesAccessPoliciesAClusterThatCanHaveThem(t *testing.T) {
+	const example = examplesDir + "access-policies.yaml"
+	output := stackhand(t, exitOK, "rehearse", teamAccess, example)
+	assert.Contains(t, output, "is taken to be in API_AND_CONFIG_MAP mode")
+	assert.Contains(t, output, "AmazonEKSEditPolicy")
+	assert.NotContains(t, output, "list-access-policies")
+
+	output = stackhand(t, exitFailed, "rehearse", example, "--authentication-mode", "CONFIG_MAP")
+	assert.Contains(t, output, "CREATE_FAILED")
+
+	unknown := file(t, strings.Replace(contentOf(t, example), "AmazonEKSEditPolicy", "AmazonEKSNextPolicy", 1))
+	assert.Contains(t, stackhand(t, exitOK, "rehearse", unknown), `"AmazonEKSNextPolicy" is taken to exist`)
+}
+
 func TestRehearseKnowsTheOwnersInASavedAWSAuth(t *testing.T) {
 	var saved string
 	scenario.Run(t, sandbox.Options{}, func(w *scenario.World) {

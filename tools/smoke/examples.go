@@ -69,6 +69,10 @@ func accountExamples(o Options, prefix, bucket string) []example {
 
 func clusterExamples(o Options, prefix string) []example {
 	cluster := map[string]string{"-cluster": o.Cluster}
+	withEntries := map[string]string{"-cluster": o.Cluster}
+	if !o.AccessEntries {
+		withEntries["-access-entries"] = ""
+	}
 	return []example{{
 		name:   "team-access",
 		needs:  cluster,
@@ -79,6 +83,13 @@ func clusterExamples(o Options, prefix string) []example {
 		name:   "karpenter-nodes",
 		needs:  cluster,
 		create: parameters{"ClusterName": o.Cluster, "PermissionsBoundaryName": o.Boundary},
+	}, {
+		// Its role may be assumed throughout the account, so it only gets namespaces that do not exist.
+		name:   "access-policies",
+		needs:  withEntries,
+		edits:  []string{"{Type: cluster}", "{Type: namespace, Namespaces: [" + prefix + "]}"},
+		create: parameters{"ClusterName": o.Cluster, "PermissionsBoundaryName": o.Boundary, "Namespaces": prefix},
+		update: parameters{"Namespaces": prefix + "-*"},
 	}, {
 		// A test must not make anyone an administrator, even for a minute.
 		name:   "sso-permission-set",

@@ -43,6 +43,8 @@ type Options struct {
 	GitURL, GitSecretARN   string
 	OCIURL                 string
 	ServiceRole            string
+	// AccessEntries says that the cluster's mode has them.
+	AccessEntries bool
 }
 
 type run struct {

@@ -45,7 +45,7 @@ func (silentObserver) End(rehearse.Phase)        {}
 func TestEveryExampleIsPlannedAndRehearses(t *testing.T) {
 	o := Options{
 		Cluster: "prod", PermissionSet: "Readers", PackageBucket: "packages", ServiceRole: "provisioner",
-		GitURL: "https://git.example.com/a.git", OCIURL: "oci://registry.example.com/a",
+		GitURL: "https://git.example.com/a.git", OCIURL: "oci://registry.example.com/a", AccessEntries: true,
 	}
 	var planned []string
 	for _, e := range plan(o, "smoke-test", "templates") {

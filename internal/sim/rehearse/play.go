@@ -75,9 +75,7 @@ func (w *World) Play(ctx context.Context, script Script, observer Observer) Rehe
 	}
 	for _, region := range script.Regions {
 		stack := w.NewStack(script.StackName, region)
-		for _, step := range script.Steps {
-			stack.seedAhead(ctx, step)
-		}
+		stack.seedAhead(ctx, script.Steps)
 		p.stacks = append(p.stacks, stack)
 	}
 

@@ -24,6 +24,8 @@ type seeder struct {
 	iam    *iam.Client
 	note   Notef
 	err    error
+	// withEntries are the clusters that need access entries.
+	withEntries []string
 }
 
 func (w *World) newSeeder(region string, note Notef) *seeder {
@@ -49,7 +51,10 @@ func (w *World) SeedDependencies(
 ) error {
 	s := w.newSeeder(region, note)
 	for _, name := range properties.Get("ClusterName").Texts() {
-		s.addCluster(ctx, strings.TrimSpace(name), trimmed(properties, "AssumeRoleArn"))
+		name = strings.TrimSpace(name)
+		s.expectEntries(name, properties)
+		s.addCluster(ctx, name, trimmed(properties, "AssumeRoleArn"))
+		s.addAccessPolicies(name, properties)
 	}
 	s.addPolicy(ctx, trimmed(properties, "PermissionsBoundary"))
 	switch resourceType {
@@ -82,24 +87,30 @@ func (s *seeder) addRegistryDependencies(ctx context.Context, properties templat
 	}
 }
 
-// seedAhead reads a template before its stack starts. It adds the clusters, so that
+// seedAhead reads a stack's templates before it starts. It adds the clusters, so that
 // what they hold does not show among the stack's changes, and notes which stacks
-// the template syncs, so that none of those gets a stand-in.
-func (s *Stack) seedAhead(ctx context.Context, step Step) {
-	scope := s.scope(step.Template, nil)
-	scope.Parameters = step.Parameters
-	scope.Attribute = nil
-	scope.Noted = nil
-
+// the templates sync, so that none of those gets a stand-in.
+func (s *Stack) seedAhead(ctx context.Context, steps []Step) {
 	// Errors are passed over here, since the deployment meets and reports them.
 	seeds := s.World.newSeeder(s.Region, s.note)
-	for _, r := range step.Template.Resources {
-		if !isStackhandType(r.Type) {
-			continue
+	var clusters []string
+	for _, step := range steps {
+		scope := s.scope(step.Template, nil)
+		scope.Parameters = step.Parameters
+		scope.Attribute = nil
+		scope.Noted = nil
+		for _, r := range step.Template.Resources {
+			if !isStackhandType(r.Type) {
+				continue
+			}
+			clusterName, _ := scope.Resolve(r.Body.Get("Properties", "ClusterName"))
+			clusters = append(clusters, trimmed(clusterName))
+			seeds.expectEntries(trimmed(clusterName), r.Body.Get("Properties"))
+			stackName, _ := scope.Resolve(r.Body.Get("Properties", "StackName"))
+			seeds.expectSyncedStack(trimmed(stackName))
 		}
-		clusterName, _ := scope.Resolve(r.Body.Get("Properties", "ClusterName"))
-		seeds.addCluster(ctx, trimmed(clusterName), "")
-		stackName, _ := scope.Resolve(r.Body.Get("Properties", "StackName"))
-		seeds.expectSyncedStack(trimmed(stackName))
+	}
+	for _, name := range clusters {
+		seeds.addCluster(ctx, name, "")
 	}
 }

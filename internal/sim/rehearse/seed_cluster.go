@@ -23,8 +23,7 @@ func (w *World) AsAdmin(ctx context.Context, region, name string) (*cluster.Clus
 
 // addMappedPrincipals adds the principals that a Custom::AwsAuthMapping names.
 func (s *seeder) addMappedPrincipals(ctx context.Context, mappings template.Value) {
-	// A single mapping may stand in place of the list.
-	for _, mapping := range slices.Concat(mappings.Items, []template.Value{mappings}) {
+	for _, mapping := range itemsOf(mappings) {
 		s.addPrincipal(ctx, mapping.Get("Arn").Text)
 		permissionSet := trimmed(mapping, "PermissionSetName")
 		if permissionSet != "" && !s.startsWithRowFor(permissionSet) {
@@ -94,9 +93,10 @@ func (s *seeder) setUpCluster(ctx context.Context, c *cluster.Cluster) error {
 	if err := s.saveAWSAuth(ctx, c); err != nil {
 		return err
 	}
-	if s.ClusterMode != "" {
-		s.EditCluster(s.region, c.Name, func(described *sandbox.Cluster) { described.Mode = s.ClusterMode })
-		c.Mode = s.ClusterMode
+	mode := s.startingMode(c.Name)
+	if mode != "" {
+		s.EditCluster(s.region, c.Name, func(described *sandbox.Cluster) { described.Mode = mode })
+		c.Mode = mode
 	}
 	_, err := grant.Grant(ctx, c, functionRole)
 	return err

@@ -24,6 +24,7 @@ func main() {
 	flag.StringVar(&o.Account, "account", "", "the id of the scratch account, which your credentials must match")
 	flag.StringVar(&o.Boundary, "permissions-boundary", "", "the name of a boundary for every role that the run makes")
 	flag.StringVar(&o.Cluster, "cluster", "", "a scratch EKS cluster with a public endpoint, which you administer")
+	flag.BoolVar(&o.AccessEntries, "access-entries", false, "the cluster is in API or API_AND_CONFIG_MAP mode")
 	flag.StringVar(&o.PermissionSet, "permission-set", "", "a permission set that is assigned to the account")
 	flag.StringVar(&o.PackageBucket, "package-bucket", "", "the PackageBucket of register-types.yaml")
 	flag.StringVar(&o.GitURL, "git-url", "",
