@@ -38,7 +38,12 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 			"  stackhand rehearse team.yaml --aws-auth aws-auth.yaml\n" +
 			"  stackhand rehearse roles.yaml --regions us-east-1,eu-west-1",
 		Args: takes(1, 2),
-		RunE: func(cmd *cobra.Command, paths []string) error { return f.run(cmd.Context(), c, paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if !cmd.Flags().Changed("authentication-mode") {
+				f.mode = "" // the template decides
+			}
+			return f.run(cmd.Context(), c, paths)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.parameters, "parameter", "p", nil, parameterUsage)
@@ -48,8 +53,8 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 	flags.StringSliceVar(&f.regions, "regions", []string{rehearse.DefaultRegion},
 		"deploy to these Regions at once, as a stack set does")
 	flags.StringVar(&f.authPath, "aws-auth", "", "a saved aws-auth ConfigMap for the clusters to start with")
-	flags.StringVar(&f.mode, "authentication-mode", "",
-		"the mode that the clusters start in (default CONFIG_MAP, unless a mapping needs an access entry)")
+	flags.StringVar(&f.mode, "authentication-mode", string(cluster.ConfigMapMode),
+		"the mode that the clusters start in; if it is left out, a mapping that needs an entry gets API_AND_CONFIG_MAP")
 	flags.StringVar(&f.syncedPath, "synced-template", "", "a template for the source of each Custom::StackSync to hold")
 	flags.StringVar(&f.stackName, "stack-name", "rehearsal", "the stack's name")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false,

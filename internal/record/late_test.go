@@ -33,6 +33,7 @@ type mapping struct {
 func newMapping(w *scenario.World) mapping {
 	c := w.Cluster()
 	c.Principals(pat)
+	c.AddRole("A:role/ops", "ops", "system:masters") // so that demoting pat is no lockout
 	return mapping{
 		Cluster: c,
 		r:       c.Resource("Custom::AwsAuthMapping", "team"),

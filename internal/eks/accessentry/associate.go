@@ -3,6 +3,7 @@ package accessentry
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -66,4 +67,19 @@ func (c Client) disassociateAll(ctx context.Context, e *Entry, policies awsauth.
 		}
 	}
 	return nil
+}
+
+// awaitEffect lets the calls that gave access take effect, if any did, before access is taken away.
+// EKS needs some seconds for that, and does not show when it is done.
+func (c Client) awaitEffect(ctx context.Context, gaveAccess bool) error {
+	const longest = 5 * time.Second
+	if !gaveAccess {
+		return nil
+	}
+	select {
+	case <-time.After(min(c.Lag(), longest)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -210,6 +210,9 @@ func (c Client) updateAccess(ctx context.Context, edit Edit) error {
 		return err
 	}
 	if edit.changesIdentity() {
+		if err := c.awaitEffect(ctx, len(calls.widen) > 0); err != nil {
+			return err
+		}
 		_, err := c.EKS.UpdateAccessEntry(ctx, &eks.UpdateAccessEntryInput{
 			ClusterName:      &c.Name,
 			PrincipalArn:     &from.ARN,
@@ -219,6 +222,12 @@ func (c Client) updateAccess(ctx context.Context, edit Edit) error {
 		if err != nil {
 			return err
 		}
+	}
+	if len(calls.narrow) == 0 && len(calls.remove) == 0 {
+		return nil
+	}
+	if err := c.awaitEffect(ctx, len(calls.widen) > 0 || edit.changesIdentity()); err != nil {
+		return err
 	}
 	if err := c.associateAll(ctx, from, calls.narrow); err != nil {
 		return err

@@ -138,7 +138,8 @@ func mentionsAdmin(properties template.Value) bool {
 	found := false
 	properties.Walk("", func(path string, v template.Value) {
 		isEveryAction := v.Text == "*" && strings.Contains(path, ".Action")
-		if isEveryAction || strings.Contains(v.Text, awsauth.Masters) || policydoc.IsAdministratorAccess(v.Text) {
+		administersCluster := strings.Contains(v.Text, awsauth.Masters) || strings.HasSuffix(v.Text, awsauth.AdminPolicy)
+		if isEveryAction || administersCluster || policydoc.IsAdministratorAccess(v.Text) {
 			found = true
 		}
 	})

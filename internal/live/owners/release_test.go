@@ -78,6 +78,7 @@ var kinds = map[string]func(*scenario.World) held{
 
 func mapped(w *scenario.World, kind string) held {
 	c := w.Cluster()
+	c.AddRole("A:role/ops", "ops", "system:masters") // so that releasing pat is no lockout
 	c.Principals("A:role/pat")
 	return held{
 		resourceType: mappingType,

@@ -138,3 +138,27 @@ func TestEveryCallLeavesAccessBetweenTheOldAndTheNew(t *testing.T) {
 		assert.Equal(c.T, "none", c.Access(devRole))
 	})
 }
+
+func TestANewPolicyTakesEffectBeforeTheOldOneGoes(t *testing.T) {
+	const lag = 2 * time.Second
+	withPolicy := func(c *scenario.Cluster, name string) string {
+		return c.With("Mappings: {Arn: " + devRole + ", Username: dev, " +
+			"AccessPolicies: {PolicyArn: " + name + ", AccessScope: {Type: cluster}}}")
+	}
+	scenario.Run(t, sandbox.Options{Lag: lag}, func(w *scenario.World) {
+		w.ClusterMode = cluster.APIMode
+		c := w.Cluster()
+		c.Principals(devRole)
+		r := c.Resource(kind, "team")
+		r.Create(withPolicy(c, "AmazonEKSViewPolicy")).Succeeds()
+		c.Settle()
+
+		moments := afterEachWrite(c, devRole, func() { r.Update(withPolicy(c, "AmazonEKSEditPolicy")).Succeeds() })
+		require.NotEmpty(t, moments)
+		for _, m := range moments {
+			assert.NotEmpty(t, m.who.Policies, "after %s", m.call)
+		}
+		c.Settle()
+		assert.Equal(t, "dev [] AmazonEKSEditPolicy", c.Access(devRole))
+	})
+}
