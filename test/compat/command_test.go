@@ -128,7 +128,8 @@ func (c command) flags(t *testing.T, name string) (flags []string) {
 	help := scenario.Must(c.prepare(t.Context(), t, "", append(strings.Fields(name), "--help")...).Output())
 	for _, match := range flagLine.FindAllStringSubmatch(string(help), -1) {
 		// A flag that may now be repeated still takes one string.
-		flags = append(flags, strings.Replace(match[1], "--cluster stringArray", "--cluster string", 1)+flagDefault.FindString(match[0]))
+		flag := strings.Replace(match[1], "--cluster stringArray", "--cluster string", 1)
+		flags = append(flags, flag+flagDefault.FindString(match[0]))
 	}
 	return flags
 }
