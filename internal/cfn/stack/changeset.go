@@ -114,9 +114,12 @@ func (r *deployer) execute(ctx context.Context) error {
 		return fmt.Errorf("read the change set: %w", err)
 	}
 	certain, possible := destructive(changes, r.Reverts)
-	if len(certain) > 0 && !r.AllowDestructive {
-		return r.discardAndFail(ctx,
-			failf("the change would %s. Set AllowDestructiveChanges: true if that is meant", strings.Join(certain, ", ")))
+	certain = slices.DeleteFunc(certain, func(c DestructiveChange) bool {
+		return slices.Contains(r.AllowDestructiveTo, c.Type) || slices.Contains(r.AllowDestructiveTo, c.Resource)
+	})
+	unapproved := slices.ContainsFunc(certain, func(c DestructiveChange) bool { return !slices.Contains(r.Approved, c) })
+	if unapproved && !r.AllowDestructive {
+		return r.discardAndFail(ctx, Failure{Refusal{Changes: certain}})
 	}
 	if len(possible) > 0 {
 		logs.From(ctx).Warn("CloudFormation cannot tell whether these will be replaced", "resources", possible)

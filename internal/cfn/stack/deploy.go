@@ -31,6 +31,8 @@ type Settings struct {
 	Tags             map[string]string `json:"tags,omitempty"`
 	Capabilities     []string          `json:"capabilities,omitempty"`
 	AllowDestructive bool              `json:"allowDestructive,omitempty"`
+	// AllowDestructiveTo has the types, logical ids and paths of the resources that may be removed or replaced.
+	AllowDestructiveTo []string `json:"allowDestructiveTo,omitempty"`
 }
 
 // Trace is what a deployment must not forget, wherever it is cut off.
@@ -53,6 +55,8 @@ type Deployment struct {
 	Adopt       bool
 	// Reverts says that it takes back the last deployment, and so may remove what that added.
 	Reverts bool
+	// Approved are the destructive changes that may go ahead, as a Refusal listed them.
+	Approved []DestructiveChange
 	// Abandon deletes the open change set, unless it is being executed.
 	Abandon bool
 	// NewChangeSet says that the name in Trace has never been used, which saves looking for it.

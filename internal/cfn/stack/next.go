@@ -137,7 +137,7 @@ func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatu
 }
 
 // destructive names the resources that changes remove or replace, and those that they may replace.
-func destructive(changes []types.Change, mayRemove bool) (certain, possible []string) {
+func destructive(changes []types.Change, mayRemove bool) (certain []DestructiveChange, possible []string) {
 	for _, change := range changes {
 		r := change.ResourceChange
 		if r == nil {
@@ -146,9 +146,9 @@ func destructive(changes []types.Change, mayRemove bool) (certain, possible []st
 		name := *r.LogicalResourceId + " (" + *r.ResourceType + ")"
 		switch {
 		case r.Action == types.ChangeActionRemove && !mayRemove:
-			certain = append(certain, "remove "+name)
+			certain = append(certain, DestructiveChange{Action: Remove, Resource: *r.LogicalResourceId, Type: *r.ResourceType})
 		case r.Replacement == types.ReplacementTrue:
-			certain = append(certain, "replace "+name)
+			certain = append(certain, DestructiveChange{Action: Replace, Resource: *r.LogicalResourceId, Type: *r.ResourceType})
 		case r.Replacement == types.ReplacementConditional:
 			possible = append(possible, name)
 		}
