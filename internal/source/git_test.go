@@ -62,7 +62,10 @@ func TestGitResolvesWithoutFetchingAndFetchesWhatIsLatest(t *testing.T) {
 	assert.Zero(t, g.Fetches())
 
 	id := g.Commit(template("new"))
-	text, revision, err := s.Fetch(t.Context())
+	fetched, revision, err := s.Fetch(t.Context())
+	require.NoError(t, err)
+	defer fetched.Close()
+	text, err := fetched.Read(t.Context(), "template.yaml")
 	require.NoError(t, err)
 	assert.Equal(t, "new main@sha1:"+id, string(text)+" "+revision)
 	assert.Equal(t, 1, g.Fetches())

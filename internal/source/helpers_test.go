@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -47,10 +48,13 @@ func (w *world) read(s Spec) (text, revision string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	got, revision, err := opened.Fetch(w.t.Context())
-	if err == nil {
-		require.Equal(w.t, resolved, revision)
+	fetched, revision, err := opened.Fetch(w.t.Context())
+	if err != nil {
+		return "", "", err
 	}
+	defer fetched.Close()
+	require.Equal(w.t, resolved, revision)
+	got, err := fetched.Read(w.t.Context(), cmp.Or(s.Path, "template.yaml"))
 	return string(got), revision, err
 }
 

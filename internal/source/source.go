@@ -1,4 +1,4 @@
-// Package source reads a template from Git, S3 or an OCI registry.
+// Package source reads templates and parameter files from Git, S3 or an OCI registry.
 package source
 
 import (
@@ -33,13 +33,17 @@ type S3 = s3.Spec
 // Oci is a repository of a registry, and one way to choose its artifact.
 type Oci = oci.Spec
 
+// Files are the files of one revision: Read, Revision and Close. With S3, see Revision for what to store.
+type Files = fetch.Files
+
 // Source is an open source.
 type Source interface {
-	// Resolve names the present revision, without downloading it.
-	Resolve(ctx context.Context) (revision string, err error)
-	// Fetch downloads the template, after Resolve. The revision is that of what it
-	// got, which is a later one if the source has moved on meanwhile.
-	Fetch(ctx context.Context) (template []byte, revision string, err error)
+	// Resolve names the present revision, without downloading it. Give it the paths that
+	// Files.Revision last said to watch, or it misses a change to an S3 object other than the template.
+	Resolve(ctx context.Context, watch ...string) (revision string, err error)
+	// Fetch downloads the source, after Resolve. The revision is that of what it got,
+	// which is a later one if the source has moved on meanwhile. The caller closes the files.
+	Fetch(ctx context.Context) (files Files, revision string, err error)
 }
 
 // Open gets a source's credentials, and conceals them from the log.
@@ -51,9 +55,9 @@ func Open(ctx context.Context, env awsenv.Env, s Spec) (Source, error) {
 	)
 	switch {
 	case s.Git != nil:
-		opened, err = git.Open(ctx, env, *s.Git, s.Path, &creds)
+		opened, err = git.Open(ctx, env, *s.Git, &creds)
 	case s.Oci != nil:
-		opened, err = oci.Open(ctx, env, *s.Oci, s.Path, &creds)
+		opened, err = oci.Open(ctx, env, *s.Oci, &creds)
 	case s.S3 != nil:
 		opened = s3.Open(env, *s.S3, s.Path)
 	default:
@@ -71,14 +75,27 @@ type redactingSource struct {
 	creds  *fetch.Credentials
 }
 
-func (r redactingSource) Resolve(ctx context.Context) (string, error) {
-	revision, err := r.source.Resolve(ctx)
+func (r redactingSource) Resolve(ctx context.Context, watch ...string) (string, error) {
+	revision, err := r.source.Resolve(ctx, watch...)
 	return revision, r.creds.Redact(ctx, err)
 }
 
-func (r redactingSource) Fetch(ctx context.Context) ([]byte, string, error) {
-	template, revision, err := r.source.Fetch(ctx)
-	return template, revision, r.creds.Redact(ctx, err)
+func (r redactingSource) Fetch(ctx context.Context) (Files, string, error) {
+	files, revision, err := r.source.Fetch(ctx)
+	if err != nil {
+		return nil, revision, r.creds.Redact(ctx, err)
+	}
+	return redactingFiles{Files: files, creds: r.creds}, revision, nil
+}
+
+type redactingFiles struct {
+	Files
+	creds *fetch.Credentials
+}
+
+func (r redactingFiles) Read(ctx context.Context, path string) ([]byte, error) {
+	content, err := r.Files.Read(ctx, path)
+	return content, r.creds.Redact(ctx, err)
 }
 
 // S3Client returns a client that also works with an endpoint that has no bucket host names.

@@ -102,7 +102,12 @@ func TestGitSourceReadsFromRealGit(t *testing.T) {
 			require.NoError(t, err)
 			resolved, err := s.Resolve(t.Context())
 			require.NoError(t, err)
-			text, _, err := s.Fetch(t.Context())
+			files, _, err := s.Fetch(t.Context())
+			if err != nil {
+				return "", resolved, err
+			}
+			defer files.Close()
+			text, err := files.Read(t.Context(), path)
 			return string(text), resolved, err
 		}
 		for g, want := range map[source.Git]struct{ version, revision string }{

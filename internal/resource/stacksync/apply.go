@@ -106,7 +106,7 @@ func (s *syncer) resume(ctx context.Context, a action) error {
 func (s *syncer) deploy(ctx context.Context, a action) error {
 	attempt := Attempt{Revision: a.Revision, InputsDigest: a.Declaration.inputsDigest()}
 	deployment := s.deployment(ctx, a)
-	template, revision, err := s.fetch(ctx)
+	template, revision, err := s.fetch(ctx, a.Declaration.Source.Path)
 	if err == nil {
 		attempt.Revision = revision // the source may have moved on since it was asked
 		err = s.attachTemplate(ctx, template, &deployment)
@@ -152,13 +152,17 @@ func (s *syncer) runDeployment(ctx context.Context, d stack.Deployment) (changed
 	return changed, err
 }
 
-func (s *syncer) fetch(ctx context.Context) (template []byte, revision string, err error) {
+func (s *syncer) fetch(ctx context.Context, path string) (template []byte, revision string, err error) {
 	if err := s.record.hold(ctx, fetchLimit); err != nil {
 		return nil, "", err
 	}
 	limited, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
-	template, revision, err = s.source.Fetch(limited)
+	files, revision, err := s.source.Fetch(limited)
+	if err == nil {
+		defer files.Close()
+		template, err = files.Read(limited, path)
+	}
 	tooSlow := ctx.Err() == nil && limited.Err() != nil
 	if err != nil && tooSlow {
 		return nil, "", fmt.Errorf("the download took more than %.0f minutes. Use a smaller source", fetchLimit.Minutes())

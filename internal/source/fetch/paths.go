@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 
@@ -33,11 +34,27 @@ func LeavesSource(clean string) bool {
 	return path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../")
 }
 
+// CleanPath returns the shortest form of a file's path, which must stay within the source.
+func CleanPath(name string) (string, error) {
+	clean := path.Clean(name)
+	switch {
+	case LeavesSource(clean):
+		return "", outsideError(name)
+	case clean == ".":
+		return "", folderError(name)
+	}
+	return clean, nil
+}
+
 // FollowLinks returns the path of the file that name leads to. It looks up a
 // path only after it has found the parent to be a folder.
 func FollowLinks(name string, lookUp func(path string) (Entry, error)) (string, error) {
+	clean, err := CleanPath(name)
+	if err != nil {
+		return "", err
+	}
 	current := "."
-	remaining := strings.Split(name, "/")
+	remaining := strings.Split(clean, "/")
 	links := 0
 	lastLink := name
 	for len(remaining) > 0 {
@@ -62,7 +79,7 @@ func FollowLinks(name string, lookUp func(path string) (Entry, error)) (string, 
 				props.Quote(current))
 		case entry.Kind != Link:
 			wanted := path.Join(current, path.Join(remaining...))
-			return "", fmt.Errorf("there is no file %s: add it, or correct TemplatePath", props.Quote(wanted))
+			return "", missingError(wanted)
 		case links == maxLinks:
 			return "", fmt.Errorf("%s leads through more than %d symbolic links: look for a loop",
 				props.Quote(name), maxLinks)
@@ -75,9 +92,25 @@ func FollowLinks(name string, lookUp func(path string) (Entry, error)) (string, 
 		current = path.Dir(current)
 		remaining = append(strings.Split(entry.Target, "/"), remaining...)
 	}
-	return "", fmt.Errorf("%s is a folder: name the template's file in TemplatePath", props.Quote(name))
+	return "", folderError(name)
 }
 
 func outsideError(name string) error {
-	return fmt.Errorf("%s leaves the source: keep the template, and every link to it, inside", props.Quote(name))
+	return fmt.Errorf("%s leaves the source: keep the file, and every link to it, inside", props.Quote(name))
 }
+
+func folderError(name string) error {
+	return fmt.Errorf("%s is a folder: name a file in it", props.Quote(name))
+}
+
+func missingError(name string) error {
+	return NotExist(fmt.Errorf("there is no file %s: add it, or correct the path that names it", props.Quote(name)))
+}
+
+// NotExist makes an error match fs.ErrNotExist, and leaves its text alone.
+func NotExist(err error) error { return notExistError{err} }
+
+type notExistError struct{ error }
+
+func (e notExistError) Is(target error) bool { return target == fs.ErrNotExist }
+func (e notExistError) Unwrap() error        { return e.error }

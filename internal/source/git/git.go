@@ -1,4 +1,4 @@
-// Package git reads a template from one commit of a Git repository, over HTTPS or SSH.
+// Package git reads files from one commit of a Git repository, over HTTPS or SSH.
 //
 // The client is our own because go-git's holds large objects in memory and cannot
 // be interrupted over SSH. A function has little memory, and must reply before its
@@ -43,16 +43,15 @@ type session interface {
 	send(ctx context.Context, request []byte) error
 }
 
-// Source is a template in a repository.
+// Source is an open repository.
 type Source struct {
 	spec   Spec
-	path   string
 	remote remote
 }
 
-// Open returns the source of the template at path. It fills in creds, even if
+// Open returns the repository as a source. It fills in creds, even if
 // it then fails, so that the caller can redact them from any error.
-func Open(ctx context.Context, env awsenv.Env, spec Spec, path string, creds *fetch.Credentials) (*Source, error) {
+func Open(ctx context.Context, env awsenv.Env, spec Spec, creds *fetch.Credentials) (*Source, error) {
 	address, err := ParseURL(spec.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the repository's Url %w", err)
@@ -70,7 +69,7 @@ func Open(ctx context.Context, env awsenv.Env, spec Spec, path string, creds *fe
 	if err != nil {
 		return nil, err
 	}
-	return &Source{spec: spec, path: path, remote: server}, nil
+	return &Source{spec: spec, remote: server}, nil
 }
 
 func newRemote(env awsenv.Env, address *url.URL, creds *fetch.Credentials) (remote, error) {
@@ -84,8 +83,8 @@ func newRemote(env awsenv.Env, address *url.URL, creds *fetch.Credentials) (remo
 	return httpRemote{client: client, address: address, creds: creds}, nil
 }
 
-// Resolve names the present revision, without downloading it.
-func (s *Source) Resolve(ctx context.Context) (string, error) {
+// Resolve names the present revision, without downloading it. A commit covers every file, watched or not.
+func (s *Source) Resolve(ctx context.Context, _ ...string) (string, error) {
 	if s.spec.Commit != "" {
 		return target{commit: plumbing.NewHash(s.spec.Commit)}.revision(), nil
 	}
@@ -97,8 +96,8 @@ func (s *Source) Resolve(ctx context.Context) (string, error) {
 	return chosen.revision(), nil
 }
 
-// Fetch chooses the commit afresh, and downloads its template.
-func (s *Source) Fetch(ctx context.Context) ([]byte, string, error) {
+// Fetch chooses the commit afresh, and downloads it.
+func (s *Source) Fetch(ctx context.Context) (fetch.Files, string, error) {
 	conn, advertised, chosen, err := s.connectAndChoose(ctx)
 	if err != nil {
 		return nil, "", err
@@ -109,12 +108,12 @@ func (s *Source) Fetch(ctx context.Context) ([]byte, string, error) {
 	if err != nil {
 		return nil, revision, fmt.Errorf("fetching %s from %s: %w", revision, s.spec.URL, s.explainDownload(err))
 	}
-	defer file.Discard()
-	template, err := readFromPack(ctx, file, chosen.commit, s.path)
+	tree, err := openCommit(ctx, file, chosen.commit)
 	if err != nil {
+		file.Discard()
 		return nil, revision, fmt.Errorf("reading %s of %s: %w", revision, s.spec.URL, err)
 	}
-	return template, revision, nil
+	return fetch.Snapshot{File: file, Name: revision, URL: s.spec.URL, ReadFile: tree.readFile}, revision, nil
 }
 
 // explainDownload adds advice if the server refused a commit that was given by its id, or hung up on it.

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
@@ -17,8 +19,8 @@ const linkLimit = 4096
 
 var errLongLink = errors.New("a symbolic link's target is longer than any path: correct the link")
 
-// readFromPack returns the template that a commit has at a path.
-func readFromPack(ctx context.Context, file io.ReadSeeker, commit plumbing.Hash, name string) ([]byte, error) {
+// openCommit indexes a pack, and finds the top of a commit's files.
+func openCommit(ctx context.Context, file io.ReadSeeker, commit plumbing.Hash) (*treeWalker, error) {
 	p, err := indexPack(ctx, file)
 	if err != nil {
 		return nil, err
@@ -29,20 +31,7 @@ func readFromPack(ctx context.Context, file io.ReadSeeker, commit plumbing.Hash,
 	}
 	firstLine, _, _ := bytes.Cut(text, []byte("\n"))
 	root := plumbing.NewHash(string(bytes.TrimPrefix(firstLine, []byte("tree "))))
-
-	walker := treeWalker{pack: p, ids: map[string]plumbing.Hash{".": root}}
-	found, err := fetch.FollowLinks(name, func(at string) (fetch.Entry, error) { return walker.visit(ctx, at) })
-	if err != nil {
-		return nil, err
-	}
-	template, err := p.read(ctx, plumbing.BlobObject, walker.ids[found], fetch.TemplateLimit, fetch.ErrTemplateTooLarge)
-	if err != nil {
-		return nil, err
-	}
-	if bytes.HasPrefix(template, []byte("version https://git-lfs.")) {
-		return nil, errors.New("the template is in Git LFS, which is not fetched: commit it as an ordinary file")
-	}
-	return template, nil
+	return &treeWalker{pack: p, ids: map[string]plumbing.Hash{".": root}}, nil
 }
 
 // treeWalker goes down a commit's trees, and remembers the id of each path on the way.
@@ -51,8 +40,25 @@ type treeWalker struct {
 	ids  map[string]plumbing.Hash
 }
 
+// readFile returns the file that the commit has at a path.
+func (w *treeWalker) readFile(ctx context.Context, name string) ([]byte, error) {
+	found, err := fetch.FollowLinks(name, func(at string) (fetch.Entry, error) { return w.visit(ctx, at) })
+	if err != nil {
+		return nil, err
+	}
+	content, err := w.pack.read(ctx, plumbing.BlobObject, w.ids[found], fetch.TemplateLimit, fetch.ErrTemplateTooLarge)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", props.Quote(name), err)
+	}
+	if bytes.HasPrefix(content, []byte("version https://git-lfs.")) {
+		return nil, fmt.Errorf("%s is in Git LFS, which is not fetched: commit it as an ordinary file",
+			props.Quote(name))
+	}
+	return content, nil
+}
+
 // visit returns what is at a path whose parent has been visited.
-func (w treeWalker) visit(ctx context.Context, at string) (fetch.Entry, error) {
+func (w *treeWalker) visit(ctx context.Context, at string) (fetch.Entry, error) {
 	tree, err := w.pack.read(ctx, plumbing.TreeObject, w.ids[path.Dir(at)], memoryLimit, errObjectTooLarge)
 	if err != nil {
 		return fetch.Entry{}, err

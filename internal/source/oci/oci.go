@@ -1,4 +1,4 @@
-// Package oci reads a template from an artifact in an OCI registry, as flux push artifact stores it.
+// Package oci reads files from an artifact in an OCI registry, as flux push artifact stores it.
 package oci
 
 import (
@@ -38,10 +38,9 @@ type Spec struct {
 	SecretARN string `json:"secret,omitempty"`
 }
 
-// Source is a template in an artifact.
+// Source is an open repository of a registry.
 type Source struct {
 	spec       Spec
-	path       string
 	creds      *fetch.Credentials
 	repository *remote.Repository
 
@@ -50,9 +49,9 @@ type Source struct {
 	revision string
 }
 
-// Open returns the source of the template at path. It fills in creds, even if
+// Open returns the repository as a source. It fills in creds, even if
 // it then fails, so that the caller can redact them from any error.
-func Open(ctx context.Context, env awsenv.Env, spec Spec, path string, creds *fetch.Credentials) (*Source, error) {
+func Open(ctx context.Context, env awsenv.Env, spec Spec, creds *fetch.Credentials) (*Source, error) {
 	reference, err := ParseURL(spec.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the artifact's Url %w", err)
@@ -84,11 +83,11 @@ func Open(ctx context.Context, env awsenv.Env, spec Spec, path string, creds *fe
 			Credential: auth.StaticCredential(reference.Registry, login),
 		},
 	}
-	return &Source{spec: spec, path: path, creds: creds, repository: repository}, nil
+	return &Source{spec: spec, creds: creds, repository: repository}, nil
 }
 
-// Resolve names the present revision, without downloading it.
-func (s *Source) Resolve(ctx context.Context) (string, error) {
+// Resolve names the present revision, without downloading it. A digest covers every file, watched or not.
+func (s *Source) Resolve(ctx context.Context, _ ...string) (string, error) {
 	name, err := s.tagOrDigest(ctx)
 	if err != nil {
 		return "", fmt.Errorf("listing the tags of %s: %w", s.spec.URL, s.explain(err))
@@ -113,21 +112,21 @@ func (s *Source) tagOrDigest(ctx context.Context) (string, error) {
 	return fetch.HighestVersion(tags, s.spec.Semver)
 }
 
-// Fetch downloads the template of the revision that was last resolved.
-func (s *Source) Fetch(ctx context.Context) ([]byte, string, error) {
+// Fetch downloads the revision that was last resolved.
+func (s *Source) Fetch(ctx context.Context) (fetch.Files, string, error) {
 	if s.revision == "" {
 		if _, err := s.Resolve(ctx); err != nil {
 			return nil, "", err
 		}
 	}
-	template, err := s.readTemplate(ctx)
+	files, err := s.download(ctx)
 	if err != nil {
 		return nil, s.revision, fmt.Errorf("reading %s of %s: %w", s.revision, s.spec.URL, s.explain(err))
 	}
-	return template, s.revision, nil
+	return files, s.revision, nil
 }
 
-func (s *Source) readTemplate(ctx context.Context) ([]byte, error) {
+func (s *Source) download(ctx context.Context) (fetch.Files, error) {
 	layer, err := s.chooseLayer(ctx)
 	if err != nil {
 		return nil, err
@@ -145,11 +144,16 @@ func (s *Source) readTemplate(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Discard()
 	if err := verified.Verify(); err != nil {
+		file.Discard()
 		return nil, err
 	}
-	return readFromArchive(ctx, file, s.path)
+	unpacked, err := openArchive(ctx, file)
+	if err != nil {
+		file.Discard()
+		return nil, err
+	}
+	return fetch.Snapshot{File: file, Name: s.revision, URL: s.spec.URL, ReadFile: unpacked.readFile}, nil
 }
 
 // chooseLayer returns the layer with Flux's media type or else, as Flux does, the first.

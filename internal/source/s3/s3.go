@@ -1,4 +1,4 @@
-// Package s3 reads a template from an S3 bucket.
+// Package s3 reads templates from an S3 bucket.
 package s3
 
 import (
@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/bucket"
@@ -23,58 +24,123 @@ type Spec struct {
 	Prefix string `json:"prefix,omitempty"`
 }
 
-// Source is a template in a bucket. Its revision is the object's ETag.
+// concurrentHeads is how many objects Resolve asks about at once.
+const concurrentHeads = 8
+
+// Source is a folder of a bucket. Its revision is made of the ETags of the objects that a stack needs.
 type Source struct {
-	cfg         aws.Config
-	bucket, key string
+	client         *s3.Client
+	cfg            aws.Config
+	bucket, prefix string
+	templatePath   string
 }
 
-// Open returns the source of the template at path. It makes no call.
-func Open(env awsenv.Env, spec Spec, path string) *Source {
-	key := strings.TrimPrefix(strings.Trim(spec.Prefix, "/")+"/"+path, "/")
-	return &Source{cfg: env.AWS, bucket: spec.Bucket, key: key}
+// Open returns the source of the template at templatePath. It makes no call.
+func Open(env awsenv.Env, spec Spec, templatePath string) *Source {
+	return &Source{
+		client:       bucket.NewClient(env.AWS),
+		cfg:          env.AWS,
+		bucket:       spec.Bucket,
+		prefix:       strings.Trim(spec.Prefix, "/"),
+		templatePath: templatePath,
+	}
 }
 
-// Resolve names the present revision, without downloading it.
-func (s *Source) Resolve(ctx context.Context) (revision string, err error) {
-	err = s.callInBucketRegion(func(client *s3.Client) error {
-		out, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: &s.key})
-		if err != nil {
-			return err
-		}
-		revision = etagRevision(out.ETag)
-		return nil
+// Resolve names the present revision of the template and the watched objects, without downloading them.
+func (s *Source) Resolve(ctx context.Context, watch ...string) (string, error) {
+	var present etags
+	err := s.callInBucketRegion(func() (err error) {
+		present.template, err = s.head(ctx, s.templatePath)
+		return err
 	})
-	return revision, s.explain(err)
+	if err != nil {
+		return "", s.explain(s.templatePath, err)
+	}
+	present.others, err = s.headAll(ctx, watch)
+	if err != nil {
+		return "", err
+	}
+	return present.revision(), nil
 }
 
-// Fetch downloads the template as it is now.
-func (s *Source) Fetch(ctx context.Context) (template []byte, revision string, err error) {
-	err = s.callInBucketRegion(func(client *s3.Client) error {
-		out, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: &s.key},
+// headAll returns the ETag at each path. An unreadable object is no error, since the template may no longer name it.
+func (s *Source) headAll(ctx context.Context, paths []string) (map[string]string, error) {
+	found := make([]string, len(paths))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentHeads)
+	for i, path := range paths {
+		group.Go(func() error {
+			etag, err := s.head(ctx, path)
+			status := statusOf(err)
+			if status == http.StatusNotFound || status == http.StatusForbidden {
+				found[i] = unreadable
+				return nil
+			}
+			found[i] = etag
+			return s.explain(path, err)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	byPath := map[string]string{}
+	for i, path := range paths {
+		byPath[path] = found[i]
+	}
+	return byPath, nil
+}
+
+// Fetch downloads the template as it is now. Any other object is downloaded when it is read.
+func (s *Source) Fetch(ctx context.Context) (fetch.Files, string, error) {
+	template, etag, err := s.get(ctx, s.templatePath)
+	if err != nil {
+		return nil, "", err
+	}
+	read := etags{template: etag, others: map[string]string{}}
+	return &files{source: s, template: template, read: read}, read.revision(), nil
+}
+
+func (s *Source) head(ctx context.Context, path string) (etag string, err error) {
+	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: new(s.key(path))})
+	if err != nil {
+		return "", err
+	}
+	return unquote(out.ETag), nil
+}
+
+// get returns an object and its ETag. One that is too large to read still has its ETag.
+func (s *Source) get(ctx context.Context, path string) (content []byte, etag string, err error) {
+	etag = unreadable
+	err = s.callInBucketRegion(func() error {
+		out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: new(s.key(path))},
 			func(o *s3.Options) { o.DisableLogOutputChecksumValidationSkipped = true })
 		if err != nil {
 			return err
 		}
 		defer out.Body.Close()
-		revision = etagRevision(out.ETag)
-		template, err = fetch.ReadTemplate(ctx, out.Body)
+		etag = unquote(out.ETag)
+		content, err = fetch.ReadTemplate(ctx, out.Body)
 		return err
 	})
-	return template, revision, s.explain(err)
+	return content, etag, s.explain(path, err)
 }
 
-func etagRevision(etag *string) string { return "etag:" + strings.Trim(aws.ToString(etag), `"`) }
+func (s *Source) key(path string) string { return strings.TrimPrefix(s.prefix+"/"+path, "/") }
+
+func (s *Source) address(path string) string { return "s3://" + s.bucket + "/" + s.key(path) }
+
+func unquote(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
 // callInBucketRegion repeats a call if S3 says that the bucket is in another Region, and stays in that Region.
-func (s *Source) callInBucketRegion(call func(*s3.Client) error) error {
-	err := call(bucket.NewClient(s.cfg))
+func (s *Source) callInBucketRegion(call func() error) error {
+	err := call()
 	region := bucketRegion(err)
 	if region == "" || region == s.cfg.Region {
 		return err
 	}
 	s.cfg.Region = region
-	return call(bucket.NewClient(s.cfg))
+	s.client = bucket.NewClient(s.cfg)
+	return call()
 }
 
 // bucketRegion is the Region that S3 names in an error's response, if any.
@@ -86,19 +152,27 @@ func bucketRegion(err error) string {
 	return failure.Response.Header.Get("X-Amz-Bucket-Region")
 }
 
+// statusOf is the HTTP status of an error's response, or 0.
+func statusOf(err error) int {
+	answer, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok {
+		return 0
+	}
+	return answer.HTTPStatusCode()
+}
+
 // explain adds the object's address to an error and, where it can, what to do.
-func (s *Source) explain(err error) error {
+func (s *Source) explain(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	advice := ""
-	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-		switch answer.HTTPStatusCode() {
-		case http.StatusNotFound:
-			advice = "there is no such object; upload it, or correct Bucket, Prefix or TemplatePath: "
-		case http.StatusForbidden:
-			advice = "access was denied; check that the object exists and that s3:GetObject is allowed on it: "
-		}
+	switch statusOf(err) {
+	case http.StatusNotFound:
+		err = fetch.NotExist(fmt.Errorf(
+			"there is no such object; upload it, or correct Bucket, Prefix or the path that names it: %w", err))
+	case http.StatusForbidden:
+		err = fmt.Errorf("access was denied; check that the object exists and that s3:GetObject is allowed on it "+
+			"(without s3:ListBucket, S3 also denies an object that is missing): %w", err)
 	}
-	return fmt.Errorf("reading s3://%s/%s: %s%w", s.bucket, s.key, advice, err)
+	return fmt.Errorf("reading %s: %w", s.address(path), err)
 }
