@@ -3,7 +3,6 @@ package diff
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,36 +11,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/cfn/bundle"
 	"github.com/stackhand/stackhand/internal/cfn/template"
 )
 
-// ParseParameters reads JSON or YAML: a list of ParameterKey and ParameterValue, as the AWS CLI
-// takes, or a map. Its errors quote no value, since one may be a secret.
+// ParseParameters reads a parameter file in any of the formats that a sync takes.
+// Its errors quote no value, since one may be a secret.
 func ParseParameters(source []byte) (map[string]string, error) {
-	root, err := template.ParseValue(source)
-	if fault, located := errors.AsType[*template.Error](err); located {
-		return nil, fmt.Errorf("line %d is not valid JSON or YAML, or repeats a key", fault.Line)
+	file, err := bundle.ParseParameters(source)
+	if err != nil {
+		return nil, err
 	}
-	// An empty file is what a failed export leaves, and would give the diff of no change.
-	if err != nil || root.Kind == template.Scalar || root.Kind == template.Absent {
-		return nil, errors.New("it must be a list of ParameterKey and ParameterValue, or a map, in JSON or YAML")
-	}
-	parameters := map[string]string{}
-	for i, item := range root.Items {
-		name := item.Get("ParameterKey").Text
-		value := item.Get("ParameterValue")
-		if root.Kind == template.Map {
-			name = root.Keys[i]
-			value = item
-		} else if item.Get("UsePreviousValue").Text == "true" {
-			continue
-		}
-		if name == "" || value.Kind == template.Absent || value.Kind == template.Map {
-			return nil, fmt.Errorf("line %d: a parameter needs a name, and text or a list as its value", item.Line)
-		}
-		parameters[name] = strings.Join(value.Texts(), ",")
-	}
-	return parameters, nil
+	return file.Parameters(), nil
 }
 
 // presentParameters are the values that the stack was deployed with, but for the NoEcho ones.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,18 +15,26 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
+	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/bucket"
 	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/base/together"
 )
 
-// BucketVariable names the bucket for state and for large templates.
+// BucketVariable names the bucket for state, and for large and nested templates.
 const BucketVariable = "TEMPLATE_BUCKET"
 
 // BucketParameter is the SSM parameter in which the provider's template gives that bucket's name.
 func BucketParameter(prefix string) string { return "/stackhand/installs/" + prefix + "/sync-bucket" }
 
-const statePrefix = "state/"
+const (
+	statePrefix = "state/"
+	// rootPrefix expires after a day, by the bucket's lifecycle rule: a change set keeps its own copy of a root template.
+	rootPrefix = "templates/"
+	// nestedPrefix never expires. A stack's template goes on naming these objects, and a
+	// rollback, or an update that reuses that template, may read them at any later time.
+	nestedPrefix = "nested/"
+)
 
 // Store keeps each stack's State in an object.
 type Store struct {
@@ -83,17 +92,50 @@ func (s Store) Statuses(ctx context.Context) ([]Status, error) {
 	return statuses, err
 }
 
-// putTemplate stores a template under its digest, and returns the URL that CloudFormation reads it from.
+// putTemplate stores a root template under its digest, and returns the URL that CloudFormation reads it from.
 func (s Store) putTemplate(ctx context.Context, template []byte) (string, error) {
-	key := "templates/" + stored.HexDigest(string(template), 16)
-	in := &s3.PutObjectInput{Bucket: &s.bucket.Name, Key: &key, Body: bytes.NewReader(template)}
-	if _, err := s.bucket.API.PutObject(ctx, in); err != nil {
-		return "", fmt.Errorf("upload the template to %s: %w", s.bucket.Name, err)
+	key := templateKey(rootPrefix, template)
+	if err := s.upload(ctx, key, template); err != nil {
+		return "", err
 	}
-	where := s3.EndpointParameters{Bucket: &s.bucket.Name, Region: new(s.bucket.API.Options().Region)}
-	endpoint, err := s3.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, where)
+	base, err := s.url(ctx)
 	if err != nil {
 		return "", err
 	}
-	return endpoint.URI.JoinPath(key).String(), nil
+	return base.JoinPath(key).String(), nil
+}
+
+// putNested stores a nested template under its digest, unless an earlier revision or another stack has.
+func (s Store) putNested(ctx context.Context, template []byte) error {
+	key := templateKey(nestedPrefix, template)
+	_, err := s.bucket.API.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket.Name, Key: &key})
+	if awserr.HasCode(err, "NotFound") {
+		return s.upload(ctx, key, template)
+	}
+	if err != nil {
+		return fmt.Errorf("look for %s: %w", s.bucket.URL(key), err)
+	}
+	return nil
+}
+
+func templateKey(prefix string, template []byte) string {
+	return prefix + stored.HexDigest(string(template), 16)
+}
+
+func (s Store) upload(ctx context.Context, key string, template []byte) error {
+	in := &s3.PutObjectInput{Bucket: &s.bucket.Name, Key: &key, Body: bytes.NewReader(template)}
+	if _, err := s.bucket.API.PutObject(ctx, in); err != nil {
+		return fmt.Errorf("upload the template to %s: %w", s.bucket.Name, err)
+	}
+	return nil
+}
+
+// url is the bucket's address for CloudFormation, whatever endpoint this function uses. It makes no call.
+func (s Store) url(ctx context.Context) (*url.URL, error) {
+	where := s3.EndpointParameters{Bucket: &s.bucket.Name, Region: new(s.bucket.API.Options().Region)}
+	endpoint, err := s3.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, where)
+	if err != nil {
+		return nil, fmt.Errorf("find the address of %s: %w", s.bucket.Name, err)
+	}
+	return &endpoint.URI, nil
 }
