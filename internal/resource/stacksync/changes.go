@@ -24,7 +24,7 @@ func revisionChange(thing, before, after string) plan.Change {
 // declarationChanges lists the properties that differ. nil is no declaration.
 //
 // Whoever can push to the source has the service role's powers, so a new source,
-// template or role widens, as do a new capability and permission to destroy resources.
+// template, parameter file or role widens, as do a new capability and permission to destroy resources.
 func declarationChanges(thing string, before, after *Declaration) []plan.Change {
 	var old, now Declaration
 	if before != nil {
@@ -42,13 +42,20 @@ func declarationChanges(thing string, before, after *Declaration) []plan.Change 
 	gainsCapability := slices.ContainsFunc(now.Settings.Capabilities, func(capability string) bool {
 		return !slices.Contains(old.Settings.Capabilities, capability)
 	})
+	allowsMore := slices.ContainsFunc(now.Settings.AllowDestructiveTo, func(resource string) bool {
+		return !slices.Contains(old.Settings.AllowDestructiveTo, resource)
+	})
 	return slices.Concat(
 		compare("Source", func(d Declaration) string { return sourceText(d.Source) }, true),
 		compare("TemplatePath", func(d Declaration) string { return d.Source.Path }, true),
+		compare("ParametersPath", func(d Declaration) string { return d.ParametersPath }, true),
 		compare("ServiceRoleArn", func(d Declaration) string { return d.Settings.RoleARN }, true),
 		compare("Capabilities", func(d Declaration) string { return listText(d.Settings.Capabilities) }, gainsCapability),
 		compare("AllowDestructiveChanges", func(d Declaration) string { return flagText(d.Settings.AllowDestructive) }, true),
+		compare("AllowDestructiveChangesTo",
+			func(d Declaration) string { return listText(d.Settings.AllowDestructiveTo) }, allowsMore),
 		parameterChanges(thing, old.Settings.Parameters, now.Settings.Parameters),
+		parametersFromChanges(thing, old.ParametersFrom, now.ParametersFrom),
 		tagChanges(thing, old.Settings.Tags, now.Settings.Tags),
 		compare("Outputs", func(d Declaration) string { return listText(d.Outputs) }, false),
 		compare("Interval", func(d Declaration) string { return intervalText(d.Interval) }, false),
@@ -79,6 +86,20 @@ func parameterChanges(thing string, before, after map[string]string) []plan.Chan
 	return changes
 }
 
+func parametersFromChanges(thing string, before, after map[string]StackOutput) []plan.Change {
+	text := func(from StackOutput) string {
+		if from == (StackOutput{}) {
+			return ""
+		}
+		return "output " + from.Output + " of " + from.Stack
+	}
+	var changes []plan.Change
+	for _, name := range differingKeys(before, after) {
+		changes = append(changes, plan.Compare(thing, "ParametersFrom."+name, text(before[name]), text(after[name]))...)
+	}
+	return changes
+}
+
 func tagChanges(thing string, before, after map[string]string) []plan.Change {
 	text := func(tags map[string]string, key string) string {
 		if value, set := tags[key]; !set || value != "" {
@@ -94,7 +115,7 @@ func tagChanges(thing string, before, after map[string]string) []plan.Change {
 }
 
 // differingKeys lists, in order, the keys that only one map has or whose values differ.
-func differingKeys(a, b map[string]string) []string {
+func differingKeys[V comparable](a, b map[string]V) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool {

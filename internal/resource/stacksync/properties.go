@@ -3,6 +3,7 @@ package stacksync
 import (
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/source"
+	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
 // Properties of a Custom::StackSync.
@@ -32,11 +34,25 @@ type Declaration struct {
 	WaitFor       []string       `json:"waitFor,omitempty"`
 	Suspend       bool           `json:"suspend,omitempty"`
 	TopicARN      string         `json:"topic,omitempty"`
+
+	ParametersPath string `json:"parametersPath,omitempty"`
+	// ParametersFrom is by parameter. Its stacks are in WaitFor too.
+	ParametersFrom map[string]StackOutput `json:"parametersFrom,omitempty"`
 }
+
+// StackOutput names an output of another stack.
+type StackOutput struct {
+	Stack  string `json:"stack"`
+	Output string `json:"output"`
+}
+
+const mostParameters = 200
 
 var (
 	alphanumeric = props.NewFormat(`[A-Za-z0-9]{1,255}`, "a name of letters and digits")
 	topicARN     = props.NewFormat(`arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]+(\.fifo)?`, "the ARN of an SNS topic")
+	typeOrID     = props.NewFormat(`[A-Za-z0-9]+(::[\w@-]+){1,3}|[A-Za-z0-9]+(/[A-Za-z0-9]+)*`,
+		"a resource type or a logical id, such as AWS::SQS::Queue, Queue or NestedStack/Queue")
 )
 
 func decode(o *props.Object) Properties {
@@ -51,6 +67,12 @@ func decode(o *props.Object) Properties {
 	}
 	if slices.Contains(p.WaitFor, p.StackName) {
 		o.Get("WaitForStacks").Failf("names the stack itself")
+	}
+	p.ParametersFrom = decodeParametersFrom(o.Get("ParametersFrom"), p)
+	for _, name := range slices.Sorted(maps.Keys(p.ParametersFrom)) {
+		if upstream := p.ParametersFrom[name].Stack; !slices.Contains(p.WaitFor, upstream) {
+			p.WaitFor = append(p.WaitFor, upstream)
+		}
 	}
 	if o.Get("RetryInterval").IsSet() && !o.Get("Interval").IsSet() {
 		o.Get("RetryInterval").Failf("needs Interval, without which nothing is scheduled")
@@ -76,7 +98,58 @@ func decodeDeclaration(o *props.Object) Declaration {
 		TopicARN:      o.Get("NotificationTopicArn").Match(topicARN),
 	}
 	d.Settings.Capabilities = decodeCapabilities(o.Get("Capabilities"))
+	d.Settings.AllowDestructiveTo = o.Get("AllowDestructiveChangesTo").Matches(typeOrID)
+	slices.Sort(d.Settings.AllowDestructiveTo)
+	d.ParametersPath = decodeParametersPath(o.Get("ParametersPath"), d.Source.Path)
 	return d
+}
+
+func decodeParametersPath(v props.Value, templatePath string) string {
+	given := v.Trimmed()
+	if given == "" {
+		return ""
+	}
+	clean := path.Clean(given)
+	switch {
+	case fetch.LeavesSource(clean):
+		v.Failf("%s leaves the source: give a path from its top, such as parameters/prod.json", props.Quote(given))
+	case clean == "." || strings.HasSuffix(given, "/"):
+		v.Failf("%s is a folder: name the parameter file", props.Quote(given))
+	case clean == templatePath:
+		v.Failf("%s is the template: name the parameter file", props.Quote(given))
+	}
+	return clean
+}
+
+// decodeParametersFrom checks the entries against the stack's name and its own parameters.
+func decodeParametersFrom(v props.Value, p Properties) map[string]StackOutput {
+	if !v.IsSet() {
+		return nil
+	}
+	outputs := map[string]StackOutput{}
+	for name, value := range v.Members() {
+		var from StackOutput
+		value.Object(func(o *props.Object) {
+			from.Stack = o.Require("Stack").Match(props.StackName)
+			from.Output = o.Require("Output").Match(alphanumeric)
+		})
+		_, alsoGiven := p.Settings.Parameters[name]
+		switch {
+		case !alphanumeric.Matches(name):
+			value.Failf("is not a parameter's name, which has only letters and digits")
+		case !value.IsSet():
+			value.Failf("needs Stack and Output")
+		case alsoGiven:
+			value.Failf("is in Parameters too: give it in one of the two")
+		case from.Stack != "" && from.Stack == p.StackName:
+			value.Failf("names the stack itself: a parameter can only come from another stack's output")
+		}
+		outputs[name] = from
+	}
+	if total := len(outputs) + len(p.Settings.Parameters); total > mostParameters {
+		v.Failf("makes %d parameters with Parameters; a stack takes %d", total, mostParameters)
+	}
+	return outputs
 }
 
 func decodeCapabilities(v props.Value) []string {
@@ -90,7 +163,7 @@ func decodeCapabilities(v props.Value) []string {
 
 // decodeParameters never quotes a value, which may be secret.
 func decodeParameters(v props.Value) map[string]string {
-	const most, longest = 200, 4096
+	const longest = 4096
 	parameters := map[string]string{}
 	for name, value := range v.Named("ParameterKey", "ParameterValue") {
 		parameters[name] = strings.Join(value.Texts(), ",")
@@ -100,8 +173,8 @@ func decodeParameters(v props.Value) map[string]string {
 			value.Failf("is longer than %d bytes", longest)
 		}
 	}
-	if len(parameters) > most {
-		v.Failf("has %d parameters; a stack takes %d", len(parameters), most)
+	if len(parameters) > mostParameters {
+		v.Failf("has %d parameters; a stack takes %d", len(parameters), mostParameters)
 	}
 	return parameters
 }
@@ -128,7 +201,13 @@ func (d Declaration) digest() string { return digestOf(d) }
 
 // inputsDigest identifies what, besides the revision, goes into a change set.
 func (d Declaration) inputsDigest() string {
-	return digestOf(Declaration{Source: d.Source, Settings: d.Settings, RandomStr: d.RandomStr})
+	return digestOf(Declaration{
+		Source:         d.Source,
+		Settings:       d.Settings,
+		RandomStr:      d.RandomStr,
+		ParametersPath: d.ParametersPath,
+		ParametersFrom: d.ParametersFrom,
+	})
 }
 
 // secrets are the parameter values, any of which may be secret.

@@ -37,13 +37,23 @@ type syncEvent struct {
 	StackName string
 	// IfDue is set by a tick, since an earlier one may have got there first.
 	IfDue bool
+	// Approve is the revision that may make the destructive changes for which it was refused.
+	Approve string `json:",omitempty"`
 }
 
 // Report is the result of Sync: the stacks that it synced.
 type Report struct{ Stacks []Status }
 
 func decodeSyncEvent(o *props.Object) syncEvent {
-	return syncEvent{StackName: o.Get("StackName").Match(props.StackName), IfDue: o.Get("IfDue").Bool()}
+	event := syncEvent{
+		StackName: o.Get("StackName").Match(props.StackName),
+		IfDue:     o.Get("IfDue").Bool(),
+		Approve:   o.Get("Approve").Trimmed(),
+	}
+	if event.Approve != "" && (!o.Get("StackName").IsSet() || event.IfDue) {
+		o.Get("Approve").Failf("is for one stack, now: give StackName, and no IfDue")
+	}
+	return event
 }
 
 func runSync(ctx context.Context, env awsenv.Env, event syncEvent) (Report, error) {
@@ -83,6 +93,9 @@ func (s *scheduledSync) Finish(ctx context.Context, err error) (plan.Result, err
 	neverBegan := errors.Is(err, errTaken) || errors.Is(err, errNotSynced) || errors.Is(err, plan.ErrPreview)
 	if neverBegan || s.record == nil {
 		return plan.Result{}, err
+	}
+	if errors.Is(err, errNotApproved) {
+		return plan.Result{}, errors.Join(err, s.close(ctx))
 	}
 	if err != nil && ctx.Err() == nil {
 		logs.From(ctx).Error("sync failed", "stack", s.name, "error", awserr.Explain(err))

@@ -22,6 +22,8 @@ type State struct {
 	Applied *Attempt `json:"applied,omitempty"`
 	// Failures are the different things that have failed since the last success, the latest last.
 	Failures []Attempt `json:"failures,omitempty"`
+	// Refused lists the destructive changes for which a revision was refused, until that no longer matters.
+	Refused *Refusal `json:"refused,omitempty"`
 	// Waiting says which stack the last sync waited for.
 	Waiting string    `json:"waiting,omitempty"`
 	Checked time.Time `json:"checked,omitzero"`
@@ -57,16 +59,21 @@ type Owner struct {
 type Attempt struct {
 	Revision string `json:"revision,omitempty"`
 	// InputsDigest identifies what else went into the change set.
-	InputsDigest string    `json:"recipe"`
-	At           time.Time `json:"at"`
-	Reason       string    `json:"reason,omitempty"`
+	InputsDigest string `json:"recipe"`
+	// OutputsDigest identifies the values of ParametersFrom, if there are any.
+	OutputsDigest string    `json:"outputs,omitempty"`
+	At            time.Time `json:"at"`
+	Reason        string    `json:"reason,omitempty"`
 	// Secrets are what a later sync must mask, if it is the one to see an open attempt fail.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
 // is reports whether two attempts are at the same revision, with the same inputs.
 func (a *Attempt) is(other Attempt) bool {
-	return a != nil && a.Revision == other.Revision && a.InputsDigest == other.InputsDigest
+	if a == nil {
+		return false
+	}
+	return a.Revision == other.Revision && a.InputsDigest == other.InputsDigest && a.OutputsDigest == other.OutputsDigest
 }
 
 func (o *Owner) String() string { return o.Stack + "/" + o.LogicalID }

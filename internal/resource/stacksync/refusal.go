@@ -1,0 +1,72 @@
+package stacksync
+
+import (
+	"errors"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/cfn/stack"
+)
+
+// approvalLifetime bounds an approval that waits for another stack, or for an Update to be repeated.
+const approvalLifetime = 24 * time.Hour
+
+// errNotApproved is for a Sync whose Approve has had no effect.
+var errNotApproved = errors.New("nothing was approved")
+
+// Refusal is the last attempt that the guard refused. It outlives the attempt's
+// failure, which the rollback of an Update forgets.
+type Refusal struct {
+	Revision      string                    `json:"revision"`
+	InputsDigest  string                    `json:"inputs"`
+	OutputsDigest string                    `json:"outputs,omitempty"`
+	Changes       []stack.DestructiveChange `json:"changes"`
+	// ApprovedAt is set from the approval until the attempt that uses it has ended.
+	ApprovedAt time.Time `json:"approvedAt,omitzero"`
+}
+
+// isOf reports whether the refusal is of the attempt's revision, with the same inputs.
+func (r *Refusal) isOf(a Attempt) bool {
+	return r != nil && a.is(Attempt{Revision: r.Revision, InputsDigest: r.InputsDigest, OutputsDigest: r.OutputsDigest})
+}
+
+func (r *Refusal) approved(now time.Time) bool {
+	return r != nil && !r.ApprovedAt.IsZero() && now.Sub(r.ApprovedAt) < approvalLifetime
+}
+
+// approvedChanges are the destructive changes that an attempt may make.
+func (s *State) approvedChanges(a Attempt, now time.Time) []stack.DestructiveChange {
+	if !s.Refused.isOf(a) || !s.Refused.approved(now) {
+		return nil
+	}
+	return s.Refused.Changes
+}
+
+// setApproval replaces the refusal, which clones of the state share. The zero time withdraws the approval.
+func (s *State) setApproval(at time.Time) {
+	refusal := *s.Refused
+	refusal.ApprovedAt = at
+	s.Refused = &refusal
+}
+
+// settleRefusal brings the refusal up to date with an attempt that has ended, with err or without.
+// An approval is used up however its attempt ends.
+func (s *State) settleRefusal(a Attempt, err error) {
+	earlier := s.Refused
+	ofOtherDeclaration := earlier != nil && earlier.InputsDigest != a.InputsDigest
+	refusal, refused := errors.AsType[stack.Refusal](err)
+	switch {
+	case ofOtherDeclaration && earlier.Revision == a.Revision && (err == nil || earlier.approved(a.At)):
+		// It is that of an Update, which may yet be repeated.
+	case refused:
+		s.Refused = &Refusal{
+			Revision:      a.Revision,
+			InputsDigest:  a.InputsDigest,
+			OutputsDigest: a.OutputsDigest,
+			Changes:       refusal.Changes,
+		}
+	case err == nil:
+		s.Refused = nil
+	case earlier.isOf(a):
+		s.setApproval(time.Time{})
+	}
+}
