@@ -23,7 +23,7 @@ const (
 	resumeDeployment actionKind = "resume"
 	// abandonDeployment deletes the open change set, or waits for it if it is being executed.
 	abandonDeployment actionKind = "abandon"
-	// deployRevision fetches the template, and deploys it through a change set.
+	// deployRevision fetches the templates, and deploys them through a change set.
 	deployRevision actionKind = "deploy"
 	// destroyStack deletes the stack.
 	destroyStack actionKind = "destroy"
@@ -41,6 +41,10 @@ type action struct {
 	// RevertsTo is the revision, if any, whose deployment takes the stack back to
 	// exactly what it was, and so may remove what was added since.
 	RevertsTo string
+	// FromOutputs are the parameters that other stacks' outputs give.
+	FromOutputs outputValues
+	// SkipIfUnchanged makes no change set if the revision gives the stack what the last one did.
+	SkipIfUnchanged bool
 
 	Deletion stack.Deletion
 

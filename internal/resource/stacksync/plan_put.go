@@ -91,7 +91,7 @@ func (p *planner) declare(owner ownership.Owner, want Properties) error {
 	me := p.facts.Found.owner(owner.ID())
 	waitsAnew := me == nil || !slices.Equal(me.WaitFor, want.WaitFor)
 	if waitsAnew {
-		if err := p.checkCycle(want.WaitFor); err != nil {
+		if err := p.checkCycle(want.Declaration); err != nil {
 			return err
 		}
 	}
@@ -176,6 +176,10 @@ func (p *planner) accept(application ownership.Application, d Declaration) {
 	p.state.dropOwner(id)
 	p.state.dropUndeclaredOwners()
 	p.state.Owners = append(p.state.Owners, me)
+
+	if !p.state.Refused.isUnder(d) {
+		p.state.Refused = nil
+	}
 
 	if application.Adopt {
 		for _, rivalID := range application.Rivals() {

@@ -3,6 +3,7 @@ package stacksync
 import (
 	"slices"
 
+	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/ownership"
 	"github.com/stackhand/stackhand/internal/plan"
 )
@@ -112,4 +113,46 @@ func (s *State) takeBackEvictions(id string, undo plan.UndoLog) {
 			rival.EvictedBy = laterAdopter
 		}
 	}
+}
+
+// reapplyAccepted makes sure of a declaration that was accepted earlier. It asks no
+// source, unless another declaration has reached the stack since.
+func (p *planner) reapplyAccepted(d Declaration) error {
+	if inForce := p.state.inForce(); inForce == nil || inForce.digest() != d.digest() {
+		return nil
+	}
+	p.resume(d)
+	if d.Suspend {
+		return nil
+	}
+	if p.state.Applied == nil || p.state.Applied.InputsDigest != d.inputsDigest() {
+		return p.sync(d)
+	}
+	if p.state.lastFailure() == nil && !p.adopt {
+		return nil
+	}
+
+	now, err := p.stack(p.name)
+	if err != nil {
+		return err
+	}
+	if p.adopt && now.ID != p.state.Trace.StackID {
+		return p.sync(d)
+	}
+	if stack.Usable(now.Status) {
+		p.dismissOtherFailures(d)
+	}
+	return nil
+}
+
+// dismissOtherFailures forgets what failed under other declarations. A bad commit
+// under this one is remembered, so that the schedule keeps to RetryInterval.
+func (p *planner) dismissOtherFailures(d Declaration) {
+	isOwn := func(a Attempt) bool { return a.InputsDigest == d.inputsDigest() }
+	if !slices.ContainsFunc(p.state.Failures, isOwn) {
+		p.succeed(d, *p.state.Applied)
+		return
+	}
+	p.state.forgetFailures(func(a Attempt) bool { return !isOwn(a) })
+	p.amend(p.note("failures of other declarations", "forgotten"))
 }

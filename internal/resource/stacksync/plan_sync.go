@@ -3,7 +3,6 @@ package stacksync
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/cfn/stack"
@@ -19,6 +18,9 @@ func planScheduled(f facts, event syncEvent) plan.Plan[action] {
 	if f.Found == nil {
 		return plan.Refuse[action](missingFact{Kind: factState})
 	}
+	if f.leasedElsewhere() && event.Approve != "" {
+		return plan.Refuse[action](fmt.Errorf("%w: another sync of this stack is running. Try again", errNotApproved))
+	}
 	if f.leasedElsewhere() {
 		return plan.Refuse[action](errTaken)
 	}
@@ -32,6 +34,9 @@ func planScheduled(f facts, event syncEvent) plan.Plan[action] {
 	p := newPlanner(f, event.StackName)
 	p.scheduled = true
 	p.forced = !event.IfDue
+	if event.Approve != "" {
+		return p.finish(p.approveAndSync(*d, event.Approve))
+	}
 	return p.finish(p.sync(*d))
 }
 
@@ -48,19 +53,30 @@ func (p *planner) sync(d Declaration) error {
 		return nil
 	}
 
-	revision, err := p.revision(d)
-	attempt := Attempt{Revision: revision, InputsDigest: d.inputsDigest(), At: p.facts.Now}
+	attempt, outputs, err := p.nextAttempt(d)
 	if err != nil {
 		return p.fail(d, attempt, err)
 	}
-	if err := p.reach(d, attempt); err != nil {
+	if err := p.reach(d, attempt, outputs); err != nil {
 		return p.fail(d, attempt, err)
 	}
 	return nil
 }
 
+// nextAttempt is what a sync would deploy now. With an error it has as much as is known.
+func (p *planner) nextAttempt(d Declaration) (Attempt, upstreamOutputs, error) {
+	revision, err := p.revision(d)
+	attempt := Attempt{Revision: revision, InputsDigest: d.inputsDigest(), At: p.facts.Now}
+	if err != nil {
+		return attempt, upstreamOutputs{}, err
+	}
+	outputs, err := p.upstreamOutputs(d)
+	attempt.OutputsDigest = outputs.values.digest()
+	return attempt, outputs, err
+}
+
 // reach deploys a revision, unless the stack has it or it is not yet time.
-func (p *planner) reach(d Declaration, a Attempt) error {
+func (p *planner) reach(d Declaration, a Attempt, outputs upstreamOutputs) error {
 	reached, err := p.hasReached(a)
 	if err != nil {
 		return err
@@ -76,6 +92,9 @@ func (p *planner) reach(d Declaration, a Attempt) error {
 	}
 
 	waiting, err := p.waitingFor(d, a.Revision)
+	if err == nil && waiting == "" && outputs.missing != nil {
+		waiting, err = p.waitingForOutput(outputs.missing)
+	}
 	if err != nil {
 		return err
 	}
@@ -94,8 +113,38 @@ func (p *planner) reach(d Declaration, a Attempt) error {
 		p.plan.Wait(plan.NoLimit, waiting)
 		p.state.Waiting = ""
 	}
-	p.deploy(deployRevision, d, a, changes)
+	p.keepDueIfApproved(a)
+	p.deploy(p.revisionAction(d, a, outputs.values), a, append(changes, p.outputChanges(a)...))
 	return nil
+}
+
+// revisionAction is the action that deploys an attempt afresh.
+func (p *planner) revisionAction(d Declaration, a Attempt, values outputValues) action {
+	result := action{Kind: deployRevision, Declaration: d, FromOutputs: values, SkipIfUnchanged: p.maySkip(a)}
+	if !p.state.outputsHaveMoved(a) { // or the same revision would not give the same stack
+		result.RevertsTo = p.revertsTo
+	}
+	return result
+}
+
+// maySkip reports whether only the revision's files could call for a change set. A sync by name
+// always makes one for a new revision, since a template can refer to things outside the source.
+func (p *planner) maySkip(a Attempt) bool {
+	applied := p.state.Applied
+	if p.forced || p.resumes || applied == nil || applied.InputsDigest != a.InputsDigest {
+		return false
+	}
+	now, err := p.stack(p.name)
+	return err == nil && now.ID == p.state.Trace.StackID && stack.Usable(now.Status)
+}
+
+// outputChanges shows that an output is why a stack is deployed, but not its value.
+func (p *planner) outputChanges(a Attempt) []plan.Change {
+	applied := p.state.Applied
+	if applied == nil || applied.InputsDigest != a.InputsDigest || applied.OutputsDigest == a.OutputsDigest {
+		return nil
+	}
+	return []plan.Change{plan.Secret(p.thing(), "values of ParametersFrom")}
 }
 
 // hasReached reports whether the attempt has been applied, to a stack that is still there and whole.
@@ -113,7 +162,7 @@ func (p *planner) hasReached(a Attempt) (bool, error) {
 }
 
 func (p *planner) tooSoonToRetry(d Declaration, a Attempt) bool {
-	if !p.scheduled || p.forced {
+	if !p.scheduled || p.forced || p.state.approvedChanges(a, p.facts.Now) != nil {
 		return false
 	}
 	earlier := p.state.failureOf(a)
@@ -166,27 +215,26 @@ func (p *planner) resume(d Declaration) {
 	if p.state.Applied == nil && p.state.Trace.Made {
 		changes = append(changes, plan.Created(p.thing()))
 	}
-	p.deploy(resumeDeployment, d, *open, changes)
+	p.deploy(action{Kind: resumeDeployment, Declaration: d}, *open, changes)
 }
 
 // deploy adds the step that takes the stack to a revision. Its Apply records the outcome.
-func (p *planner) deploy(kind actionKind, d Declaration, a Attempt, changes []plan.Change) {
+func (p *planner) deploy(step action, a Attempt, changes []plan.Change) {
 	changes = append(changes, revisionChange(p.thing(), p.state.appliedRevision(), a.Revision))
 	p.deploys = true
 	p.state.noteSuccess(recipient{}, a, true)
-	p.add(action{
-		Kind:        kind,
-		Declaration: d,
-		Adopt:       p.adopt,
-		Revision:    a.Revision,
-		RevertsTo:   p.revertsTo,
-		InRollback:  p.inRollback,
-	}, afterDeployment, changes...)
+	step.Adopt = p.adopt
+	step.Revision = a.Revision
+	step.InRollback = p.inRollback
+	p.add(step, afterDeployment, changes...)
 }
 
 // succeed records that the stack is where it should be, with no deployment.
 func (p *planner) succeed(d Declaration, a Attempt) {
 	a.At = p.facts.Now
+	if p.state.Refused.isUnder(d) {
+		p.state.Refused = nil
+	}
 	p.state.noteSuccess(recipient{Topic: d.TopicARN, StackName: p.name}, a, false)
 	p.amend(p.note("status", "recovered"))
 }
@@ -202,46 +250,4 @@ func (p *planner) fail(d Declaration, a Attempt, err error) error {
 	p.state.noteFailure(recipient{Topic: d.TopicARN, StackName: p.name}, a)
 	p.amend(p.note("last failure", a.Reason))
 	return atRevision(a.Revision, err)
-}
-
-// reapplyAccepted makes sure of a declaration that was accepted earlier. It asks no
-// source, unless another declaration has reached the stack since.
-func (p *planner) reapplyAccepted(d Declaration) error {
-	if inForce := p.state.inForce(); inForce == nil || inForce.digest() != d.digest() {
-		return nil
-	}
-	p.resume(d)
-	if d.Suspend {
-		return nil
-	}
-	if p.state.Applied == nil || p.state.Applied.InputsDigest != d.inputsDigest() {
-		return p.sync(d)
-	}
-	if p.state.lastFailure() == nil && !p.adopt {
-		return nil
-	}
-
-	now, err := p.stack(p.name)
-	if err != nil {
-		return err
-	}
-	if p.adopt && now.ID != p.state.Trace.StackID {
-		return p.sync(d)
-	}
-	if stack.Usable(now.Status) {
-		p.dismissOtherFailures(d)
-	}
-	return nil
-}
-
-// dismissOtherFailures forgets what failed under other declarations. A bad commit
-// under this one is remembered, so that the schedule keeps to RetryInterval.
-func (p *planner) dismissOtherFailures(d Declaration) {
-	isOwn := func(a Attempt) bool { return a.InputsDigest == d.inputsDigest() }
-	if !slices.ContainsFunc(p.state.Failures, isOwn) {
-		p.succeed(d, *p.state.Applied)
-		return
-	}
-	p.state.forgetFailures(func(a Attempt) bool { return !isOwn(a) })
-	p.amend(p.note("failures of other declarations", "forgotten"))
 }

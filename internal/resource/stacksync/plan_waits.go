@@ -15,30 +15,51 @@ func (p *planner) waitingFor(d Declaration, revision string) (string, error) {
 	if p.inRollback {
 		return "", nil
 	}
-	if err := p.checkCycle(d.WaitFor); err != nil {
+	if err := p.checkCycle(d); err != nil {
 		return "", err
 	}
 	for _, name := range d.WaitFor {
-		state, err := p.otherState(name)
-		if err != nil {
-			return "", err
-		}
-		now, err := p.facts.OtherStacks[name].get(missingFact{Kind: factOtherStack, Stack: name})
-		if err != nil {
-			return "", err
-		}
-		why, needsRepair := p.whyNotReady(now, state)
-		if why == "" && p.scheduled && lagsBehind(state, d, revision) {
-			why = "has not reached the same revision"
-		}
-		if needsRepair && !p.scheduled {
-			return "", fmt.Errorf("WaitForStacks names %s, which %s. Mend that first", name, why)
-		}
-		if why != "" {
-			return "waiting for the stack " + name + ", which " + why, nil
+		waiting, err := p.waitingForStack(d, revision, name)
+		if waiting != "" || err != nil {
+			return waiting, err
 		}
 	}
 	return "", nil
+}
+
+func (p *planner) waitingForStack(d Declaration, revision, name string) (string, error) {
+	state, now, err := p.otherStack(name)
+	if err != nil {
+		return "", err
+	}
+	property := "WaitForStacks"
+	if d.takesOutputsOf(name) {
+		property = "ParametersFrom"
+		if now.ID == "" && len(state.Owners) == 0 {
+			return "", nil // no sync is going to make it, so its outputs count as missing
+		}
+	}
+	why, needsRepair := p.whyNotReady(now, state)
+	if why == "" && p.scheduled && lagsBehind(state, d, revision) {
+		why = "has not reached the same revision"
+	}
+	if needsRepair && !p.scheduled {
+		return "", fmt.Errorf("%s names %s, which %s. Mend that first", property, name, why)
+	}
+	if why != "" {
+		return "waiting for the stack " + name + ", which " + why, nil
+	}
+	return "", nil
+}
+
+// otherStack asks for the state first, so that the stack and its outputs are no older.
+func (p *planner) otherStack(name string) (State, stack.Stack, error) {
+	state, err := p.otherState(name)
+	if err != nil {
+		return State{}, stack.Stack{}, err
+	}
+	now, err := p.facts.OtherStacks[name].get(missingFact{Kind: factOtherStack, Stack: name})
+	return state, now, err
 }
 
 func (p *planner) otherState(name string) (State, error) {
@@ -74,15 +95,23 @@ func lagsBehind(other State, d Declaration, revision string) bool {
 }
 
 // checkCycle follows what the stacks wait for, and fails if that leads back to this one.
-func (p *planner) checkCycle(waitFor []string) error {
-	return p.followWaits([]string{p.name}, waitFor, map[string]bool{})
+func (p *planner) checkCycle(d Declaration) error {
+	return p.followWaits(d, []string{p.name}, d.WaitFor, map[string]bool{})
 }
 
-func (p *planner) followWaits(path, next []string, seen map[string]bool) error {
+func cycleError(d Declaration, cycle []string) error {
+	property := "WaitForStacks"
+	if d.takesOutputsOf(cycle[1]) {
+		property = "ParametersFrom"
+	}
+	return fmt.Errorf("%s makes a cycle: %s", property, strings.Join(cycle, " waits for "))
+}
+
+func (p *planner) followWaits(d Declaration, path, next []string, seen map[string]bool) error {
 	for _, name := range next {
 		longer := append(slices.Clip(path), name)
 		if name == p.name {
-			return fmt.Errorf("WaitForStacks makes a cycle: %s", strings.Join(longer, " waits for "))
+			return cycleError(d, longer)
 		}
 		if seen[name] {
 			continue
@@ -93,7 +122,7 @@ func (p *planner) followWaits(path, next []string, seen map[string]bool) error {
 			return err
 		}
 		for _, owner := range state.Owners {
-			if err := p.followWaits(longer, owner.WaitFor, seen); err != nil {
+			if err := p.followWaits(d, longer, owner.WaitFor, seen); err != nil {
 				return err
 			}
 		}

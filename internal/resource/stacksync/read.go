@@ -161,7 +161,7 @@ func (s *syncer) resolve(ctx context.Context, spec source.Spec) (revision string
 	if err != nil {
 		return "", err
 	}
-	return s.source.Resolve(ctx)
+	return s.source.Resolve(ctx, s.record.Watch...)
 }
 
 func (s *syncer) describe(ctx context.Context, nameOrID string) *reading[stack.Stack] {

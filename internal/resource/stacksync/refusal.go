@@ -50,13 +50,14 @@ func (s *State) setApproval(at time.Time) {
 
 // settleRefusal brings the refusal up to date with an attempt that has ended, with err or without.
 // An approval is used up however its attempt ends.
-func (s *State) settleRefusal(a Attempt, err error) {
+func (s *State) settleRefusal(a Attempt, changed bool, err error) {
 	earlier := s.Refused
+	// The refusal of an Update, which may yet be repeated, holds for as long as the stack stays as it is.
 	ofOtherDeclaration := earlier != nil && earlier.InputsDigest != a.InputsDigest
 	refusal, refused := errors.AsType[stack.Refusal](err)
 	switch {
-	case ofOtherDeclaration && earlier.Revision == a.Revision && (err == nil || earlier.approved(a.At)):
-		// It is that of an Update, which may yet be repeated.
+	case ofOtherDeclaration && !changed && (!refused || earlier.approved(a.At)):
+		return
 	case refused:
 		s.Refused = &Refusal{
 			Revision:      a.Revision,
@@ -64,9 +65,12 @@ func (s *State) settleRefusal(a Attempt, err error) {
 			OutputsDigest: a.OutputsDigest,
 			Changes:       refusal.Changes,
 		}
-	case err == nil:
-		s.Refused = nil
-	case earlier.isOf(a):
+	case err != nil && earlier.isOf(a):
 		s.setApproval(time.Time{})
+	default:
+		s.Refused = nil
 	}
 }
+
+// isUnder reports whether the refusal is of an attempt with a declaration's inputs.
+func (r *Refusal) isUnder(d Declaration) bool { return r != nil && r.InputsDigest == d.inputsDigest() }

@@ -2,7 +2,7 @@
 // Git, S3 or an OCI registry.
 //
 // A Create or Update, a Delete and a scheduled sync each have a planner, in the
-// files plan_*.go. They share one Read (read.go) and one Apply (apply.go). A plan is
+// files plan_*.go. They share one Read (read.go) and one Apply (apply.go, deploy.go). A plan is
 // at the level of the declaration and the revision, since listing a stack's
 // resource changes takes a change set, which is a write.
 package stacksync

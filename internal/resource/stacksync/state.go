@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/base/stored"
 	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/ownership"
 )
@@ -22,6 +23,10 @@ type State struct {
 	Applied *Attempt `json:"applied,omitempty"`
 	// Failures are the different things that have failed since the last success, the latest last.
 	Failures []Attempt `json:"failures,omitempty"`
+	// EarlierOutputs is the OutputsDigest that was applied last under the inputs before Applied's.
+	EarlierOutputs string `json:"earlierOutputs,omitempty"`
+	// Watch has the files, besides the template, that an S3 source's revision was last made of.
+	Watch []string `json:"watch,omitempty"`
 	// Refused lists the destructive changes for which a revision was refused, until that no longer matters.
 	Refused *Refusal `json:"refused,omitempty"`
 	// Waiting says which stack the last sync waited for.
@@ -64,6 +69,8 @@ type Attempt struct {
 	OutputsDigest string    `json:"outputs,omitempty"`
 	At            time.Time `json:"at"`
 	Reason        string    `json:"reason,omitempty"`
+	// Fingerprint identifies the templates, parameters and tags that were deployed.
+	Fingerprint string `json:"fingerprint,omitempty"`
 	// Secrets are what a later sync must mask, if it is the one to see an open attempt fail.
 	Secrets []string `json:"secrets,omitempty"`
 }
@@ -74,6 +81,17 @@ func (a *Attempt) is(other Attempt) bool {
 		return false
 	}
 	return a.Revision == other.Revision && a.InputsDigest == other.InputsDigest && a.OutputsDigest == other.OutputsDigest
+}
+
+// fingerprint ties the digest of what was deployed to the attempt. The first release
+// keeps a member that it does not know, even when it records another attempt.
+func (a *Attempt) fingerprint(content string) string {
+	return stored.HexDigest(a.Revision+" "+a.InputsDigest+" "+content, 16)
+}
+
+// deployed reports whether the attempt is known to have deployed the content with this digest.
+func (a *Attempt) deployed(content string) bool {
+	return a != nil && a.Fingerprint == a.fingerprint(content)
 }
 
 func (o *Owner) String() string { return o.Stack + "/" + o.LogicalID }
@@ -197,6 +215,14 @@ func (s *State) appliedRevision() string {
 	return s.Applied.Revision
 }
 
+// outputsHaveMoved reports whether ParametersFrom gives an attempt other values than the stack had under its inputs.
+func (s *State) outputsHaveMoved(a Attempt) bool {
+	if s.Applied != nil && s.Applied.InputsDigest == a.InputsDigest {
+		return a.OutputsDigest != s.Applied.OutputsDigest
+	}
+	return a.OutputsDigest != "" && a.OutputsDigest != s.EarlierOutputs
+}
+
 // lastFailure is the last attempt, if it failed.
 func (s *State) lastFailure() *Attempt {
 	if len(s.Failures) == 0 {
@@ -230,6 +256,9 @@ func (s *State) noteSuccess(to recipient, a Attempt, changed bool) {
 		s.queue(to, "Succeeded", a)
 	}
 	s.Failures = nil
+	if s.Applied != nil && s.Applied.InputsDigest != a.InputsDigest {
+		s.EarlierOutputs = s.Applied.OutputsDigest
+	}
 	if !s.Applied.is(a) {
 		s.Applied = &a
 	}
