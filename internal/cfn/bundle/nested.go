@@ -18,7 +18,7 @@ import (
 const (
 	MaxNested      = 200
 	MaxDepth       = 20
-	MaxNestedBytes = 20 << 20
+	MaxNestedBytes = 10 << 20
 )
 
 // tree loads a template and those below it. Children come first, since their URLs go into the parent.

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +41,7 @@ func valuesOf(entries []entry) map[string]string {
 func ParseParameters(source []byte) (ParameterFile, error) {
 	root, err := template.ParseValue(source)
 	if err != nil {
-		return ParameterFile{}, withoutQuotations(err)
+		return ParameterFile{}, syntaxFault(source, err)
 	}
 	var file ParameterFile
 	switch {
@@ -58,15 +57,6 @@ func ParseParameters(source []byte) (ParameterFile, error) {
 		return ParameterFile{}, err
 	}
 	return file, nil
-}
-
-// withoutQuotations keeps only the line of the parser's error, whose text may quote the file.
-func withoutQuotations(err error) error {
-	fault, located := errors.AsType[*template.Error](err)
-	if !located {
-		return errors.New("it is not valid JSON or YAML")
-	}
-	return fmt.Errorf("line %d is not valid JSON or YAML, or repeats a key", fault.Line)
 }
 
 func faultAt(line int, format string, args ...any) error {

@@ -1,0 +1,5 @@
+Account: 0123
+Version: 1.10
+Public: no
+Zones: [a, b]
+Owner: Zoë
