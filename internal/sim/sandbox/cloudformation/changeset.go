@@ -1,7 +1,6 @@
 package cloudformation
 
 import (
-	"cmp"
 	"net/http"
 	"reflect"
 	"regexp"
@@ -16,7 +15,10 @@ import (
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 )
 
-const maxDescriptionLength = 1024
+const (
+	maxDescriptionLength = 1024
+	noChanges            = "The submitted information didn't contain changes. Submit different information to create a change set."
+)
 
 // validName is for stacks and change sets alike.
 var validName = regexp.MustCompile(`^[a-zA-Z][-a-zA-Z0-9]{0,127}$`)
@@ -33,7 +35,11 @@ var updatableStatuses = []types.StackStatus{
 
 type changeSet struct {
 	sdk.DescribeChangeSetOutput
+	stack            *stack
+	input            stackInput // of a root change set
+	capabilities     []types.Capability
 	content          stackContent
+	nested           []*changeSet
 	readyAt          time.Time // until then it is CREATE_IN_PROGRESS
 	validationErrors []types.OperationEvent
 }
@@ -54,6 +60,8 @@ func checkChangeSetInput(st *stack, in *sdk.CreateChangeSetInput) error {
 	switch {
 	case !namesValid || len(aws.ToString(in.Description)) > maxDescriptionLength:
 		return core.Invalid("Value at 'stackName', 'changeSetName' or 'description' failed to satisfy constraint")
+	case len(in.Tags) > core.TagQuota:
+		return core.Invalid("Value at 'tags' failed to satisfy constraint: Member must have length less than or equal to 50")
 	case creates && exists:
 		return core.Invalid("Stack [%s] already exists and cannot be created again with the changeSet [%s].", st.name, name)
 	case !creates && !exists:
@@ -75,61 +83,124 @@ func (s *Service) createChangeSet(req *core.Request, in *sdk.CreateChangeSetInpu
 	if err := checkServiceRole(identities, in.RoleARN); err != nil {
 		return nil, err
 	}
-	content, err := s.resolveContent(req, in)
+	source, err := s.templateSource(in)
 	if err != nil {
 		return nil, err
 	}
-	if st == nil {
-		st = s.addStack(req, *in.StackName)
+	input := stackInput{name: *in.StackName, source: source, parameters: in.Parameters, tags: in.Tags}
+	if in.Tags == nil && st != nil {
+		input.tags = st.content.tags
 	}
-	if in.Tags == nil {
-		content.tags = st.content.tags
+	r := resolver{req: req, objects: s.s3, previews: aws.ToBool(in.IncludeNestedStacks)}
+	content, err := r.resolve(input)
+	if err != nil {
+		return nil, err
+	}
+	// A transform runs after the call has returned, so what it needs fails the change set and not the call.
+	if err := checkCapability(content.capability, in.Capabilities); err != nil && !content.transformed {
+		return nil, err
+	}
+	if st == nil {
+		st = s.addStack(req, *in.StackName, nil)
 	}
 	set := newChangeSet(req, st, *in.ChangeSetName, content)
-	st.changeSets = append(st.changeSets, set)
+	set.input = input
+	set.capabilities = in.Capabilities
+	if r.previews {
+		s.addNestedChangeSets(req, set)
+	}
+	set.failIfFaulty()
 	return &sdk.CreateChangeSetOutput{Id: set.ChangeSetId, StackId: &st.id}, nil
 }
 
+// newChangeSet adds a change set to a stack.
 func newChangeSet(req *core.Request, st *stack, name string, content stackContent) *changeSet {
 	set := &changeSet{
 		DescribeChangeSetOutput: sdk.DescribeChangeSetOutput{
-			ChangeSetName:   &name,
-			ChangeSetId:     new(req.RegionalARN("cloudformation", "changeSet/"+name+"/"+req.NewUUID())),
-			StackId:         &st.id,
-			Status:          types.ChangeSetStatusCreateComplete,
-			ExecutionStatus: types.ExecutionStatusAvailable,
-			Changes:         content.changesFrom(st.content),
+			ChangeSetName:       &name,
+			ChangeSetId:         new(req.RegionalARN("cloudformation", "changeSet/"+name+"/"+req.NewUUID())),
+			StackId:             &st.id,
+			StackName:           &st.name,
+			Status:              types.ChangeSetStatusCreateComplete,
+			ExecutionStatus:     types.ExecutionStatusAvailable,
+			Parameters:          content.parameters,
+			Changes:             st.changesTo(content),
+			IncludeNestedStacks: new(false),
 		},
+		stack:            st,
 		content:          content,
 		readyAt:          req.Now.Add(req.Options.StackOperation / 10),
 		validationErrors: content.validationErrors(),
 	}
-	if reason := set.failureReason(st.content); reason != "" {
-		set.Status = types.ChangeSetStatusFailed
-		set.ExecutionStatus = types.ExecutionStatusUnavailable
-		set.StatusReason = &reason
-		set.Changes = nil
-	}
+	st.changeSets = append(st.changeSets, set)
 	return set
 }
 
+func (set *changeSet) fail(reason string) {
+	set.Status = types.ChangeSetStatusFailed
+	set.ExecutionStatus = types.ExecutionStatusUnavailable
+	set.StatusReason = &reason
+	set.Changes = nil
+}
+
+func (set *changeSet) failIfFaulty() {
+	if reason := set.failureReason(); reason != "" {
+		set.fail(reason)
+	}
+}
+
+func (set *changeSet) foundNoChanges() bool { return aws.ToString(set.StatusReason) == noChanges }
+
 // failureReason says why the change set cannot be created, or is empty.
-func (set *changeSet) failureReason(before stackContent) string {
+func (set *changeSet) failureReason() string {
+	if set.content.transformFault != "" {
+		return set.content.transformFault
+	}
+	if err := checkCapability(set.content.capability, set.capabilities); err != nil {
+		return core.AsError(err).Message
+	}
 	if len(set.validationErrors) > 0 {
 		return "The following hook(s)/validation failed: [AWS::EarlyValidation::ResourceExistenceCheck]. " +
 			"To troubleshoot Early Validation errors, use the DescribeEvents API."
 	}
+	if reason := set.content.unrecognizedTypes(); reason != "" {
+		return reason
+	}
+	if reason := set.nestedFailure(); reason != "" {
+		return reason
+	}
+	if set.changesNothing() {
+		return noChanges
+	}
+	return ""
+}
+
+// changesNothing is never true of a stack with nested stacks, unless the change set has looked inside them.
+func (set *changeSet) changesNothing() bool {
+	before := set.stack.content
 	after := set.content
+	if set.ParentChangeSetId != nil && before.source == "" { // a nested stack is made even if it is empty
+		return false
+	}
+	unchangedNested := 0
 	for _, resource := range after.resources {
-		if strings.HasPrefix(resource.kind, "AWS::Nonesuch::") {
-			return "Unrecognized resource types: [" + resource.kind + "]"
+		if set.leavesNestedAlone(resource) {
+			unchangedNested++
 		}
 	}
 	sameTags := len(after.tags)+len(before.tags) == 0 || reflect.DeepEqual(after.tags, before.tags)
-	if len(set.Changes) == 0 && sameTags && reflect.DeepEqual(after.outputs, before.outputs) {
-		return "The submitted information didn't contain changes. Submit different information to create a change set."
+	return len(set.Changes) == unchangedNested && sameTags && reflect.DeepEqual(after.outputs, before.outputs)
+}
+
+// leavesNestedAlone reports whether a resource is a nested stack that is declared as before and has no changes.
+func (set *changeSet) leavesNestedAlone(resource stackResource) bool {
+	if resource.nested == nil || !resource.sameAs(set.stack.content.resource(resource.name)) {
+		return false
 	}
-	return ""
+	child := set.stack.child(resource.name)
+	return slices.ContainsFunc(set.nested, func(nested *changeSet) bool {
+		return nested.stack == child && nested.foundNoChanges()
+	})
 }
 
 // findChangeSet finds a change set by its ARN or, until it has been executed, by its name and stack.
@@ -184,44 +255,17 @@ func wrongChangeSetStatus(set *changeSet, verb string) error {
 		"ChangeSet [%s] cannot be %s in its current status of [%s]", *set.ChangeSetId, verb, set.ExecutionStatus)
 }
 
-func (s *Service) executeChangeSet(
-	req *core.Request, in *sdk.ExecuteChangeSetInput,
-) (*sdk.ExecuteChangeSetOutput, error) {
-	st, set, err := s.findChangeSet(req.Region, in.StackName, aws.ToString(in.ChangeSetName))
-	if err != nil {
-		return nil, err
-	}
-	available := set.ExecutionStatus == types.ExecutionStatusAvailable && !req.Now.Before(set.readyAt)
-	if !available || st.pending != nil {
-		return nil, wrongChangeSetStatus(set, "executed")
-	}
-	kind := stackUpdate
-	if st.status() == types.StackStatusReviewInProgress {
-		kind = stackCreate
-	}
-	var slowest time.Duration
-	for _, resource := range set.content.changedFrom(st.content) {
-		slowest = max(slowest, resource.takes)
-	}
-	takes := cmp.Or(slowest, req.Options.StackOperation)
-
-	set.ExecutionStatus = types.ExecutionStatusExecuteInProgress
-	// Executing one change set deletes those that are still open.
-	st.changeSets = slices.DeleteFunc(st.changeSets, func(other *changeSet) bool { return !other.executed() })
-	st.begin(req, types.StackStatus(kind.verb+"_IN_PROGRESS"), takes, func(end *core.Request) {
-		st.finishExecution(end, set, kind)
-	})
-	return &sdk.ExecuteChangeSetOutput{}, nil
-}
-
 func (s *Service) deleteChangeSet(req *core.Request, in *sdk.DeleteChangeSetInput) (*sdk.DeleteChangeSetOutput, error) {
-	st, set, err := s.findChangeSet(req.Region, in.StackName, aws.ToString(in.ChangeSetName))
+	_, set, err := s.findChangeSet(req.Region, in.StackName, aws.ToString(in.ChangeSetName))
 	if err != nil {
 		return nil, err
+	}
+	if set.ParentChangeSetId != nil {
+		return nil, core.Invalid("Nested change set must be deleted from the root change set")
 	}
 	if set.executed() || req.Now.Before(set.readyAt) {
 		return nil, wrongChangeSetStatus(set, "deleted")
 	}
-	st.changeSets = slices.DeleteFunc(st.changeSets, func(other *changeSet) bool { return other == set })
+	set.discard(req)
 	return &sdk.DeleteChangeSetOutput{}, nil
 }

@@ -4,6 +4,9 @@
 // A stack provisions nothing. Its template says what becomes of a resource:
 //
 //	Metadata: {Sandbox: {Invalid: why, FailsWith: why, RollbackFails: 1, DeleteFails: why, Takes: 20m}}
+//
+// With ExecutionNeeds: CAPABILITY_IAM, ExecuteChangeSet refuses a change set that lacks the capability. On a
+// nested stack, Preview: FalseReplacements or Preview: Fails spoils a change set that has IncludeNestedStacks.
 package cloudformation
 
 import (

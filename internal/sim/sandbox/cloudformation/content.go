@@ -18,19 +18,27 @@ type stackContent struct {
 	outputs    []types.Output
 	tags       []types.Tag
 	parameters []types.Parameter // with those that are NoEcho masked
+
+	capability     types.Capability // that its own resources need
+	transformed    bool
+	processed      string // the template as AWS::LanguageExtensions leaves it
+	transformFault string // why that failed
 }
 
 type stackResource struct {
-	name string // the logical id
-	kind string
-	body template.Value
+	name   string // the logical id
+	kind   string
+	body   template.Value
+	nested *nestedStack // of an AWS::CloudFormation::Stack
 
 	// What its Metadata tells the sandbox to do.
-	invalid       string // why early validation refuses it
-	failsWith     string // why its create or update fails
-	deleteFails   string // why its delete fails
-	rollbackFails int    // how many more times its rollback fails
-	takes         time.Duration
+	invalid        string // why early validation refuses it
+	failsWith      string // why its create or update fails
+	deleteFails    string // why its delete fails
+	rollbackFails  int    // how many more times its rollback fails
+	takes          time.Duration
+	preview        string           // what IncludeNestedStacks gets wrong about it
+	executionNeeds types.Capability // without which ExecuteChangeSet refuses
 }
 
 func newStackResource(declared template.Resource, body template.Value) stackResource {
@@ -38,14 +46,16 @@ func newStackResource(declared template.Resource, body template.Value) stackReso
 	rollbackFails, _ := strconv.Atoi(script.Get("RollbackFails").Text)
 	takes, _ := time.ParseDuration(script.Get("Takes").Text)
 	return stackResource{
-		name:          declared.LogicalID,
-		kind:          declared.Type,
-		body:          body,
-		invalid:       script.Get("Invalid").Text,
-		failsWith:     script.Get("FailsWith").Text,
-		deleteFails:   script.Get("DeleteFails").Text,
-		rollbackFails: rollbackFails,
-		takes:         takes,
+		name:           declared.LogicalID,
+		kind:           declared.Type,
+		body:           body,
+		invalid:        script.Get("Invalid").Text,
+		failsWith:      script.Get("FailsWith").Text,
+		deleteFails:    script.Get("DeleteFails").Text,
+		rollbackFails:  rollbackFails,
+		takes:          takes,
+		preview:        script.Get("Preview").Text,
+		executionNeeds: types.Capability(script.Get("ExecutionNeeds").Text),
 	}
 }
 
@@ -74,60 +84,37 @@ func (c stackContent) validationErrors() []types.OperationEvent {
 	return events
 }
 
-// changedFrom lists the resources that are new or different.
+// nestedContent is that of a nested stack. It is empty for any other logical id.
+func (c stackContent) nestedContent(name string) stackContent {
+	resource := c.resource(name)
+	if resource == nil || resource.nested == nil {
+		return stackContent{}
+	}
+	return resource.nested.content
+}
+
+// unrecognizedTypes is the complaint about a type that does not exist, or empty.
+func (c stackContent) unrecognizedTypes() string {
+	for _, resource := range c.resources {
+		if strings.HasPrefix(resource.kind, "AWS::Nonesuch::") {
+			return "Unrecognized resource types: [" + resource.kind + "]"
+		}
+	}
+	return ""
+}
+
+func (r stackResource) sameAs(old *stackResource) bool {
+	return old != nil && bytes.Equal(old.body.JSON(), r.body.JSON())
+}
+
+// changedFrom lists the resources that are new or different. Every nested stack is
+// among them, since its template may have changed behind the same address.
 func (c stackContent) changedFrom(before stackContent) []stackResource {
 	var changed []stackResource
 	for _, resource := range c.resources {
-		old := before.resource(resource.name)
-		if old == nil || !bytes.Equal(old.body.JSON(), resource.body.JSON()) {
+		if resource.nested != nil || !resource.sameAs(before.resource(resource.name)) {
 			changed = append(changed, resource)
 		}
 	}
 	return changed
-}
-
-// changesFrom lists a change set's changes.
-func (c stackContent) changesFrom(before stackContent) []types.Change {
-	var changes []types.Change
-	for _, resource := range c.changedFrom(before) {
-		old := before.resource(resource.name)
-		if old == nil {
-			changes = append(changes, resource.change(types.ChangeActionAdd, ""))
-		} else {
-			changes = append(changes, resource.change(types.ChangeActionModify, resource.replacementOf(old)))
-		}
-	}
-	for _, old := range before.resources {
-		if c.resource(old.name) == nil {
-			changes = append(changes, old.change(types.ChangeActionRemove, ""))
-		}
-	}
-	return changes
-}
-
-// replacementOf says that a resource is replaced if a name or an identifier among its properties changes.
-func (r stackResource) replacementOf(old *stackResource) types.Replacement {
-	if r.kind == "AWS::CDK::Metadata" {
-		return types.ReplacementConditional
-	}
-	properties := r.body.Get("Properties")
-	for _, key := range properties.Keys {
-		identifies := strings.HasSuffix(key, "Name") || strings.HasSuffix(key, "Identifier")
-		if identifies && properties.Get(key).Text != old.body.Get("Properties", key).Text {
-			return types.ReplacementTrue
-		}
-	}
-	return types.ReplacementFalse
-}
-
-func (r stackResource) change(action types.ChangeAction, replacement types.Replacement) types.Change {
-	return types.Change{
-		Type: types.ChangeTypeResource,
-		ResourceChange: &types.ResourceChange{
-			Action:            action,
-			LogicalResourceId: &r.name,
-			ResourceType:      &r.kind,
-			Replacement:       replacement,
-		},
-	}
 }

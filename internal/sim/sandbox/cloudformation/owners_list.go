@@ -33,6 +33,8 @@ func (s *Service) listStacks(req *core.Request, in *sdk.ListStacksInput) (*sdk.L
 			StackId:     view.StackId,
 			StackName:   view.StackName,
 			StackStatus: view.StackStatus,
+			ParentId:    view.ParentId,
+			RootId:      view.RootId,
 		})
 	}
 	page, next, err := core.Page(req, summaries, in.NextToken, nil, stackPages)

@@ -87,7 +87,9 @@ func (s *Service) listStackResources(
 		for _, logicalID := range slices.Sorted(maps.Keys(played.resources)) {
 			resources = append(resources, played.resources[logicalID])
 		}
-	} else if s.findStack(req.Region, in.StackName) == nil {
+	} else if st := s.findStack(req.Region, in.StackName); st != nil {
+		resources = st.resourceSummaries()
+	} else {
 		return nil, noSuchStack(in.StackName)
 	}
 	page, next, err := core.Page(req, resources, in.NextToken, nil, stackPages)

@@ -53,9 +53,23 @@ func (s *Service) getTemplate(req *core.Request, in *sdk.GetTemplateInput) (*sdk
 	if played := s.findPlayed(req.Region, in.StackName); played != nil {
 		return &sdk.GetTemplateOutput{TemplateBody: new(played.template)}, nil
 	}
+	if in.ChangeSetName != nil {
+		_, set, err := s.findChangeSet(req.Region, in.StackName, *in.ChangeSetName)
+		if err != nil {
+			return nil, err
+		}
+		return set.content.templateAt(in.TemplateStage), nil
+	}
 	st := s.findStack(req.Region, in.StackName)
 	if st == nil {
 		return nil, noSuchStack(in.StackName)
 	}
-	return &sdk.GetTemplateOutput{TemplateBody: new(st.content.source)}, nil
+	return st.content.templateAt(in.TemplateStage), nil
+}
+
+func (c stackContent) templateAt(stage types.TemplateStage) *sdk.GetTemplateOutput {
+	if stage == types.TemplateStageOriginal || c.processed == "" {
+		return &sdk.GetTemplateOutput{TemplateBody: &c.source}
+	}
+	return &sdk.GetTemplateOutput{TemplateBody: &c.processed}
 }

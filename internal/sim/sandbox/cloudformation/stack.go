@@ -26,6 +26,9 @@ type stack struct {
 	changeSets []*changeSet
 	protected  bool // against termination
 
+	parent   *stack
+	children map[string]*stack // by logical id
+
 	pending *pendingOperation
 	failed  *stackResource // the resource that caused the last rollback
 }
@@ -71,10 +74,10 @@ func (s *Service) findStack(region string, nameOrID *string) *stack {
 	return nil
 }
 
-func (s *Service) addStack(req *core.Request, name string) *stack {
+func (s *Service) addStack(req *core.Request, name string, parent *stack) *stack {
 	number := 1000 + len(s.stacks[req.Region])
 	resource := fmt.Sprintf("stack/%s/%08d-0000-4000-8000-000000000000", name, number)
-	st := &stack{name: name, id: req.RegionalARN("cloudformation", resource)}
+	st := &stack{name: name, id: req.RegionalARN("cloudformation", resource), parent: parent}
 	s.stacks[req.Region] = append(s.stacks[req.Region], st)
 	st.setStatus(req, types.StackStatusReviewInProgress, "User Initiated")
 	return st
@@ -84,7 +87,7 @@ func (s *Service) addStack(req *core.Request, name string) *stack {
 func (s *Service) PutStack(req *core.Request, name string, status types.StackStatus) {
 	st := s.findStack(req.Region, &name)
 	if st == nil {
-		st = s.addStack(req, name)
+		st = s.addStack(req, name, nil)
 	}
 	st.setStatus(req, status, "")
 }
@@ -116,6 +119,24 @@ func (s *Service) describeStacks(req *core.Request, in *sdk.DescribeStacksInput)
 	return &sdk.DescribeStacksOutput{Stacks: []types.Stack{view}}, nil
 }
 
+func (st *stack) resourceSummaries() []types.StackResourceSummary {
+	var summaries []types.StackResourceSummary
+	status := types.ResourceStatusCreateComplete
+	if st.deleted() {
+		status = types.ResourceStatusDeleteComplete
+	}
+	for _, resource := range st.content.resources {
+		summaries = append(summaries, types.StackResourceSummary{
+			LogicalResourceId:    &resource.name,
+			PhysicalResourceId:   new(st.physicalID(resource.name)),
+			ResourceType:         &resource.kind,
+			ResourceStatus:       status,
+			LastUpdatedTimestamp: st.events[0].Timestamp,
+		})
+	}
+	return summaries
+}
+
 func (s *Service) describeStackEvents(
 	req *core.Request, in *sdk.DescribeStackEventsInput,
 ) (*sdk.DescribeStackEventsOutput, error) {
@@ -134,8 +155,11 @@ func (s *Service) continueUpdateRollback(
 	if st == nil || st.status() != types.StackStatusUpdateRollbackFailed {
 		return nil, core.Invalid("ContinueUpdateRollback cannot be called from current stack status")
 	}
+	if st.parent != nil {
+		return nil, core.Invalid("ContinueUpdateRollback cannot be invoked on child stacks")
+	}
 	st.begin(req, types.StackStatusUpdateRollbackInProgress, req.Options.StackOperation, func(end *core.Request) {
-		st.finishRollback(end, stackUpdate)
+		s.finishRollback(end, st, stackUpdate)
 	})
 	return &sdk.ContinueUpdateRollbackOutput{}, nil
 }

@@ -15,18 +15,6 @@ type pendingOperation struct {
 	finish func(*core.Request)
 }
 
-// executionKind has the words that differ between a create and an update.
-type executionKind struct {
-	verb      string // begins the statuses of the execution
-	rollback  string // begins the statuses of its rollback
-	cancelled string // the reason given for the other resources when one fails
-}
-
-var (
-	stackCreate = executionKind{verb: "CREATE", rollback: "ROLLBACK", cancelled: "Resource creation cancelled"}
-	stackUpdate = executionKind{verb: "UPDATE", rollback: "UPDATE_ROLLBACK", cancelled: "Resource update cancelled"}
-)
-
 // FinishStackOperations ends the Region's stack operations that have fallen due.
 func (s *Service) FinishStackOperations(req *core.Request) {
 	for _, st := range s.stacks[req.Region] {
@@ -57,17 +45,21 @@ func (st *stack) setStatus(req *core.Request, status types.StackStatus, reason s
 		Parameters:        st.content.parameters,
 		ChangeSetId:       st.views.Latest().ChangeSetId,
 	}
+	if st.parent != nil {
+		view.ParentId = &st.parent.id
+		view.RootId = &st.root().id
+	}
 	for _, set := range st.changeSets {
 		if set.ExecutionStatus == types.ExecutionStatusExecuteInProgress {
 			view.ChangeSetId = set.ChangeSetId
 		}
 	}
 	st.views.Write(req, view)
-	st.addEvent(req, stackResource{name: st.name, kind: "AWS::CloudFormation::Stack"}, string(status), reason)
+	st.addEvent(req, stackResource{name: st.name, kind: stackType}, string(status), reason)
 }
 
 func (st *stack) addEvent(req *core.Request, resource stackResource, status, reason string) {
-	physicalID := st.name + "-" + resource.name
+	physicalID := st.physicalID(resource.name)
 	if resource.name == st.name {
 		physicalID = st.id
 	}
@@ -84,48 +76,39 @@ func (st *stack) addEvent(req *core.Request, resource stackResource, status, rea
 	})
 }
 
-// finishExecution gives the stack the change set's content, or rolls back if a changed resource fails.
-func (st *stack) finishExecution(req *core.Request, set *changeSet, kind executionKind) {
-	changed := set.content.changedFrom(st.content)
-	first := slices.IndexFunc(changed, func(r stackResource) bool { return r.failsWith != "" })
-	if first < 0 {
-		st.content = set.content
-		st.setStatus(req, types.StackStatus(kind.verb+"_COMPLETE"), "")
-		set.ExecutionStatus = types.ExecutionStatusExecuteComplete
-		return
-	}
-	failed := changed[first]
-	st.failed = &failed
-	st.addEvent(req, failed, kind.verb+"_FAILED", failed.failsWith)
-	for i, other := range changed {
-		if i != first {
-			st.addEvent(req, other, kind.verb+"_FAILED", kind.cancelled)
-		}
-	}
-	reason := "The following resource(s) failed: [" + failed.name + "]."
-	st.setStatus(req, types.StackStatus(kind.rollback+"_IN_PROGRESS"), reason)
-	st.finishRollback(req, kind)
-	set.ExecutionStatus = types.ExecutionStatusExecuteFailed
-}
-
-func (st *stack) finishRollback(req *core.Request, kind executionKind) {
-	if st.failed == nil || st.failed.rollbackFails == 0 {
-		st.setStatus(req, types.StackStatus(kind.rollback+"_COMPLETE"), "")
-		return
-	}
-	st.failed.rollbackFails--
-	st.addEvent(req, *st.failed, "UPDATE_FAILED", "It could not be put back")
-	st.setStatus(req, types.StackStatus(kind.rollback+"_FAILED"), "")
-}
-
 func (st *stack) finishDelete(req *core.Request) {
 	for _, resource := range st.content.resources {
-		if resource.deleteFails != "" {
-			st.addEvent(req, resource, "DELETE_FAILED", resource.deleteFails)
+		reason := resource.deleteFails
+		if reason == "" {
+			reason = st.deleteChild(req, resource)
+		}
+		if reason != "" {
+			st.addEvent(req, resource, "DELETE_FAILED", reason)
 			st.setStatus(req, types.StackStatusDeleteFailed, "")
 			return
 		}
 	}
+	for _, logicalID := range core.SortedKeys(st.children) {
+		onlyPreviewed := st.content.resource(logicalID) == nil
+		if child := st.child(logicalID); child != nil && onlyPreviewed {
+			child.finishDelete(req)
+		}
+	}
 	st.changeSets = nil
 	st.setStatus(req, types.StackStatusDeleteComplete, "")
+}
+
+// deleteChild deletes the nested stack behind a resource, if there is one and it is not retained.
+// It returns why that failed, or nothing.
+func (st *stack) deleteChild(req *core.Request, resource stackResource) string {
+	child := st.child(resource.name)
+	if child == nil || resource.removalPolicy() == types.PolicyActionRetain {
+		return ""
+	}
+	child.setStatus(req, types.StackStatusDeleteInProgress, "User Initiated")
+	child.finishDelete(req)
+	if !child.deleted() {
+		return "Embedded stack " + child.id + " was not successfully deleted"
+	}
+	return ""
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	sdk "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -14,47 +13,29 @@ import (
 	"github.com/stackhand/stackhand/internal/sim/sandbox/s3"
 )
 
-const maxInlineTemplateBytes = 51200
+const (
+	maxInlineTemplateBytes = 51200
+	maxResources           = 500
+	maxParameters          = 200
+	maxParameterBytes      = 4096
+	maxOutputs             = 200
+)
 
 func formatError(err error) error {
 	return core.Invalid("Template format error: %v", err)
 }
 
-// resolveContent reads a change set's template, and resolves it with the parameters.
-func (s *Service) resolveContent(req *core.Request, in *sdk.CreateChangeSetInput) (stackContent, error) {
-	source, err := s.templateSource(in)
-	if err != nil {
-		return stackContent{}, err
+func checkQuotas(t *template.Template) error {
+	switch {
+	case len(t.Resources) > maxResources:
+		return core.Invalid("Template format error: Number of resources, %d, is greater than maximum allowed, %d",
+			len(t.Resources), maxResources)
+	case len(t.Root.Get("Parameters").Keys) > maxParameters:
+		return core.Invalid("Template format error: Parameter count is greater than max allowed %d", maxParameters)
+	case len(t.Root.Get("Outputs").Keys) > maxOutputs:
+		return core.Invalid("Template format error: Outputs count is greater than max allowed %d", maxOutputs)
 	}
-	parsed, err := template.Parse(source)
-	if err != nil {
-		return stackContent{}, formatError(err)
-	}
-	declared := parsed.Root.Get("Parameters")
-	given, err := givenParameters(declared, in.Parameters)
-	if err != nil {
-		return stackContent{}, err
-	}
-	content := stackContent{source: string(source), tags: in.Tags}
-	content.parameters, err = effectiveParameters(declared, given)
-	if err != nil {
-		return stackContent{}, err
-	}
-	if err := checkCapabilities(parsed.Resources, in.Capabilities); err != nil {
-		return stackContent{}, err
-	}
-
-	scope := &template.Scope{Template: parsed, Parameters: given}
-	scope.Stack, _ = arn.Parse(req.RegionalARN("cloudformation", "stack/"+*in.StackName+"/id"))
-	content.resources, err = resolveResources(scope)
-	if err != nil {
-		return stackContent{}, formatError(err)
-	}
-	content.outputs, err = resolveOutputs(scope)
-	if err != nil {
-		return stackContent{}, formatError(err)
-	}
-	return content, nil
+	return nil
 }
 
 func (s *Service) templateSource(in *sdk.CreateChangeSetInput) ([]byte, error) {
@@ -82,6 +63,9 @@ func givenParameters(declared template.Value, given []types.Parameter) (map[stri
 			return nil, core.Invalid("Parameters: [%s] do not exist in the template", name)
 		}
 		values[name] = aws.ToString(parameter.ParameterValue)
+		if len(values[name]) > maxParameterBytes {
+			return nil, core.Invalid("Template format error: Parameter '%s' is longer than %d bytes", name, maxParameterBytes)
+		}
 	}
 	return values, nil
 }
@@ -111,61 +95,42 @@ func effectiveParameters(declared template.Value, given map[string]string) ([]ty
 	return parameters, nil
 }
 
-func checkCapabilities(resources []template.Resource, capabilities []types.Capability) error {
-	if slices.Contains(capabilities, types.CapabilityCapabilityNamedIam) {
-		return nil
-	}
+// neededCapability is the capability that covers all of the resources, or empty.
+func neededCapability(resources []template.Resource) types.Capability {
+	var needed types.Capability
 	for _, resource := range resources {
 		entity, isIAM := strings.CutPrefix(resource.Type, "AWS::IAM::")
 		if !isIAM {
 			continue
 		}
-		needed := types.CapabilityCapabilityIam
 		if resource.Body.Get("Properties", entity+"Name").Kind != template.Absent {
-			needed = types.CapabilityCapabilityNamedIam
+			return types.CapabilityCapabilityNamedIam
 		}
-		if !slices.Contains(capabilities, needed) {
-			return core.BadRequest("InsufficientCapabilitiesException", "Requires capabilities : [%s]", needed)
+		needed = types.CapabilityCapabilityIam
+	}
+	return needed
+}
+
+func checkCapability(needed types.Capability, given []types.Capability) error {
+	coveredByNamed := needed == types.CapabilityCapabilityIam && slices.Contains(given, types.CapabilityCapabilityNamedIam)
+	if needed == "" || coveredByNamed || slices.Contains(given, needed) {
+		return nil
+	}
+	return core.BadRequest("InsufficientCapabilitiesException", "Requires capabilities : [%s]", needed)
+}
+
+// checkCapabilitiesToExecute finds what making the change set did not: the needs of nested stacks, and scripted ones.
+func checkCapabilitiesToExecute(content stackContent, given []types.Capability) error {
+	for _, resource := range content.allResources() {
+		if err := checkCapability(resource.executionNeeds, given); err != nil {
+			return err
+		}
+		if resource.nested == nil {
+			continue
+		}
+		if err := checkCapability(resource.nested.content.capability, given); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// resolveIfWanted resolves a resource or an output, unless its condition is false.
-func resolveIfWanted(scope *template.Scope, declared template.Value) (template.Value, bool, error) {
-	wanted, err := scope.Condition(declared.Get("Condition"))
-	if err != nil || !wanted {
-		return template.Value{}, false, err
-	}
-	resolved, err := scope.Resolve(declared)
-	return resolved, true, err
-}
-
-func resolveResources(scope *template.Scope) ([]stackResource, error) {
-	var resources []stackResource
-	for _, declared := range scope.Template.Resources {
-		body, wanted, err := resolveIfWanted(scope, declared.Body)
-		if err != nil {
-			return nil, err
-		}
-		if wanted {
-			resources = append(resources, newStackResource(declared, body))
-		}
-	}
-	return resources, nil
-}
-
-func resolveOutputs(scope *template.Scope) ([]types.Output, error) {
-	declared := scope.Template.Root.Get("Outputs")
-	var outputs []types.Output
-	for i, name := range declared.Keys {
-		output, wanted, err := resolveIfWanted(scope, declared.Items[i])
-		if err != nil {
-			return nil, err
-		}
-		if wanted {
-			outputs = append(outputs, types.Output{OutputKey: &name, OutputValue: new(output.Get("Value").Text)})
-		}
-	}
-	return outputs, nil
 }
