@@ -14,46 +14,77 @@ import (
 // levelCost is charged for each level of a chain, so that a chain of tiny deltas cannot fill the stack.
 const levelCost = 4096
 
-var errNotFromBase = errors.New("the object is not made from this base")
+// chain is an object, and how it is made: by applying a delta to base or, if base is nil, by inflating it.
+type chain struct {
+	stored packObject
+	id     plumbing.Hash
+	base   *chain
+}
 
-// findAmongDeltas applies deltas until one gives the object, since a delta's id is known only once it is applied.
+// deltaSearch finds the objects of one kind that are stored as deltas. A delta's id is known only once it is
+// applied, so the search remembers how to make each object that it meets, and goes on from where it stopped.
+type deltaSearch struct {
+	pack           *pack
+	kind           plumbing.ObjectType
+	unsearched     []packObject // whole objects
+	chains         map[plumbing.Hash]*chain
+	seen           map[int64]bool // by offset
+	skippedForSize bool
+	failure        error // a search that was cut off cannot go on
+}
+
 func (p *pack) findAmongDeltas(ctx context.Context, kind plumbing.ObjectType, id plumbing.Hash) ([]byte, error) {
-	search := deltaSearch{pack: p, want: id, seen: map[int64]bool{}}
-	for _, base := range p.whole {
-		if base.kind != kind || !p.hasDeltas(base) {
-			continue
-		}
-		if base.size > memoryLimit {
-			search.skippedForSize = true
-			continue
-		}
-		content, err := p.inflate(ctx, base)
-		if err != nil {
-			return nil, err
-		}
-		found, err := search.from(ctx, base, content, memoryLimit-base.size)
-		if !errors.Is(err, errNotFromBase) {
-			return found, err
+	if p.searches[kind] == nil {
+		p.searches[kind] = &deltaSearch{
+			pack:       p,
+			kind:       kind,
+			unsearched: p.whole,
+			chains:     map[plumbing.Hash]*chain{},
+			seen:       map[int64]bool{},
 		}
 	}
-	if search.skippedForSize {
+	found, err := p.searches[kind].find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return p.rebuild(ctx, found)
+}
+
+func (s *deltaSearch) find(ctx context.Context, id plumbing.Hash) (*chain, error) {
+	for s.chains[id] == nil && s.failure == nil && len(s.unsearched) > 0 {
+		s.failure = s.fromWhole(ctx, s.unsearched[0])
+		s.unsearched = s.unsearched[1:]
+	}
+	switch {
+	case s.chains[id] != nil:
+		return s.chains[id], nil
+	case s.failure != nil:
+		return nil, s.failure
+	case s.skippedForSize:
 		return nil, errObjectTooLarge
 	}
 	return nil, fmt.Errorf("the server sent no %s %s: "+
-		"check that the ref names a commit, and that the repository is whole", kind, id)
+		"check that the ref names a commit, and that the repository is whole", s.kind, id)
 }
 
-// deltaSearch is a depth-first search of the chains of deltas.
-type deltaSearch struct {
-	pack           *pack
-	want           plumbing.Hash
-	seen           map[int64]bool // by offset
-	skippedForSize bool
+func (s *deltaSearch) fromWhole(ctx context.Context, whole packObject) error {
+	if whole.kind != s.kind || !s.pack.hasDeltas(whole) {
+		return nil
+	}
+	if whole.size > memoryLimit {
+		s.skippedForSize = true
+		return nil
+	}
+	content, err := s.pack.inflate(ctx, whole)
+	if err != nil {
+		return err
+	}
+	return s.from(ctx, &chain{stored: whole, id: whole.id}, content, memoryLimit-whole.size)
 }
 
-// from searches the objects that are made from base, within a budget of bytes in memory.
-func (s *deltaSearch) from(ctx context.Context, base packObject, content []byte, budget int64) ([]byte, error) {
-	for _, delta := range s.pack.deltasOf(base) {
+// from notes the objects that are made from base, depth first, within a budget of bytes in memory.
+func (s *deltaSearch) from(ctx context.Context, base *chain, content []byte, budget int64) error {
+	for _, delta := range s.pack.deltasOf(packObject{offset: base.stored.offset, id: base.id}) {
 		if s.seen[delta.offset] {
 			continue
 		}
@@ -64,18 +95,27 @@ func (s *deltaSearch) from(ctx context.Context, base packObject, content []byte,
 			continue
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		made := packObject{offset: delta.offset, kind: base.kind, id: plumbing.ComputeHash(base.kind, result)}
-		if made.id == s.want {
-			return result, nil
-		}
-		found, err := s.from(ctx, made, result, budget-levelCost-int64(len(result)))
-		if !errors.Is(err, errNotFromBase) {
-			return found, err
+		made := &chain{stored: delta, id: plumbing.ComputeHash(s.kind, result), base: base}
+		s.chains[made.id] = made
+		if err := s.from(ctx, made, result, budget-levelCost-int64(len(result))); err != nil {
+			return err
 		}
 	}
-	return nil, errNotFromBase
+	return nil
+}
+
+// rebuild makes an object that the search has already made within its budget.
+func (p *pack) rebuild(ctx context.Context, c *chain) ([]byte, error) {
+	if c.base == nil {
+		return p.inflate(ctx, c.stored)
+	}
+	base, err := p.rebuild(ctx, c.base)
+	if err != nil {
+		return nil, err
+	}
+	return p.applyDelta(ctx, c.stored, base, memoryLimit)
 }
 
 // applyDelta fails with errObjectTooLarge if the delta or its result is over the budget.

@@ -34,6 +34,7 @@ type pack struct {
 	// A delta names its base by offset or by id.
 	deltasByOffset map[int64][]packObject
 	deltasByID     map[plumbing.Hash][]packObject
+	searches       map[plumbing.ObjectType]*deltaSearch
 }
 
 // contextWriter is a writer that fails once its context has ended.
@@ -54,6 +55,7 @@ func indexPack(ctx context.Context, file io.ReadSeeker) (*pack, error) {
 		scanner:        packfile.NewScanner(file),
 		deltasByOffset: map[int64][]packObject{},
 		deltasByID:     map[plumbing.Hash][]packObject{},
+		searches:       map[plumbing.ObjectType]*deltaSearch{},
 	}
 	_, count, err := p.scanner.Header()
 	if err != nil {

@@ -21,6 +21,11 @@ import (
 	"oras.land/oras-go/v2/content"
 )
 
+const hardLinkMark = "\x00hard link:"
+
+// HardLink returns the content that makes a file of an artifact a hard link, to a path from the top.
+func HardLink(target string) string { return hardLinkMark + target }
+
 // Registry is an OCI registry with one repository, named stacks.
 type Registry struct {
 	t         testing.TB
@@ -88,6 +93,11 @@ func (r *Registry) archive(files map[string]string) []byte {
 		header := &tar.Header{Name: name, Mode: 0o644, Size: int64(len(files[name]))}
 		if target, isLink := strings.CutPrefix(files[name], linkMark); isLink {
 			header.Typeflag = tar.TypeSymlink
+			header.Linkname = target
+			header.Size = 0
+		}
+		if target, isLink := strings.CutPrefix(files[name], hardLinkMark); isLink {
+			header.Typeflag = tar.TypeLink
 			header.Linkname = target
 			header.Size = 0
 		}
