@@ -947,7 +947,7 @@ Resources:
                 Action: ["kms:Decrypt", "kms:GenerateDataKey"]
                 Resource: "*"
                 Condition:
-                  StringLike: {"kms:ViaService": ["s3.*", "secretsmanager.*", "sns.*"]}
+                  StringLike: {"kms:ViaService": ["codecommit.*", "s3.*", "secretsmanager.*", "sns.*"]}
 
   # It holds each synced stack's state, and templates too large for a request. It is
   # retained because CloudFormation cannot delete a bucket with anything in it.

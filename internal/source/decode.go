@@ -67,7 +67,7 @@ func decodeGit(o *props.Object) *Git {
 		url.Failf("%v", err)
 		return spec
 	}
-	spec.URL = url.Trimmed()
+	spec.URL = git.WithoutOwner(url.Trimmed())
 	if address.Scheme == "ssh" && !o.Get("SecretArn").IsSet() {
 		url.Failf("uses SSH, which needs SecretArn: a secret with identity and known_hosts")
 	}

@@ -59,3 +59,17 @@ func TestDecodeRefusesWithoutQuotingAURL(t *testing.T) {
 		assert.NotContains(t, faults.Error(), "hunter2")
 	}
 }
+
+func TestAzureDevOpsCloneURLIsStoredWithoutItsOrganizationAsUser(t *testing.T) {
+	const repository = "dev.azure.com/acme/My%20Project/_git/stacks"
+	s, faults := props.Decode([]byte(gitAt("https://acme@"+repository)), Decode)
+	require.Empty(t, faults)
+	assert.Equal(t, "https://"+repository, s.Git.URL)
+
+	for _, user := range []string{"hunter2", "acme:hunter2"} {
+		_, faults := props.Decode([]byte(gitAt("https://"+user+"@"+repository)), Decode)
+		require.Len(t, faults, 1)
+		assert.Contains(t, faults.Error(), "holds credentials")
+		assert.NotContains(t, faults.Error(), "hunter2")
+	}
+}

@@ -914,7 +914,7 @@ Resources:
                 Action: ["kms:Decrypt", "kms:GenerateDataKey"]
                 Resource: "*"
                 Condition:
-                  StringLike: {"kms:ViaService": ["s3.*", "secretsmanager.*", "sns.*"]}
+                  StringLike: {"kms:ViaService": ["codecommit.*", "s3.*", "secretsmanager.*", "sns.*"]}
   SyncBucket:
     Type: AWS::S3::Bucket
     Condition: WithStackSync

@@ -207,7 +207,7 @@ func (h hostedSources) RoundTrip(r *http.Request) (*http.Response, error) {
 	case r.URL.Host == ecr && r.Header.Get("Authorization") == "":
 		recorder.Header().Set("WWW-Authenticate", `Basic realm="ecr"`)
 		recorder.WriteHeader(http.StatusUnauthorized)
-	case !h.permits(actionOf(r.URL)):
+	case !h.permits(actionOf(r.URL)), r.URL.Host == codeCommit && !h.permitsRepositoryKey():
 		recorder.WriteHeader(http.StatusForbidden)
 	case r.URL.Host == ecr:
 		repository := scenario.Must(url.Parse(h.registry.URL())).Path
@@ -227,6 +227,15 @@ func (h hostedSources) permits(action string) bool {
 	}
 	need := sandbox.Need{Action: action, Resource: "*"}
 	return h.world.Permits(rehearse.RoleName("stacksync", scenario.Region), need)
+}
+
+// permitsRepositoryKey is CodeCommit's question for a repository under a customer managed key.
+func (h hostedSources) permitsRepositoryKey() bool {
+	return h.world.Permits(rehearse.RoleName("stacksync", scenario.Region), sandbox.Need{
+		Action:   "kms:Decrypt",
+		Resource: "arn:aws:kms:us-east-1:" + sandbox.AccountID + ":key/repository",
+		Context:  map[string]string{"kms:ViaService": "codecommit.us-east-1.amazonaws.com"},
+	})
 }
 
 // actionOf is the IAM action that a request needs, if any.

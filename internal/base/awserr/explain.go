@@ -58,6 +58,10 @@ func actionOf(call *smithy.OperationError) string {
 		return "lambda:InvokeFunction"
 	case "s3:HeadObject":
 		return "s3:GetObject"
+	case "s3:ListObjectsV2":
+		return "s3:ListBucket"
+	case "s3:ListBuckets":
+		return "s3:ListAllMyBuckets"
 	}
 	return action
 }

@@ -15,8 +15,13 @@ import (
 	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
+const (
+	regionalService = `git-codecommit(-fips)?\.` + fetch.RegionPattern
+	vpcEndpoint     = `vpce-[a-z0-9-]+\.` + regionalService + `\.vpce`
+)
+
 var codeCommitHost = props.NewFormat(
-	`git-codecommit(-fips)?\.[a-z]{2}(-[a-z]+)+-\d+\.amazonaws\.com(\.cn)?`, "a host of CodeCommit")
+	`(`+regionalService+`|`+vpcEndpoint+`)\.amazonaws\.com(\.cn)?`, "a host of CodeCommit")
 
 // signInToCodeCommit fills in creds for the function's role, as the AWS CLI's credential helper does.
 func signInToCodeCommit(
@@ -31,7 +36,7 @@ func signInToCodeCommit(
 		creds.Username += "%" + keys.SessionToken
 	}
 	creds.Password = codeCommitPassword(keys.SecretAccessKey, address, now)
-	creds.RequiredActions = "codecommit:GitPull"
+	creds.RequiredActions = "codecommit:GitPull, and kms:Decrypt on any customer managed key,"
 	creds.Conceal(ctx)
 	return nil
 }
@@ -40,7 +45,7 @@ func signInToCodeCommit(
 func codeCommitPassword(secretKey string, address *url.URL, now time.Time) string {
 	timestamp := now.UTC().Format("20060102T150405")
 	date := now.UTC().Format("20060102")
-	region := strings.Split(address.Hostname(), ".")[1] // git-codecommit.<Region>.amazonaws.com
+	region := fetch.RegionOf(address.Hostname())
 	scope := []string{date, region, "codecommit", "aws4_request"}
 
 	request := fmt.Sprintf("GIT\n%s\n\nhost:%s\n\nhost\n", strings.TrimSuffix(address.Path, "/"), address.Hostname())

@@ -26,3 +26,9 @@ func TestCodeCommitGetsASignedPassword(t *testing.T) {
 	assert.Equal(t, "20231114T221320Zc4a3a316b1e63867fa8ea81991655a828b624dba7230b8cbfa8556f0cdac7850", c.Password)
 	assert.Equal(t, "****", logs.Scrub(ctx, c.Password))
 }
+
+func TestAVPCEndpointIsSignedForItsOwnHostAndRegion(t *testing.T) {
+	address := &url.URL{Host: "vpce-0a1b-c2d3.git-codecommit.eu-west-1.vpce.amazonaws.com", Path: "/v1/repos/stacks"}
+	password := codeCommitPassword("secret", address, time.Unix(1_700_000_000, 0))
+	assert.Equal(t, "20231114T221320Z8722e5acdfe59fcc954f809fe37933d44554d76d0078b1652f18342be7336624", password)
+}

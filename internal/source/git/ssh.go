@@ -53,6 +53,9 @@ func parseIdentity(creds *fetch.Credentials) (ssh.Signer, error) {
 	signer, err := ssh.ParsePrivateKey([]byte(creds.Identity))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
 		signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(creds.Identity), []byte(creds.Password))
+		if err != nil {
+			return nil, errors.New("the secret's identity cannot be read without its passphrase: put that in password")
+		}
 	}
 	if err != nil {
 		return nil, errors.New("the secret's identity cannot be read: " +

@@ -23,7 +23,7 @@ var scpStyle = props.NewFormat(`[\w.-]+@[\w.-]+:[^@]+`, "user@host:path")
 // ParseURL reads a repository's address. Its errors follow the property's name
 // in a message, and never quote the URL, which may hold a password.
 func ParseURL(text string) (*url.URL, error) {
-	address, err := splitURL(text)
+	address, err := splitURL(WithoutOwner(text))
 	if err != nil || address.Hostname() == "" {
 		return nil, errNotGitURL
 	}
@@ -47,6 +47,22 @@ func ParseURL(text string) (*url.URL, error) {
 		return address, nil
 	}
 	return nil, errNotGitURL
+}
+
+// WithoutOwner drops a user name that only repeats the first folder of the path, as in Azure DevOps's
+// https://org@dev.azure.com/org/project/_git/repo. Any other user name may be a token, and is left to be refused.
+func WithoutOwner(text string) string {
+	address, err := url.Parse(text)
+	if err != nil || address.User == nil || address.Scheme == "ssh" {
+		return text
+	}
+	_, hasPassword := address.User.Password()
+	owner, _, _ := strings.Cut(strings.TrimPrefix(address.Path, "/"), "/")
+	if hasPassword || !strings.EqualFold(address.User.Username(), owner) {
+		return text
+	}
+	address.User = nil
+	return address.String()
 }
 
 // splitURL is url.Parse that also takes user@host:path.

@@ -14,12 +14,16 @@ import (
 	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
-var ecrHost = props.NewFormat(
-	`\d{12}\.dkr\.ecr(-fips)?\.[a-z]{2}(-[a-z]+)+-\d+\.amazonaws\.com(\.cn)?`, "a host of ECR")
+const (
+	ipv4Host      = `dkr\.ecr(-fips)?\.` + fetch.RegionPattern + `\.amazonaws\.com(\.cn)?`
+	dualStackHost = `dkr-ecr(-fips)?\.` + fetch.RegionPattern + `\.on\.(aws|amazonwebservices\.com\.cn)`
+)
+
+var ecrHost = props.NewFormat(`\d{12}\.(`+ipv4Host+`|`+dualStackHost+`)`, "a host of ECR")
 
 // signInToECR fills in creds with a token for the function's role.
 func signInToECR(ctx context.Context, cfg aws.Config, host string, creds *fetch.Credentials) error {
-	cfg.Region = strings.Split(host, ".")[3] // <account>.dkr.ecr.<Region>.amazonaws.com
+	cfg.Region = fetch.RegionOf(host)
 	out, err := ecr.NewFromConfig(cfg).GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
 	if err != nil {
 		return fmt.Errorf("signing in to %s: %w", host, err)

@@ -58,7 +58,7 @@ func Open(ctx context.Context, env awsenv.Env, spec Spec, creds *fetch.Credentia
 	}
 	switch {
 	case spec.SecretARN != "":
-		err = creds.LoadSecret(ctx, env.AWS, spec.SecretARN)
+		err = creds.LoadRegistrySecret(ctx, env.AWS, spec.SecretARN, reference.String())
 	case ecrHost.Matches(reference.Registry):
 		err = signInToECR(ctx, env.AWS, reference.Registry, creds)
 	}
@@ -72,7 +72,12 @@ func Open(ctx context.Context, env awsenv.Env, spec Spec, creds *fetch.Credentia
 	if err != nil {
 		return nil, err
 	}
-	login := auth.Credential{Username: creds.Username, Password: creds.Password, AccessToken: creds.BearerToken}
+	login := auth.Credential{
+		Username:     creds.Username,
+		Password:     creds.Password,
+		AccessToken:  creds.BearerToken,
+		RefreshToken: creds.RefreshToken,
+	}
 	repository := &remote.Repository{
 		Reference:       reference,
 		PlainHTTP:       onLoopback && creds.CACertificate == "",
