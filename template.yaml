@@ -91,7 +91,7 @@ Parameters:
     Default: 6
     MinValue: 1
     MaxValue: 100
-    Description: How many stacks the schedule syncs at once. Keep it well under the account's Lambda concurrency.
+    Description: How many invocations the sync schedule holds at once, its ticks included. Keep it well under the account's Lambda concurrency.
   AlarmTopicArn:
     Type: String
     Default: ""

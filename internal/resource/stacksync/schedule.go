@@ -2,10 +2,7 @@ package stacksync
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
@@ -23,15 +20,6 @@ var Sync = provider.NewAction("Sync", decodeSyncEvent, runSync)
 // syncLimit is how long a scheduled sync or a rollback waits for its stack. The next tick goes on from there.
 const syncLimit = 10 * time.Minute
 
-// concurrency bounds the syncs that run together. The default leaves room within the
-// ten invocations that Lambda allows a new account.
-func concurrency(env awsenv.Env) int {
-	if n, err := strconv.Atoi(env.Getenv("SYNC_CONCURRENCY")); err == nil && n > 0 {
-		return n
-	}
-	return 6
-}
-
 type syncEvent struct {
 	Action    string
 	StackName string
@@ -39,6 +27,8 @@ type syncEvent struct {
 	IfDue bool
 	// Approve is the revision that may make the destructive changes for which it was refused.
 	Approve string `json:",omitempty"`
+	// TurnSeconds is set by a tick for a sync in the last slot. See yieldAfter.
+	TurnSeconds int `json:",omitempty"`
 }
 
 // Report is the result of Sync: the stacks that it synced.
@@ -46,9 +36,10 @@ type Report struct{ Stacks []Status }
 
 func decodeSyncEvent(o *props.Object) syncEvent {
 	event := syncEvent{
-		StackName: o.Get("StackName").Match(props.StackName),
-		IfDue:     o.Get("IfDue").Bool(),
-		Approve:   o.Get("Approve").Trimmed(),
+		StackName:   o.Get("StackName").Match(props.StackName),
+		IfDue:       o.Get("IfDue").Bool(),
+		Approve:     o.Get("Approve").Trimmed(),
+		TurnSeconds: o.Get("TurnSeconds").Int(1, int(tickPeriod.Seconds())),
 	}
 	if event.Approve != "" && (!o.Get("StackName").IsSet() || event.IfDue) {
 		o.Get("Approve").Failf("is for one stack, now: give StackName, and no IfDue")
@@ -60,20 +51,56 @@ func runSync(ctx context.Context, env awsenv.Env, event syncEvent) (Report, erro
 	if event.StackName == "" {
 		return tick(ctx, env)
 	}
+	return syncStack(ctx, env, event)
+}
+
+func syncStack(ctx context.Context, env awsenv.Env, event syncEvent) (Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, syncLimit)
 	defer cancel()
 	s := &scheduledSync{syncer: newSyncer(env, event.StackName), event: event}
 	s.scheduled = true
 
-	_, err := plan.NewJob(s).Run(ctx)
+	err := together.Do(ctx,
+		func() error {
+			defer cancel()
+			_, err := plan.NewJob(s).Run(ctx)
+			return err
+		},
+		func() error { return yieldAfter(ctx, env, event, cancel) },
+	)
 	if errors.Is(err, errTaken) {
-		busy := Status{StackName: event.StackName, State: "Syncing", Reason: "another sync of this stack is running"}
+		busy := Status{StackName: event.StackName, State: "Syncing", Reason: reasonBusy}
 		return Report{Stacks: []Status{busy}}, nil
 	}
 	if err != nil {
 		return Report{}, err
 	}
 	return Report{Stacks: []Status{s.record.status(event.StackName, time.Now())}}, nil
+}
+
+// yieldAfter stops a sync whose turn is over, once it only waits for CloudFormation and a later
+// tick can carry it on. A download is never cut short, since it would have to start again.
+func yieldAfter(ctx context.Context, env awsenv.Env, event syncEvent, stop func()) error {
+	const poll = 2 * time.Second
+	if event.TurnSeconds == 0 {
+		return nil
+	}
+	store, err := NewStore(env, env.Getenv(BucketVariable))
+	if err != nil {
+		return err
+	}
+	for wait := time.Duration(event.TurnSeconds) * time.Second; ; wait = poll {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+		stored, err := store.read(ctx, event.StackName)
+		if err == nil && stored.canBeTakenOver() {
+			stop()
+			return nil
+		}
+	}
 }
 
 // scheduledSync reconciles the Sync action for one stack.
@@ -101,63 +128,4 @@ func (s *scheduledSync) Finish(ctx context.Context, err error) (plan.Result, err
 		logs.From(ctx).Error("sync failed", "stack", s.name, "error", awserr.Explain(err))
 	}
 	return plan.Result{}, s.close(ctx)
-}
-
-// tick gives each stack that is due an invocation of its own.
-func tick(ctx context.Context, env awsenv.Env) (Report, error) {
-	store, err := NewStore(env, env.Getenv(BucketVariable))
-	if err != nil {
-		return Report{}, err
-	}
-	records, unread := store.readAll(ctx)
-	start := time.Now()
-	due, slots := dueStacks(records, concurrency(env), start)
-
-	reports := make([]Report, len(due))
-	faults := make([]error, len(due))
-	err = together.Each(ctx, max(slots, 1), due, func(i int, name string) error {
-		if time.Since(start) <= tickPeriod { // after that the next tick has begun, and takes over
-			reports[i], faults[i] = invokeSync(ctx, env, name)
-		}
-		return nil
-	})
-	whole := Report{Stacks: []Status{}}
-	for _, report := range reports {
-		whole.Stacks = append(whole.Stacks, report.Stacks...)
-	}
-	return whole, errors.Join(append(faults, unread, err)...)
-}
-
-// dueStacks names the stacks to sync, the longest overdue first, and says how many
-// may run together. Syncs of earlier ticks count against the bound.
-func dueStacks(records []*record, bound int, now time.Time) (names []string, slots int) {
-	slots = bound
-	var due []*record
-	for _, r := range records {
-		if r.held(now) {
-			slots--
-		}
-		if r.due(now) {
-			due = append(due, r)
-		}
-	}
-	if slots <= 0 {
-		return nil, 0
-	}
-	slices.SortStableFunc(due, func(a, b *record) int { return a.Checked.Compare(b.Checked) })
-	for _, r := range due {
-		names = append(names, r.name)
-	}
-	return names, slots
-}
-
-func invokeSync(ctx context.Context, env awsenv.Env, name string) (Report, error) {
-	payload, _ := json.Marshal(syncEvent{Action: "Sync", StackName: name, IfDue: true}) // it always encodes
-	result, err := env.CallSelf(ctx, payload)
-	if err != nil {
-		return Report{}, err
-	}
-	var report Report
-	err = json.Unmarshal(result, &report)
-	return report, err
 }

@@ -2,6 +2,8 @@ package stacksync
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"time"
 )
 
@@ -40,6 +42,9 @@ func (a *Attempt) retryDue(d Declaration, now time.Time) bool {
 	return elapsed(a.At, now, cmp.Or(d.RetryInterval, d.Interval))
 }
 
+// reasonBusy is the Reason of a Sync that did nothing because the stack was taken.
+const reasonBusy = "another sync of this stack is running"
+
 // Status is a synced stack, as stackhand status and the Sync action report it.
 type Status struct {
 	StackName string
@@ -49,6 +54,8 @@ type Status struct {
 	LastAttemptedRevision string    `json:",omitempty"`
 	Reason                string    `json:",omitempty"`
 	LastChecked           time.Time `json:",omitzero"`
+	// Refused is set while a revision is held back by its destructive changes.
+	Refused *RefusedRevision `json:",omitempty"`
 }
 
 func (s *State) status(name string, now time.Time) Status {
@@ -61,6 +68,7 @@ func (s *State) status(name string, now time.Time) Status {
 		LastAttemptedRevision: last.Revision,
 		Reason:                last.Reason,
 		LastChecked:           s.Checked,
+		Refused:               s.refusedRevision(last.Revision, now),
 	}
 	d := s.inForce()
 	switch {
@@ -80,4 +88,19 @@ func (s *State) status(name string, now time.Time) Status {
 		status.State = "Syncing"
 	}
 	return status
+}
+
+// Busy reports whether the Sync that gave this status did nothing, because another sync had the stack.
+func (s Status) Busy() bool { return s.State == "Syncing" && s.Reason == reasonBusy }
+
+// Status reports one synced stack.
+func (s Store) Status(ctx context.Context, name string) (Status, error) {
+	r, err := s.read(ctx, name)
+	if err != nil {
+		return Status{}, err
+	}
+	if !r.exists() {
+		return Status{}, fmt.Errorf("%w named %s", errNotSynced, name)
+	}
+	return r.status(name, time.Now()), nil
 }

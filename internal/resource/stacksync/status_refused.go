@@ -1,0 +1,62 @@
+package stacksync
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// RefusedRevision is a revision that the guard refused, as a Status reports it.
+type RefusedRevision struct {
+	Revision string
+	Changes  []DestructiveChange
+	// OfUpdate says that it came with an Update of the resource, which the schedule does not repeat.
+	OfUpdate bool `json:",omitempty"`
+	Approved bool `json:",omitempty"`
+}
+
+// DestructiveChange is stack.DestructiveChange with the member names of a report.
+type DestructiveChange struct{ Action, Resource, Type string }
+
+// refusedRevision is nil if there is no refusal, or if the sync has gone on to another revision.
+func (s *State) refusedRevision(lastAttempted string, now time.Time) *RefusedRevision {
+	refusal := s.Refused
+	if refusal == nil {
+		return nil
+	}
+	d := s.inForce()
+	ofUpdate := d == nil || !refusal.isUnder(*d)
+	movedOn := lastAttempted != "" && lastAttempted != refusal.Revision
+	if movedOn && !ofUpdate {
+		return nil
+	}
+	refused := &RefusedRevision{Revision: refusal.Revision, OfUpdate: ofUpdate, Approved: refusal.approved(now)}
+	for _, c := range refusal.Changes {
+		refused.Changes = append(refused.Changes, DestructiveChange{Action: c.Action, Resource: c.Resource, Type: c.Type})
+	}
+	return refused
+}
+
+// RevisionToApprove returns the refused revision in full, if a person has given it, its start or
+// the start of its digest. A start must reach into the digest, or it would fit every later revision too.
+func (s Status) RevisionToApprove(given string) (string, error) {
+	const fewestDigits = 7
+	if s.Refused == nil {
+		return "", fmt.Errorf("the stack %s has no revision that awaits approval", s.StackName)
+	}
+	revision := s.Refused.Revision
+	digest := revision[strings.LastIndex(revision, ":")+1:]
+	label := strings.TrimSuffix(revision, digest)
+	digits := strings.TrimPrefix(given, label)
+	switch {
+	case !strings.HasPrefix(revision, given) && !strings.HasPrefix(digest, given):
+		return "", fmt.Errorf("the revision that awaits approval is %s, not %s; stackhand status lists its changes",
+			props.Quote(revision), props.Quote(given))
+	case digits != digest && (len(digits) < fewestDigits || !strings.HasPrefix(digest, digits)):
+		return "", fmt.Errorf("%s could be the start of other revisions too; give at least %d characters of the digest",
+			props.Quote(given), fewestDigits)
+	}
+	return revision, nil
+}
