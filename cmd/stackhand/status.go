@@ -1,27 +1,40 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/live"
+	"github.com/stackhand/stackhand/internal/props"
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
 )
 
+// installFlags choose one install of Stackhand.
+type installFlags struct{ region, prefix string }
+
+func (f *installFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.region, "region", "", "the Region; by default your profile's")
+	cmd.Flags().StringVar(&f.prefix, "prefix", defaultPrefix, "the Prefix that Stackhand was installed with")
+}
+
 func statusCommand(c *console) *cobra.Command {
-	var region, prefix string
+	var where installFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show each synced stack's revision and state",
-		Long: `Show each stack that a Custom::StackSync keeps, with your AWS credentials. It exits
-with 1 if the last sync of any of them failed.`,
+		Long: `Show each stack that a Custom::StackSync keeps, with your AWS credentials. If a revision
+was refused for its destructive changes, it lists them, with the command that approves them.
+It exits with 1 if the last sync of any stack failed.`,
 		Example: "  stackhand status --region eu-west-1\n  stackhand status --output json",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			install, err := live.Open(cmd.Context(), region, prefix)
+			install, err := live.Open(cmd.Context(), where.region, where.prefix)
 			if err != nil {
 				return err
 			}
@@ -30,12 +43,14 @@ with 1 if the last sync of any of them failed.`,
 				return err
 			}
 			c.showStatuses(statuses)
+			for _, status := range statuses {
+				c.showRefusal(status, where)
+			}
 			anyFailed := slices.ContainsFunc(statuses, func(s stacksync.Status) bool { return s.State == "Failed" })
 			return failUnless(!anyFailed)
 		},
 	}
-	cmd.Flags().StringVar(&region, "region", "", "the Region; by default your profile's")
-	cmd.Flags().StringVar(&prefix, "prefix", defaultPrefix, "the Prefix that Stackhand was installed with")
+	where.addTo(cmd)
 	return cmd
 }
 
@@ -50,6 +65,62 @@ func (c *console) showStatuses(statuses []stacksync.Status) {
 		rows = append(rows, statusRow(status))
 	}
 	c.table(rows)
+}
+
+// showRefusal lists the destructive changes that a stack's revision was refused for, if it was.
+func (c *console) showRefusal(status stacksync.Status, where installFlags) {
+	refused := status.Refused
+	if refused == nil {
+		return
+	}
+	heading := fmt.Sprintf("%s: revision %s would", status.StackName, shortRevision(refused.Revision))
+	if refused.OfUpdate {
+		heading = fmt.Sprintf("%s: the Update to revision %s would", status.StackName, shortRevision(refused.Revision))
+	}
+	c.printf("\n%s\n", c.paint(bold, terminal.Plain(heading)))
+	for _, change := range refused.Changes {
+		c.printf("  %s\n", c.paint(red, terminal.Plain(change.Action+" "+change.Resource+" ("+change.Type+")")))
+	}
+	command := approveCommand(status.StackName, refused.Revision, where)
+	switch {
+	case refused.Approved && refused.OfUpdate:
+		c.printf("That is approved. Repeat the Update.\n")
+	case refused.Approved:
+		c.printf("That is approved.\n")
+	case refused.OfUpdate:
+		c.printf("To approve that, run this and then repeat the Update:\n  %s\n", command)
+	default:
+		c.printf("To approve that:\n  %s\n", command)
+	}
+}
+
+// approveCommand gives the revision in full, so that it cannot come to mean a later one.
+func approveCommand(stackName, revision string, where installFlags) string {
+	words := []string{"stackhand", "sync", shellWord(stackName), "--approve", shellWord(revision)}
+	if where.region != "" {
+		words = append(words, "--region", shellWord(where.region))
+	}
+	if where.prefix != defaultPrefix {
+		words = append(words, "--prefix", shellWord(where.prefix))
+	}
+	return strings.Join(words, " ")
+}
+
+// shellWord is props.ShellWord for a terminal. Text that cannot be shown as it is goes in $'...', byte by byte.
+func shellWord(text string) string {
+	if terminal.Plain(text) == text {
+		return props.ShellWord(text)
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(text) {
+		standsForItself := b >= ' ' && b <= '~' && !strings.ContainsRune(`'\!`, rune(b))
+		if standsForItself {
+			escaped.WriteByte(b)
+		} else {
+			fmt.Fprintf(&escaped, `\%03o`, b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
 }
 
 var syncStateStyles = map[string]style{

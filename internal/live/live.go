@@ -64,15 +64,19 @@ func (i Install) Handler(ctx context.Context, function string) (catalog.HandlerF
 
 // SyncStatuses reads the state of each synced stack.
 func (i Install) SyncStatuses(ctx context.Context) ([]stacksync.Status, error) {
-	bucket, err := i.syncBucket(ctx)
-	if err != nil {
-		return nil, err
-	}
-	store, err := stacksync.NewStore(i.Env, bucket)
+	store, err := i.syncStore(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return store.Statuses(ctx)
+}
+
+func (i Install) syncStore(ctx context.Context) (stacksync.Store, error) {
+	bucket, err := i.syncBucket(ctx)
+	if err != nil {
+		return stacksync.Store{}, err
+	}
+	return stacksync.NewStore(i.Env, bucket)
 }
 
 // syncBucket finds the bucket of the stacksync function.
