@@ -33,9 +33,14 @@ func makeDue(s *scenario.Sync, stacks int) {
 	}
 }
 
-// measureTick returns the median time of a tick, and the writes to CloudFormation in all ticks.
-// The emulator serves one event at a time, so here the function runs in this process.
-func measureTick(b *testing.B, stacks int) (took time.Duration, writes int) {
+type tickCost struct {
+	median time.Duration
+	// calls are those of one tick, and writes those to CloudFormation in all ticks.
+	calls, writes int
+}
+
+// measureTick runs the function in this process, since the emulator serves one event at a time.
+func measureTick(b *testing.B, stacks int) (cost tickCost) {
 	s := scenario.New(b, sandbox.Options{Latency: 10 * time.Millisecond}).Sync()
 	scenario.Together(stacks, func(i int) {
 		name := fmt.Sprint("app", i)
@@ -46,23 +51,59 @@ func measureTick(b *testing.B, stacks int) (took time.Duration, writes int) {
 	for range 5 {
 		makeDue(s, stacks)
 		start := time.Now()
-		for _, action := range s.Writes(func() { require.Len(b, s.Tick(0), stacks) }) {
-			if strings.HasPrefix(action, "cloudformation:") {
-				writes++
+		calls := s.Calls(func() { require.Len(b, s.Tick(0), stacks) })
+		times = append(times, time.Since(start))
+		cost.calls = len(calls)
+		for _, call := range calls {
+			if call.Writes() && call.Service() == "cloudformation" {
+				cost.writes++
 			}
 		}
-		times = append(times, time.Since(start))
 	}
-	figure(fmt.Sprint(stacks, " stacks"), milliseconds(median(times)), "ms")
-	return median(times), writes
+	cost.median = median(times)
+	figure(fmt.Sprint(stacks, " stacks"), milliseconds(cost.median), "ms")
+	return cost
 }
 
 func BenchmarkTick(b *testing.B) {
 	heading("A tick over unchanged stacks that are all due, with 10 ms a call")
-	small, _ := measureTick(b, 50)
-	large, writes := measureTick(b, 500)
-	atMost("500 stacks / 50 stacks", float64(large)/float64(small), "x", 12)
-	atMost("writes to CloudFormation", float64(writes), "", 0)
+	small := measureTick(b, 50)
+	large := measureTick(b, 500)
+	atMost("500 stacks / 50 stacks", float64(large.median)/float64(small.median), "x", 12)
+	atMost("the tick over 500 stacks", large.median.Seconds(), "s", 5.2)
+	atMost("its calls for each stack", float64(large.calls)/500, "", 6)
+	atMost("writes to CloudFormation", float64(large.writes), "", 0)
+}
+
+// nestedRepository has a template and the nested templates that it names, no two alike.
+func nestedRepository(count int) map[string]string {
+	files := map[string]string{}
+	var root strings.Builder
+	root.WriteString("Resources:\n")
+	for i := range count {
+		path := fmt.Sprintf("nested/%d.yaml", i)
+		files[path] = scenario.Versioned(fmt.Sprint(i))
+		fmt.Fprintf(&root, "  Part%d: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %s}}\n", i, path)
+	}
+	files["template.yaml"] = root.String()
+	return files
+}
+
+func BenchmarkNestedTemplates(b *testing.B) {
+	const nested = 50
+	heading("Syncing a Git revision with 50 nested templates, with 10 ms a call")
+	w := newWorld(b, sandbox.Options{Latency: 10 * time.Millisecond})
+	git := sourcetest.NewGit(b)
+	git.Commit(nestedRepository(nested))
+	s := w.Sync()
+	emulator := w.emulate("stacksync")
+	defer emulator.Stop()
+	properties := s.From("app", "{Git: {Url: '"+git.HTTP()+"'}}", "")
+	took := w.timed(emulator, s.Resource(syncType, "parent").Event(plan.Create, properties))
+	require.Equal(b, nested, strings.Count(s.Stack("app")["resources"], "Part"))
+
+	atMost("downloads", float64(git.Fetches()), "", 1)
+	figure("the Create", milliseconds(took), fmt.Sprintf("ms, peak %.1f MB", emulator.PeakMB()))
 }
 
 func BenchmarkLargeRepository(b *testing.B) {
