@@ -861,6 +861,7 @@ Resources:
                   - cloudformation:DescribeStackEvents
                   - cloudformation:DescribeStacks
                   - cloudformation:ExecuteChangeSet
+                  - cloudformation:GetTemplate
                   - cloudformation:ListStackResources
                   - cloudformation:TagResource
                   - cloudformation:UntagResource

@@ -164,6 +164,13 @@ func tourStackSync(s *scenario.Sync) {
 	s.Tick(time.Minute)
 	s.Publish("app", scenario.Versioned("1")+"#"+strings.Repeat("x", 52000))
 	assert.Equal(s.T, "Ready", s.Tick(time.Minute)[0].State)
+	s.PutObject("packaged/child", []byte(scenario.Versioned("1")))
+	const child = "{Type: AWS::CloudFormation::Stack, " +
+		"Properties: {TemplateURL: 'https://s3.amazonaws.com/packaged/child'}}"
+	s.Publish("app", strings.Replace(scenario.Versioned("1"), "Resources:\n", "Resources:\n  C: "+child+"\n", 1))
+	s.Tick(time.Minute)
+	s.Publish("app", scenario.Versioned("1"))
+	assert.Contains(s.T, s.Tick(time.Minute)[0].Reason, "remove C/Queue")
 	release := fmt.Sprintf("{Action: Release, StackId: %q, LogicalResourceId: It, ResourceType: %q}", r.Stack.ID, r.Type)
 	_, err := scenario.Act[any](s.World, "stacksync", release)
 	assert.ErrorContains(s.T, err, "it is alive")

@@ -11,7 +11,6 @@ import (
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/retry"
@@ -34,14 +33,14 @@ func (r *deployer) describeChangeSet(ctx context.Context) (ChangeSet, error) {
 		return NoChangeSet, nil
 	}
 	out, err := r.api.DescribeChangeSet(ctx, r.describeInput())
-	if awserr.HasCode(err, "ChangeSetNotFound") || awserr.Says(err, validation, "does not exist") {
+	if decide(callDescribeChangeSet, err) == absent {
 		return NoChangeSet, nil
 	}
 	if err != nil {
 		return NoChangeSet, fmt.Errorf("describe the change set: %w", err)
 	}
 	r.changeSet = out
-	return changeSetState(out.Status, out.ExecutionStatus, aws.ToString(out.StatusReason)), nil
+	return stateOf(out), nil
 }
 
 func (r *deployer) createInput(kind types.ChangeSetType) *cfn.CreateChangeSetInput {
@@ -53,6 +52,9 @@ func (r *deployer) createInput(kind types.ChangeSetType) *cfn.CreateChangeSetInp
 		Description:    &r.Description,
 		OnStackFailure: types.OnStackFailureRollback,
 		Tags:           []types.Tag{}, // an empty list removes tags, where none would keep them
+	}
+	if kind == types.ChangeSetTypeUpdate && r.wantsNestedChangeSets() {
+		in.IncludeNestedStacks = new(true)
 	}
 	if r.URL != "" {
 		in.TemplateURL = &r.URL
@@ -71,26 +73,41 @@ func (r *deployer) createInput(kind types.ChangeSetType) *cfn.CreateChangeSetInp
 	return in
 }
 
+// wantsNestedChangeSets reports whether the guard has a use for them. Where the template
+// is at hand and plainly has no nested stack, a change set that fails need not be made twice.
+func (r *deployer) wantsNestedChangeSets() bool {
+	if r.AllowDestructive || r.withoutNested {
+		return false
+	}
+	return r.URL != "" ||
+		strings.Contains(r.Body, nestedStackType) ||
+		strings.Contains(r.Body, "AWS::Serverless::Application")
+}
+
+// giveUpNestedChangeSets has the next change set made without them. They can fail for a template that deploys well.
+func (r *deployer) giveUpNestedChangeSets(ctx context.Context, reason string) {
+	r.withoutNested = true
+	logs.From(ctx).Warn("the change set failed with nested stacks included, and is made again without", "reason", reason)
+}
+
 func (r *deployer) createChangeSet(ctx context.Context, kind types.ChangeSetType) error {
 	r.NewChangeSet = false
 	in := r.createInput(kind)
 	var out *cfn.CreateChangeSetOutput
 	err := retry.For(ctx, retry.NewPrincipal(r.lag), func() (err error) {
 		out, err = r.api.CreateChangeSet(ctx, in)
-		if awserr.Says(err, validation, "is invalid or cannot be assumed") { // the role may only be new
+		if decide(callCreateChangeSet, err) == awaitRole {
 			return retry.Again(err)
 		}
 		return err
 	})
-	switch {
-	case r.stackMovedOn(err):
+	r.lastAnswer = err
+	if decide(callCreateChangeSet, err) == endFailed && aws.ToBool(in.IncludeNestedStacks) {
+		r.giveUpNestedChangeSets(ctx, err.Error())
 		return nil
-	case awserr.HasCode(err, "InsufficientCapabilitiesException"):
-		return failf("%w. Add it to Capabilities", err)
-	case awserr.HasCode(err, validation, "LimitExceededException"):
-		return Failure{err}
-	case err != nil:
-		return err
+	}
+	if err != nil {
+		return afterWrite(callCreateChangeSet, err)
 	}
 	if kind == types.ChangeSetTypeCreate && *out.StackId != r.Trace.StackID {
 		r.Trace.StackID = *out.StackId
@@ -99,41 +116,21 @@ func (r *deployer) createChangeSet(ctx context.Context, kind types.ChangeSetType
 	return nil
 }
 
-// stackMovedOn recognises the errors of a change set that was made for a stack as it no longer is.
-func (r *deployer) stackMovedOn(err error) bool {
-	return awserr.HasCode(err, "AlreadyExistsException") ||
-		awserr.Says(err, validation, "already exists") ||
-		awserr.Says(err, validation, "can not be updated") ||
-		awserr.Says(err, validation, "Stack ["+r.Name+"] does not exist")
-}
-
-// execute runs the change set, unless it is destructive and that is not allowed.
-func (r *deployer) execute(ctx context.Context) error {
-	changes, err := r.allChanges(ctx)
+// allChanges completes the first page of a change set.
+func (c Client) allChanges(
+	ctx context.Context, in *cfn.DescribeChangeSetInput, first *cfn.DescribeChangeSetOutput,
+) ([]types.Change, error) {
+	if first.NextToken == nil {
+		return first.Changes, nil
+	}
+	rest := *in
+	rest.NextToken = first.NextToken
+	paginator := cfn.NewDescribeChangeSetPaginator(c.api, &rest)
+	more, err := pages.All(ctx, paginator, func(page *cfn.DescribeChangeSetOutput) []types.Change { return page.Changes })
 	if err != nil {
-		return fmt.Errorf("read the change set: %w", err)
+		return nil, fmt.Errorf("read the change set: %w", err)
 	}
-	certain, possible := destructive(changes, r.Reverts)
-	certain = slices.DeleteFunc(certain, func(c DestructiveChange) bool {
-		return slices.Contains(r.AllowDestructiveTo, c.Type) || slices.Contains(r.AllowDestructiveTo, c.Resource)
-	})
-	unapproved := slices.ContainsFunc(certain, func(c DestructiveChange) bool { return !slices.Contains(r.Approved, c) })
-	if unapproved && !r.AllowDestructive {
-		return r.discardAndFail(ctx, Failure{Refusal{Changes: certain}})
-	}
-	if len(possible) > 0 {
-		logs.From(ctx).Warn("CloudFormation cannot tell whether these will be replaced", "resources", possible)
-	}
-	_, err = r.api.ExecuteChangeSet(ctx, &cfn.ExecuteChangeSetInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet})
-	return awserr.Ignore(err, "InvalidChangeSetStatus", "ChangeSetNotFound")
-}
-
-func (r *deployer) allChanges(ctx context.Context) ([]types.Change, error) {
-	if r.changeSet.NextToken == nil {
-		return r.changeSet.Changes, nil
-	}
-	paginator := cfn.NewDescribeChangeSetPaginator(r.api, r.describeInput())
-	return pages.All(ctx, paginator, func(page *cfn.DescribeChangeSetOutput) []types.Change { return page.Changes })
+	return slices.Concat(first.Changes, more), nil
 }
 
 // rejection is why a change set failed. If it failed validation, its own reason
@@ -144,7 +141,7 @@ func (r *deployer) rejection(ctx context.Context) string {
 		return reason
 	}
 	out, err := r.api.DescribeEvents(ctx, &cfn.DescribeEventsInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet})
-	if err != nil {
+	if decide(callDescribeEvents, err) != proceed {
 		return reason
 	}
 	for _, e := range out.OperationEvents {
@@ -158,12 +155,22 @@ func (r *deployer) rejection(ctx context.Context) string {
 
 func (r *deployer) discard(ctx context.Context) error {
 	_, err := r.api.DeleteChangeSet(ctx, &cfn.DeleteChangeSetInput{StackName: &r.Name, ChangeSetName: &r.Trace.ChangeSet})
-	return retry.AgainOn(awserr.Ignore(err, "ChangeSetNotFound"), "InvalidChangeSetStatus")
+	r.lastAnswer = err
+	if decide(callDeleteChangeSet, err) == lookAgain {
+		return retry.Again(err)
+	}
+	return afterWrite(callDeleteChangeSet, err)
 }
 
-// discardAndFail returns the failure once the change set is gone. Until then the deployment stays open.
+// discardAndFail returns the failure once the change set is gone, or CloudFormation has
+// refused to delete it. Until then the deployment stays open.
 func (r *deployer) discardAndFail(ctx context.Context, failure error) error {
-	if err := r.discard(ctx); err != nil {
+	err := r.discard(ctx)
+	if hasEnded(err) {
+		logs.From(ctx).Warn("the change set stays until the stack is next updated", "reason", err.Error())
+		return failure
+	}
+	if err != nil {
 		return err
 	}
 	return failure

@@ -8,21 +8,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
-	"github.com/stackhand/stackhand/internal/base/awserr"
+	"github.com/stackhand/stackhand/internal/base/bucket"
 )
 
 const validation = "ValidationError"
 
 // Client works on the stacks of one Region.
 type Client struct {
-	api *cfn.Client
-	lag time.Duration
+	api     *cfn.Client
+	objects *s3.Client
+	lag     time.Duration
 }
 
 // New returns a client.
-func New(env awsenv.Env) Client { return Client{api: cfn.NewFromConfig(env.AWS), lag: env.Lag()} }
+func New(env awsenv.Env) Client {
+	return Client{api: cfn.NewFromConfig(env.AWS), objects: bucket.NewClient(env.AWS), lag: env.Lag()}
+}
 
 // Stack is a stack as it was described. A missing one is zero.
 type Stack struct {
@@ -41,7 +45,7 @@ func Settled(id string) Stack { return Stack{ID: id, Status: types.StackStatusUp
 // Describe reads a stack by its name or its id.
 func (c Client) Describe(ctx context.Context, name string) (Stack, error) {
 	out, err := c.api.DescribeStacks(ctx, &cfn.DescribeStacksInput{StackName: &name})
-	if awserr.Says(err, validation, "does not exist") {
+	if decide(callDescribeStacks, err) == absent {
 		return Stack{}, nil
 	}
 	if err != nil {

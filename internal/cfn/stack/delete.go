@@ -74,5 +74,5 @@ func (c Client) describeUnlessKnown(ctx context.Context, id string, known *Stack
 
 func (c Client) startDelete(ctx context.Context, id, roleARN string) error {
 	_, err := c.api.DeleteStack(ctx, &cfn.DeleteStackInput{StackName: &id, RoleARN: optionalRole(roleARN)})
-	return err
+	return afterWrite(callDeleteStack, err)
 }

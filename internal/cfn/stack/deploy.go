@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/base/awserr"
 	"github.com/stackhand/stackhand/internal/base/logs"
 	"github.com/stackhand/stackhand/internal/base/retry"
 )
@@ -23,6 +23,9 @@ var DeployWrites = []string{
 	"cloudformation:ContinueUpdateRollback",
 	"cloudformation:DeleteStack",
 }
+
+// changeSetLimit is how long CloudFormation is given to work out a change set.
+const changeSetLimit = time.Hour
 
 // Settings are how a template is deployed.
 type Settings struct {
@@ -68,6 +71,8 @@ type Deployment struct {
 	Save func(acting bool) error
 }
 
+func (d Deployment) hasTemplate() bool { return d.Body != "" || d.URL != "" }
+
 // deployer runs one Deployment: it observes, asks Next, and takes that step, until the end.
 type deployer struct {
 	Client
@@ -75,6 +80,11 @@ type deployer struct {
 	// recoveringFrom is the status from which it has tried to recover the stack.
 	recoveringFrom types.StackStatus
 	behindSince    time.Time
+	// withoutNested says that a change set with nested stacks included has failed.
+	withoutNested bool
+	repeats       repeats
+	// lastAnswer is the error of the last write, if it had one.
+	lastAnswer error
 
 	stack     Stack
 	changeSet *cfn.DescribeChangeSetOutput
@@ -83,7 +93,7 @@ type deployer struct {
 
 // Deploy returns the stack once it has settled, and whether it was changed.
 func (c Client) Deploy(ctx context.Context, d Deployment) (s Stack, changed bool, err error) {
-	r := &deployer{Client: c, Deployment: d}
+	r := &deployer{Client: c, Deployment: d, repeats: repeats{}}
 	err = retry.Until(ctx, func() error {
 		facts, err := r.observe(ctx)
 		if err != nil {
@@ -93,6 +103,10 @@ func (c Client) Deploy(ctx context.Context, d Deployment) (s Stack, changed bool
 		if err := r.Save(step != Wait); err != nil {
 			return err
 		}
+		if r.repeats.exhausted(step, time.Now(), r.lag) {
+			return r.giveUp(ctx, fmt.Sprintf("it does not help to %s", step))
+		}
+		r.repeats.note(step, time.Now())
 		return r.take(ctx, step)
 	})
 	return r.stack, r.changed, err
@@ -114,13 +128,19 @@ func (r *deployer) observe(ctx context.Context) (Facts, error) {
 	if r.Abandon && changeSet == Ready {
 		changeSet = Obsolete
 	}
-	return Facts{
+	facts := Facts{
 		Status:    r.stack.Status,
 		Ours:      r.stack.ID == r.Trace.StackID,
 		ChangeSet: changeSet,
 		Stale:     !r.behindSince.IsZero() && time.Since(r.behindSince) < r.lag,
 		Tried:     r.recoveringFrom != "",
-	}, nil
+	}
+	if changeSet != NoChangeSet {
+		created := r.changeSet.CreationTime
+		facts.Nested = aws.ToBool(r.changeSet.IncludeNestedStacks)
+		facts.Overdue = created != nil && time.Since(*created) > changeSetLimit
+	}
+	return facts, nil
 }
 
 // updateTrace notes the change set's ARN, and a stack that has become ours.
@@ -146,7 +166,8 @@ func (r *deployer) updateTrace(changeSet ChangeSet) {
 func (r *deployer) trackLag(changeSet ChangeSet) {
 	missesExecution := changeSet == Executed && r.stack.changeSet != r.Trace.ChangeSet
 	missesRecovery := changeSet == NoChangeSet && r.recoveringFrom != "" && r.stack.Status == r.recoveringFrom
-	if !missesExecution && !missesRecovery {
+	missesCreation := changeSet == Empty && r.stack.ID == ""
+	if !missesExecution && !missesRecovery && !missesCreation {
 		r.behindSince = time.Time{}
 	} else if r.behindSince.IsZero() {
 		r.behindSince = time.Now()
@@ -156,7 +177,7 @@ func (r *deployer) trackLag(changeSet ChangeSet) {
 // take makes a step's calls. Unless the step ends the deployment, the error is marked by retry.Again.
 func (r *deployer) take(ctx context.Context, step Step) error {
 	startsAfresh := slices.Contains([]Step{PlanCreate, PlanUpdate, ContinueRollback, Recreate, FailStuck}, step)
-	if startsAfresh && r.Body == "" && r.URL == "" {
+	if startsAfresh && !r.hasTemplate() {
 		return ErrNothingOpen
 	}
 	if step != Wait {
@@ -170,6 +191,10 @@ func (r *deployer) take(ctx context.Context, step Step) error {
 		return r.discard(ctx)
 	case FailChangeSet:
 		return r.discardAndFail(ctx, failf("CloudFormation rejected the change set: %s", r.rejection(ctx)))
+	case FailEmpty:
+		return r.discardAndFail(ctx, errNoResources)
+	case FailOverdue:
+		return r.giveUp(ctx, "the change set is not ready after an hour")
 	case FailOperation:
 		return r.diagnose(ctx, r.Trace.StackID, r.stack)
 	case FailForeign:
@@ -194,6 +219,9 @@ func (r *deployer) advance(ctx context.Context, step Step) error {
 		return r.execute(ctx)
 	case Discard:
 		return r.discard(ctx)
+	case DropNested:
+		r.giveUpNestedChangeSets(ctx, aws.ToString(r.changeSet.StatusReason))
+		return r.discard(ctx)
 	case ContinueRollback:
 		r.recoveringFrom = r.stack.Status
 		return r.continueRollback(ctx)
@@ -207,8 +235,24 @@ func (r *deployer) advance(ctx context.Context, step Step) error {
 func (r *deployer) continueRollback(ctx context.Context) error {
 	in := &cfn.ContinueUpdateRollbackInput{StackName: &r.stack.ID, RoleARN: optionalRole(r.RoleARN)}
 	_, err := r.api.ContinueUpdateRollback(ctx, in)
-	if awserr.Says(err, validation, "cannot be called from current stack status") {
-		return nil // it has moved on since it was read
+	return afterWrite(callContinueRollback, err)
+}
+
+// giveUp ends a deployment that gets nowhere, with all that CloudFormation has said of it.
+func (r *deployer) giveUp(ctx context.Context, why string) error {
+	reason := fmt.Sprintf("%s. The stack is %s", why, cmp.Or(r.stack.Status, "missing"))
+	if r.changeSet != nil {
+		reason += fmt.Sprintf(", and the change set was last %s and %s", r.changeSet.Status, r.changeSet.ExecutionStatus)
+		if r.changeSet.StatusReason != nil {
+			reason += ": " + *r.changeSet.StatusReason
+		}
 	}
-	return err
+	failure := failf("%s", reason)
+	if r.lastAnswer != nil {
+		failure = failf("%s: %w", reason, r.lastAnswer)
+	}
+	if err := r.discard(ctx); err != nil {
+		logs.From(ctx).Warn("the change set stays until the stack is next updated", "reason", err.Error())
+	}
+	return failure
 }

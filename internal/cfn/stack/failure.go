@@ -20,6 +20,15 @@ func (f Failure) Unwrap() error { return f.error }
 
 func failf(format string, args ...any) error { return Failure{fmt.Errorf(format, args...)} }
 
+func hasEnded(err error) bool {
+	_, ended := errors.AsType[Failure](err)
+	return ended
+}
+
+// errNoResources is the Failure of a first change set that is empty.
+var errNoResources = failf("the template has no resource to create: every Condition on a resource is false, " +
+	"or its loops and transforms yield none. A stack needs at least one")
+
 // ErrNothingOpen is the error of a deployment that has no template, and finds no change set to take up.
 var ErrNothingOpen = errors.New("no change set is open")
 
@@ -35,17 +44,20 @@ func Stuck(status types.StackStatus) error {
 
 // diagnose explains a stack's last operation by the first resource that failed in it.
 func (c Client) diagnose(ctx context.Context, id string, s Stack) error {
+	if s.ID == "" {
+		s.Status = types.StackStatusDeleteComplete
+	}
 	var events []types.StackEvent
 	pages := cfn.NewDescribeStackEventsPaginator(c.api, &cfn.DescribeStackEventsInput{StackName: &id})
 	for pages.HasMorePages() && !slices.ContainsFunc(events, beginsOperation) {
 		page, err := pages.NextPage(ctx)
+		if decide(callDescribeStackEvents, err) == doWithout {
+			return failf("the stack ended %s, and its events cannot be read: %w", s.Status, err)
+		}
 		if err != nil {
 			return fmt.Errorf("find out why the stack is %s: %w", s.Status, err)
 		}
 		events = append(events, page.StackEvents...)
-	}
-	if s.ID == "" {
-		s.Status = types.StackStatusDeleteComplete
 	}
 	e := firstFailure(events)
 	if e == nil {

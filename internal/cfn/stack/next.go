@@ -4,6 +4,8 @@ package stack
 import (
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 )
 
@@ -31,6 +33,10 @@ type Facts struct {
 	Stale bool
 	// Tried says that this deployment has already tried to recover the stack.
 	Tried bool
+	// Nested says that the change set was made with nested stacks included.
+	Nested bool
+	// Overdue says that the change set has had ample time to be worked out.
+	Overdue bool
 }
 
 // Step is what to do next.
@@ -43,11 +49,14 @@ const (
 	PlanUpdate       Step = "make an UPDATE change set"
 	Execute          Step = "execute the change set"
 	Discard          Step = "delete the change set and start again"
+	DropNested       Step = "delete the change set, to make it without nested stacks"
 	ContinueRollback Step = "continue the rollback"
 	Recreate         Step = "delete the stack, to make it again"
 	Succeed          Step = "succeed"
 	SucceedUnchanged Step = "delete the empty change set and succeed"
 	FailChangeSet    Step = "fail with the change set's reason"
+	FailEmpty        Step = "fail, as there is nothing to create"
+	FailOverdue      Step = "fail, as the change set does not become ready"
 	FailOperation    Step = "fail with the first failing resource"
 	FailForeign      Step = "fail, as the stack is not ours"
 	FailStuck        Step = "fail, as the stack needs a person"
@@ -81,23 +90,18 @@ func NeverCreated(status types.StackStatus) bool {
 // Next decides the next step of a deployment.
 func Next(f Facts) Step {
 	missing := f.Status == "" || f.Status == types.StackStatusDeleteComplete
+	notReady := f.ChangeSet == Pending || (missing && f.ChangeSet == Ready)
 	switch {
 	case !missing && !f.Ours:
 		return FailForeign
-	case Busy(f.Status), f.Stale, f.ChangeSet == Pending, f.ChangeSet == Executing, missing && f.ChangeSet == Ready:
+	case Busy(f.Status), f.Stale, f.ChangeSet == Executing:
 		return Wait
-	case f.ChangeSet == Executed && succeeded(f.Status):
-		return Succeed
-	case f.ChangeSet == Executed:
-		return FailOperation
-	case f.ChangeSet == Rejected:
-		return FailChangeSet
-	case f.ChangeSet == Empty && Usable(f.Status):
-		return SucceedUnchanged
-	case f.ChangeSet == Ready && (Usable(f.Status) || f.Status == types.StackStatusReviewInProgress):
-		return Execute
+	case notReady && f.Overdue:
+		return FailOverdue
+	case notReady:
+		return Wait
 	case f.ChangeSet != NoChangeSet:
-		return Discard
+		return nextWithChangeSet(f)
 	case missing, f.Status == types.StackStatusReviewInProgress:
 		return PlanCreate
 	case Usable(f.Status):
@@ -114,9 +118,36 @@ func Next(f Facts) Step {
 	return FailStuck
 }
 
-func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatus, reason string) ChangeSet {
+// nextWithChangeSet is Next when both the stack and the change set are at rest.
+func nextWithChangeSet(f Facts) Step {
+	inReview := f.Status == types.StackStatusReviewInProgress
+	switch {
+	case f.ChangeSet == Executed && succeeded(f.Status):
+		return Succeed
+	case f.ChangeSet == Executed:
+		return FailOperation
+	case f.ChangeSet == Rejected && f.Nested:
+		return DropNested
+	case f.ChangeSet == Rejected:
+		return FailChangeSet
+	case f.ChangeSet == Empty && Usable(f.Status):
+		return SucceedUnchanged
+	case f.ChangeSet == Empty && inReview:
+		return FailEmpty
+	case f.ChangeSet == Ready && (Usable(f.Status) || inReview):
+		return Execute
+	}
+	return Discard
+}
+
+func stateOf(changeSet *cfn.DescribeChangeSetOutput) ChangeSet {
+	status := changeSet.Status
+	execution := changeSet.ExecutionStatus
+	reason := aws.ToString(changeSet.StatusReason)
 	nothingChanges := strings.Contains(reason, "didn't contain changes") ||
 		strings.Contains(reason, "No updates are to be performed")
+	// A reason that quotes a nested change set's says nothing of the other stacks.
+	quotesNested := strings.Contains(strings.ToLower(reason), "nested change set")
 	switch {
 	case execution == types.ExecutionStatusExecuteInProgress:
 		return Executing
@@ -126,7 +157,7 @@ func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatu
 		return NoChangeSet
 	case execution == types.ExecutionStatusObsolete, status == types.ChangeSetStatusDeleteFailed:
 		return Obsolete
-	case status == types.ChangeSetStatusFailed && nothingChanges:
+	case status == types.ChangeSetStatusFailed && nothingChanges && !quotesNested:
 		return Empty
 	case status == types.ChangeSetStatusFailed:
 		return Rejected
@@ -134,24 +165,4 @@ func changeSetState(status types.ChangeSetStatus, execution types.ExecutionStatu
 		return Ready // even with no changes listed: outputs may differ
 	}
 	return Pending
-}
-
-// destructive names the resources that changes remove or replace, and those that they may replace.
-func destructive(changes []types.Change, mayRemove bool) (certain []DestructiveChange, possible []string) {
-	for _, change := range changes {
-		r := change.ResourceChange
-		if r == nil {
-			continue
-		}
-		name := *r.LogicalResourceId + " (" + *r.ResourceType + ")"
-		switch {
-		case r.Action == types.ChangeActionRemove && !mayRemove:
-			certain = append(certain, DestructiveChange{Action: Remove, Resource: *r.LogicalResourceId, Type: *r.ResourceType})
-		case r.Replacement == types.ReplacementTrue:
-			certain = append(certain, DestructiveChange{Action: Replace, Resource: *r.LogicalResourceId, Type: *r.ResourceType})
-		case r.Replacement == types.ReplacementConditional:
-			possible = append(possible, name)
-		}
-	}
-	return certain, possible
 }

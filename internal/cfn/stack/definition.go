@@ -1,0 +1,166 @@
+package stack
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/stackhand/stackhand/internal/cfn/template"
+)
+
+// definition is the template that a stack is to have, with those of its parameters whose values are known.
+type definition struct{ scope template.Scope }
+
+// newDefinition takes the parameters as a map. One that is left out has its default.
+func newDefinition(t *template.Template, stackID string, given template.Value) *definition {
+	known := map[string]string{}
+	declared := t.Root.Get("Parameters")
+	for i, name := range declared.Keys {
+		value := given.Get(name)
+		if value.Kind == template.Absent {
+			value = declared.Items[i].Get("Default")
+		}
+		inParameterStore := strings.HasPrefix(declared.Items[i].Get("Type").Text, "AWS::SSM::Parameter::Value")
+		if isKnown(value) && !inParameterStore {
+			known[name] = value.Text
+		}
+	}
+	stack, _ := arn.Parse(stackID) // CloudFormation gave it
+	standIn := func(expression string) string { return expression }
+	return &definition{scope: template.Scope{Template: t, Stack: stack, Parameters: known, StandIn: standIn}}
+}
+
+func isKnown(v template.Value) bool {
+	return v.Kind == template.Scalar && !v.Guessed && !strings.Contains(v.Text, "{{resolve:")
+}
+
+// textMap is a map of texts as a template would have it.
+func textMap(texts map[string]string) template.Value {
+	v := template.Value{Kind: template.Map}
+	for key, text := range texts {
+		v.Keys = append(v.Keys, key)
+		v.Items = append(v.Items, template.Value{Kind: template.Scalar, Text: text})
+	}
+	return v
+}
+
+func (d *definition) knowsParameter(name string) bool {
+	_, known := d.scope.Parameters[name]
+	return known
+}
+
+// usesUnknownParameter reports whether a resource's properties refer to a parameter whose value is not known.
+func (d *definition) usesUnknownParameter(logicalID string) (uses bool) {
+	root := d.scope.Template.Root
+	scope := d.scope
+	scope.StandIn = func(expression string) string {
+		if root.Get("Parameters", expression).Kind != template.Absent {
+			uses = true
+		}
+		return expression
+	}
+	_, _ = scope.Resolve(root.Get("Resources", logicalID, "Properties")) // only what it asks for matters
+	return uses
+}
+
+// resolve evaluates a value. One that it cannot evaluate counts as guessed.
+func (d *definition) resolve(v template.Value) template.Value {
+	resolved, err := d.scope.Resolve(v)
+	if err != nil {
+		return template.Value{Kind: template.Scalar, Guessed: true}
+	}
+	return resolved
+}
+
+// nested gives the URL of a nested stack's template, empty if that is not known, and its parameters.
+func (d *definition) nested(logicalID string) (url string, parameters template.Value) {
+	resource, _ := d.scope.Template.Resource(logicalID)
+	location := resource.Body.Get("Properties", "TemplateURL")
+	if resource.Type == "AWS::Serverless::Application" {
+		location = resource.Body.Get("Properties", "Location")
+	}
+	location = d.resolve(location)
+	given := resource.Body.Get("Properties", "Parameters")
+	computed := slices.ContainsFunc(given.Keys, isFunction)
+	if !isKnown(location) || computed {
+		return "", template.Value{}
+	}
+	parameters = template.Value{Kind: template.Map, Keys: given.Keys}
+	for _, value := range given.Items {
+		parameters.Items = append(parameters.Items, d.resolve(value))
+	}
+	return location.Text, parameters
+}
+
+func isFunction(key string) bool { return strings.HasPrefix(key, "Fn::") }
+
+// fate is what a definition does with a resource that the stack has.
+type fate int
+
+const (
+	kept fate = iota
+	dropped
+	undecided
+)
+
+// fateOf judges a resource by its logical id. The template that the stack has now may be nil.
+func (d *definition) fateOf(logicalID string, present *template.Template) fate {
+	resource, declared := d.scope.Template.Resource(logicalID)
+	if !declared {
+		if d.mayGenerate(logicalID, present) {
+			return undecided
+		}
+		return dropped
+	}
+	wanted, err := d.scope.Condition(resource.Body.Get("Condition"))
+	if err != nil {
+		return undecided
+	}
+	if !wanted {
+		return dropped
+	}
+	return kept
+}
+
+// mayGenerate reports whether a loop, a module or a transform may make a resource that is not declared.
+func (d *definition) mayGenerate(logicalID string, present *template.Template) bool {
+	t := d.scope.Template
+	if slices.ContainsFunc(t.Root.Keys, isFunction) || slices.ContainsFunc(t.Root.Get("Resources").Keys, isFunction) {
+		return true
+	}
+	for _, r := range t.Resources {
+		if strings.HasSuffix(r.Type, "::MODULE") && strings.HasPrefix(logicalID, r.LogicalID) {
+			return true
+		}
+	}
+	for _, transform := range t.Root.Get("Transform").Texts() {
+		switch transform {
+		case "AWS::LanguageExtensions": // its loops are seen above
+		case "AWS::Serverless-2016-10-31": // it does not bring back what was written out and has been deleted
+			if !declares(present, logicalID) {
+				return true
+			}
+		default:
+			return true
+		}
+	}
+	return t.Root.Get("Transform").Kind == template.Map
+}
+
+func declares(t *template.Template, logicalID string) bool {
+	if t == nil {
+		return false
+	}
+	_, declared := t.Resource(logicalID)
+	return declared
+}
+
+// retains reports whether a template, which may be nil, has a resource outlive its removal.
+func retains(t *template.Template, logicalID string) bool {
+	if t == nil {
+		return false
+	}
+	policy := t.Root.Get("Resources", logicalID, "DeletionPolicy").Text
+	return policy == "Retain" || policy == "RetainExceptOnCreate"
+}

@@ -1,0 +1,250 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/stackhand/stackhand/internal/base/pages"
+	"github.com/stackhand/stackhand/internal/cfn/template"
+)
+
+// level is the synced stack, or one that is nested in it.
+type level struct {
+	parent *level
+	// path is such as Parent/Child, and empty for the synced stack.
+	path    string
+	stackID string
+
+	// definition is read when it is first needed, and is nil if it cannot be.
+	definition *definition
+	read       bool
+}
+
+func (l *level) child(logicalID, stackID *string) *level {
+	return &level{parent: l, path: path.Join(l.path, aws.ToString(logicalID)), stackID: aws.ToString(stackID)}
+}
+
+func (l *level) change(action string, logicalID, kind *string) DestructiveChange {
+	resource := path.Join(l.path, aws.ToString(logicalID))
+	return DestructiveChange{Action: action, Resource: resource, Type: aws.ToString(kind)}
+}
+
+// inspection finds the destructive changes of a change set, at every depth.
+type inspection struct {
+	Client
+	deployment Deployment
+
+	certain  []DestructiveChange
+	possible []DestructiveChange
+	// unchecked are the nested stacks for which CloudFormation listed no changes.
+	unchecked []string
+}
+
+func (in *inspection) changes(ctx context.Context, at *level, changes []types.Change) error {
+	for _, change := range changes {
+		if change.ResourceChange == nil {
+			continue
+		}
+		if err := in.change(ctx, at, change.ResourceChange); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inspection) change(ctx context.Context, at *level, c *types.ResourceChange) error {
+	switch {
+	case deletes(c):
+		return in.removal(ctx, at, c.LogicalResourceId, c.ResourceType, c.PhysicalResourceId)
+	case c.Replacement == types.ReplacementTrue:
+		return in.replacement(ctx, at, c)
+	case updatesNestedStack(c):
+		return in.nestedChangeSet(ctx, at.child(c.LogicalResourceId, c.PhysicalResourceId), c.ChangeSetId)
+	case c.Replacement == types.ReplacementConditional:
+		in.possible = append(in.possible, at.change(Replace, c.LogicalResourceId, c.ResourceType))
+	}
+	return nil
+}
+
+// removal notes a resource that is deleted and, if it is a nested stack, all that goes with it.
+func (in *inspection) removal(ctx context.Context, at *level, logicalID, kind, physicalID *string) error {
+	in.certain = append(in.certain, at.change(Remove, logicalID, kind))
+	if aws.ToString(kind) != nestedStackType {
+		return nil
+	}
+	nested := at.child(logicalID, physicalID)
+	resources, present, err := in.contents(ctx, nested)
+	if err != nil {
+		return err
+	}
+	if resources == nil {
+		in.unchecked = append(in.unchecked, nested.path)
+	}
+	for _, r := range resources {
+		if retains(present, aws.ToString(r.LogicalResourceId)) {
+			continue
+		}
+		if err := in.removal(ctx, nested, r.LogicalResourceId, r.ResourceType, r.PhysicalResourceId); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inspection) replacement(ctx context.Context, at *level, c *types.ResourceChange) error {
+	certain := at.parent == nil || editedDirectly(c)
+	if !certain {
+		if err := in.readDefinition(ctx, at); err != nil {
+			return err
+		}
+		certain = followsFromKnownValues(c, at.definition)
+	}
+	change := at.change(Replace, c.LogicalResourceId, c.ResourceType)
+	if certain {
+		in.certain = append(in.certain, change)
+	} else {
+		in.possible = append(in.possible, change)
+	}
+	return nil
+}
+
+// nestedChangeSet follows the change set of a nested stack. If there is none to go by, it compares templates.
+func (in *inspection) nestedChangeSet(ctx context.Context, at *level, id *string) error {
+	if id == nil {
+		return in.compare(ctx, at)
+	}
+	if err := in.deployment.Save(false); err != nil {
+		return err
+	}
+	input := &cfn.DescribeChangeSetInput{ChangeSetName: id}
+	first, err := in.api.DescribeChangeSet(ctx, input)
+	if isRefusal(err) {
+		return in.compare(ctx, at)
+	}
+	if err != nil {
+		return fmt.Errorf("describe the change set of %s: %w", at.path, err)
+	}
+	if stateOf(first) == Empty {
+		return nil
+	}
+	if first.Status != types.ChangeSetStatusCreateComplete {
+		return in.compare(ctx, at)
+	}
+	changes, err := in.allChanges(ctx, input, first)
+	if err != nil {
+		return err
+	}
+	return in.changes(ctx, at, changes)
+}
+
+// compare finds the resources that a nested stack has and its new template lacks. It cannot see replacements.
+func (in *inspection) compare(ctx context.Context, at *level) error {
+	in.unchecked = append(in.unchecked, at.path)
+	if err := in.readDefinition(ctx, at); err != nil {
+		return err
+	}
+	resources, present, err := in.contents(ctx, at)
+	if err != nil {
+		return err
+	}
+	for _, r := range resources {
+		if err := in.compareResource(ctx, at, r, present); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inspection) compareResource(
+	ctx context.Context, at *level, r types.StackResourceSummary, present *template.Template,
+) error {
+	logicalID := aws.ToString(r.LogicalResourceId)
+	outcome := undecided
+	if at.definition != nil {
+		outcome = at.definition.fateOf(logicalID, present)
+	}
+	retained := retains(present, logicalID)
+	if outcome == dropped && retained {
+		return nil
+	}
+	if outcome == dropped {
+		return in.removal(ctx, at, r.LogicalResourceId, r.ResourceType, r.PhysicalResourceId)
+	}
+	if outcome == undecided && !retained {
+		in.possible = append(in.possible, at.change(Remove, r.LogicalResourceId, r.ResourceType))
+	}
+	if aws.ToString(r.ResourceType) == nestedStackType {
+		return in.compare(ctx, at.child(r.LogicalResourceId, r.PhysicalResourceId))
+	}
+	return nil
+}
+
+// contents reads the resources and the template that a nested stack has now. Either is nil if it cannot be read.
+func (in *inspection) contents(
+	ctx context.Context, at *level,
+) ([]types.StackResourceSummary, *template.Template, error) {
+	if at.stackID == "" {
+		return nil, nil, nil
+	}
+	if err := in.deployment.Save(false); err != nil {
+		return nil, nil, err
+	}
+	paginator := cfn.NewListStackResourcesPaginator(in.api, &cfn.ListStackResourcesInput{StackName: &at.stackID})
+	resources, err := pages.All(ctx, paginator, func(page *cfn.ListStackResourcesOutput) []types.StackResourceSummary {
+		return page.StackResourceSummaries
+	})
+	if decide(callListStackResources, err) == doWithout {
+		return nil, nil, nil
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("list the resources of %s: %w", at.path, err)
+	}
+	resources = slices.DeleteFunc(resources, func(r types.StackResourceSummary) bool {
+		return r.ResourceStatus == types.ResourceStatusDeleteComplete
+	})
+	source, err := in.presentTemplate(ctx, at.stackID)
+	return resources, parseIfPossible(source), err
+}
+
+// readDefinition fills in a level's definition, and those above it.
+func (in *inspection) readDefinition(ctx context.Context, at *level) error {
+	if at.read {
+		return nil
+	}
+	at.read = true
+	source, parameters, err := in.newTemplate(ctx, at)
+	if err != nil {
+		return err
+	}
+	if parsed := parseIfPossible(source); parsed != nil {
+		at.definition = newDefinition(parsed, at.stackID, parameters)
+	}
+	return nil
+}
+
+// newTemplate returns the text of the template that a level is to have, if that can be found, and its parameters.
+func (in *inspection) newTemplate(ctx context.Context, at *level) ([]byte, template.Value, error) {
+	if at.parent != nil {
+		if err := in.readDefinition(ctx, at.parent); err != nil || at.parent.definition == nil {
+			return nil, template.Value{}, err
+		}
+		url, parameters := at.parent.definition.nested(path.Base(at.path))
+		source, err := in.download(ctx, url)
+		return source, parameters, err
+	}
+	d := in.deployment
+	if !d.hasTemplate() {
+		return nil, template.Value{}, ErrNothingOpen
+	}
+	if d.URL == "" {
+		return []byte(d.Body), textMap(d.Parameters), nil
+	}
+	source, err := in.download(ctx, d.URL)
+	return source, textMap(d.Parameters), err
+}
