@@ -43,8 +43,11 @@ func (s *Sync) FromS3(stack, more string) string {
 }
 
 // Publish puts a stack's template in S3.
-func (s *Sync) Publish(stack, template string) {
-	s.PutObject("sources/"+stack+"/template.yaml", []byte(template))
+func (s *Sync) Publish(stack, template string) { s.PublishFile(stack, "template.yaml", template) }
+
+// PublishFile puts any file of a stack's source in S3.
+func (s *Sync) PublishFile(stack, path, content string) {
+	s.PutObject("sources/"+stack+"/"+path, []byte(content))
 }
 
 // Stack is the traits of a stack, or nil.
@@ -61,6 +64,16 @@ func (s *Sync) Tick(after time.Duration) []stacksync.Status {
 // Now syncs one stack at once.
 func (s *Sync) Now(stack string) stacksync.Status {
 	return Must(Act[stacksync.Report](s.World, "stacksync", "{Action: Sync, StackName: "+stack+"}")).Stacks[0]
+}
+
+// Approve syncs one stack at once, and approves the destructive changes of a revision.
+func (s *Sync) Approve(stack, revision string) (stacksync.Status, error) {
+	event := Payload(map[string]string{"Action": "Sync", "StackName": stack, "Approve": revision})
+	report, err := Act[stacksync.Report](s.World, "stacksync", string(event))
+	if err != nil {
+		return stacksync.Status{}, err
+	}
+	return report.Stacks[0], nil
 }
 
 // Events lists the Event of each notification so far.
