@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -11,40 +12,53 @@ import (
 
 var syncedStacks = []string{"network", "queue"}
 
-// Sync models Custom::StackSync. A value is the version of the template, and
-// perhaps "destroy" for DestroyStackOnDeletion. The version "missing" has no template.
+// Sync models Custom::StackSync. A value is the version that the stack is to show, and perhaps
+// "destroy" for DestroyStackOnDeletion. The version is written in the template, unless the value
+// says "file" for a parameter file, "output" for another stack's output, or "nested" for a
+// nested template. The version "missing" is not there.
 type Sync struct{}
 
 // Vocabulary implements Model.
 func (Sync) Vocabulary() Vocabulary {
-	values := []string{"1", "2", "1 destroy", "1 destroy", "2 destroy", "3 destroy", "missing destroy"}
+	values := []string{
+		"1", "2", "1 destroy", "1 destroy", "2 destroy", "3 destroy", "missing destroy",
+		"1 file", "2 file destroy", "missing file destroy",
+		"2 output", "3 output destroy", "missing output destroy",
+		"3 nested", "1 nested destroy",
+	}
 	like := Stack{Type: "Custom::StackSync", Targets: syncedStacks, Values: values, KeepsChanges: true}
-	return Vocabulary{Stacks: threeStacks(like, scenario.Region), Edits: editsOf("network", "tick", "tick", "delete")}
+	edits := slices.Concat(
+		editsOf("network", "tick", "tick", "delete"),
+		editsOf(networkTable, "remove", "remove approve", "remove approve", "approve"),
+	)
+	return Vocabulary{Stacks: threeStacks(like, scenario.Region), Edits: edits}
 }
 
 // Start implements Model.
 func (Sync) Start(w *scenario.World, _ string) {
 	s := w.Sync()
-	for _, version := range []string{"1", "2", "3"} {
-		s.Publish("v"+version, scenario.Versioned(version))
-	}
+	publishSources(s, tableResource)
+	createVersionsStack(s)
 }
 
 // Properties implements Model.
 func (Sync) Properties(w *scenario.World, _ Stack, d Declaration) string {
 	text := "StackName: " + d.Target +
 		"\nServiceRoleArn: " + roleARN(w, "deployer") +
-		"\nSource: {S3: {Bucket: sources, Prefix: v" + templateVersion(d) + "}}" +
-		"\nInterval: 1m"
+		"\nInterval: 1m\n" + sourceProperties(d)
 	if d.Has("destroy") {
 		text += "\nDestroyStackOnDeletion: true"
 	}
 	return text
 }
 
-// Edit implements Model. It deletes the synced stack, or has the schedule fire, which is no edit.
+// Edit implements Model. It deletes the synced stack, tries to remove its table, or has the
+// schedule fire, which is no edit.
 func (Sync) Edit(w *scenario.World, edit Declaration) bool {
 	defer w.Pass(w.Options().StackOperation)
+	if edit.Target == networkTable {
+		return editTable(&scenario.Sync{World: w}, edit)
+	}
 	if edit.Value == "tick" {
 		w.Pass(2 * time.Minute)                                  // past the Interval
 		_, _ = scenario.Act[any](w, "stacksync", "Action: Sync") // a sync that fails shows in what is in force
@@ -66,12 +80,15 @@ func (Sync) Observe(w *scenario.World) Access {
 	for _, name := range syncedStacks {
 		access.set(name, strings.TrimPrefix(state["stack "+name+" in "+scenario.Region]["outputs"], "Version="))
 	}
+	if tableIsRemoved(state) {
+		access.set(networkTable, removed)
+	}
 	return access
 }
 
 // Expect implements Model. The latest Update wins, and a stack outlives its resources unless they destroy it.
 func (Sync) Expect(l Ledger) Expected {
-	expected := Expected{}
+	expected := Expected{networkTable: expectedTable(l)}
 	for _, name := range syncedStacks {
 		claims := l.Where(func(c *Claim) bool { return c.Target == name && !c.Invalid && c.Standing != ByHand })
 		if !claims.Any(l.MustHold) {

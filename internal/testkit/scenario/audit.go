@@ -152,12 +152,19 @@ func unlisted(actual []sandbox.Change, planned []plan.Change) []string {
 	var things []string
 	for _, c := range actual {
 		thing, _, _ := strings.Cut(strings.ToLower(c.Thing), " in ")
-		if !listed[thing] && !strings.HasPrefix(thing, "message ") {
+		if !listed[thing] && !strings.HasPrefix(thing, "message ") && !listed[rootStackOf(thing)] {
 			things = append(things, c.Thing)
 		}
 	}
 	return things
 }
+
+// nestedSuffixes is what CloudFormation adds to a root stack's name: a logical id and a random part for each level.
+var nestedSuffixes = regexp.MustCompile(`^(stack .+?)(-[a-z0-9]+-[a-z0-9]{12})+$`)
+
+// rootStackOf names the root of a nested stack, and any other thing as it is.
+// A plan does not list a stack's resources, and a nested stack is one of them.
+func rootStackOf(thing string) string { return nestedSuffixes.ReplaceAllString(thing, "$1") }
 
 // registersEveryTime recognises a Custom::RegisterType with no Version, which asks for just that.
 func registersEveryTime(e provider.Event) bool {

@@ -29,13 +29,23 @@ type Scenario func(*World) provider.Event
 // were after the undisturbed run.
 func Sweep(t *testing.T, scenarios map[string]Scenario) {
 	t.Helper()
+	SweepSome(t, func(sandbox.Call) bool { return true }, scenarios)
+}
+
+// SweepSome is Sweep for scenarios that share most of their calls with others. Unless
+// SEEDS is set, it disturbs only the calls that it is told to pick.
+func SweepSome(t *testing.T, picks func(sandbox.Call) bool, scenarios map[string]Scenario) {
+	t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			sweep(t, scenarios[name])
+			sweep(t, scenarios[name], picks)
 		})
 	}
 }
+
+// Thorough reports whether SEEDS asks for the sweeps to leave out no call.
+func Thorough() bool { return os.Getenv("SEEDS") != "" }
 
 func sweepOptions(seed uint64) sandbox.Options {
 	const brief = 50 * time.Millisecond
@@ -55,10 +65,13 @@ type outcome struct {
 	state sandbox.State
 }
 
-func sweep(t *testing.T, scenario Scenario) {
+func sweep(t *testing.T, scenario Scenario, picks func(sandbox.Call) bool) {
 	want, calls := runUndisturbed(t, scenario)
 
 	for _, call := range calls {
+		if !picks(call.Call) && !Thorough() {
+			continue
+		}
 		faults := map[string]sandbox.Fault{
 			"refused": {Refuse: sandbox.Denied(call.Call)},
 			"lost":    {Lose: true},
@@ -124,7 +137,7 @@ func (w *World) number(calls []sandbox.Call) []numberedCall {
 	}
 	return slices.DeleteFunc(numbered, func(c numberedCall) bool {
 		inTheMiddle := c.ofRecord && c.nth > 2 && c.nth < counts["record "+c.Action+" 0"]
-		return inTheMiddle && os.Getenv("SEEDS") == ""
+		return inTheMiddle && !Thorough()
 	})
 }
 
