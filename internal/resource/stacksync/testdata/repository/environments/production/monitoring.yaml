@@ -1,0 +1,1 @@
+Host: www.example.com

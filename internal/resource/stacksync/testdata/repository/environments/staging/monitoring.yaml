@@ -1,0 +1,1 @@
+Host: staging.example.com
