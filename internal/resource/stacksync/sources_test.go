@@ -1,6 +1,7 @@
 package stacksync_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -99,4 +100,50 @@ func TestACommitReachesStacksInTheOrderThatTheyWait(t *testing.T) {
 	s.Now("base")
 	s.Tick(0)
 	assert.Equal(t, "2", version(s, "app"))
+}
+
+func TestAnS3SourceIsFollowedThroughItsNestedTemplateAndParameterFile(t *testing.T) {
+	scenario.Run(t, sandbox.Options{}, func(w *scenario.World) { followObjectsInS3(w.Sync()) })
+}
+
+func followObjectsInS3(s *scenario.Sync) {
+	t := s.T
+	const root = `
+Parameters: {Suffix: {Type: String}}
+Resources:
+  Queue: {Type: AWS::SQS::Queue}
+  Child: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %s}}
+Outputs:
+  Version: {Value: {"Fn::Join": ["", [{"Fn::GetAtt": [Child, Outputs.Version]}, {Ref: Suffix}]]}}
+`
+	put := func(path, text string) { s.PutObject("sources/app/"+path, []byte(text)) }
+	s.Publish("app", "Parameters: {Suffix: {Type: String}}\nResources: {Queue: {Type: AWS::SQS::Queue}}")
+	put("prod.yaml", "Suffix: a")
+	s.Resource(kind, "parent").Create(s.FromS3("app", "ParametersPath: prod.yaml")).Succeeds()
+
+	put("child.yaml", scenario.Versioned("1"))
+	s.Publish("app", fmt.Sprintf(root, "child.yaml"))
+	s.Now("app")
+	assert.Equal(t, "1a", version(s, "app"))
+
+	put("unrelated.yaml", "Suffix: z")
+	assert.Empty(t, touching(s, func() { assert.Equal(t, "Ready", s.Now("app").State) }))
+
+	put("child.yaml", scenario.Versioned("2"))
+	s.Now("app")
+	assert.Equal(t, "2a", version(s, "app"))
+
+	put("prod.yaml", "Suffix: b")
+	s.Now("app")
+	assert.Equal(t, "2b", version(s, "app"))
+
+	// The template is uploaded before the file that it names.
+	s.Publish("app", fmt.Sprintf(root, "renamed.yaml"))
+	assert.Contains(t, s.Now("app").Reason, "s3://sources/app/renamed.yaml")
+	put("renamed.yaml", scenario.Versioned("3"))
+	s.Now("app")
+	assert.Equal(t, "3b", version(s, "app"))
+
+	put("child.yaml", scenario.Versioned("4"))
+	assert.Empty(t, touching(s, func() { assert.Equal(t, "Ready", s.Now("app").State) }))
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/bucket"
+	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/source/fetch"
 )
 
@@ -66,21 +66,17 @@ func (s *Source) Resolve(ctx context.Context, watch ...string) (string, error) {
 // headAll returns the ETag at each path. An unreadable object is no error, since the template may no longer name it.
 func (s *Source) headAll(ctx context.Context, paths []string) (map[string]string, error) {
 	found := make([]string, len(paths))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentHeads)
-	for i, path := range paths {
-		group.Go(func() error {
-			etag, err := s.head(ctx, path)
-			status := statusOf(err)
-			if status == http.StatusNotFound || status == http.StatusForbidden {
-				found[i] = unreadable
-				return nil
-			}
-			found[i] = etag
-			return s.explain(path, err)
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err := together.Each(ctx, concurrentHeads, paths, func(i int, path string) error {
+		etag, err := s.head(ctx, path)
+		status := statusOf(err)
+		if status == http.StatusNotFound || status == http.StatusForbidden {
+			found[i] = unreadable
+			return nil
+		}
+		found[i] = etag
+		return s.explain(path, err)
+	})
+	if err != nil {
 		return nil, err
 	}
 	byPath := map[string]string{}
