@@ -57,15 +57,24 @@ func (c conditions) evaluate(v Value) (bool, error) {
 			trueParts++
 		}
 	}
+	holds, known := combine(function, trueParts, len(argument.Items))
+	if !known {
+		return false, v.errorf("a condition is made of Fn::Equals, Fn::And, Fn::Or, Fn::Not and other conditions")
+	}
+	return holds, nil
+}
+
+// combine applies Fn::And, Fn::Or or Fn::Not. It knows no other function.
+func combine(function string, trueParts, parts int) (holds, known bool) {
 	switch function {
 	case "Fn::And":
-		return trueParts == len(argument.Items), nil
+		return trueParts == parts, true
 	case "Fn::Or":
-		return trueParts > 0, nil
+		return trueParts > 0, true
 	case "Fn::Not":
-		return trueParts == 0, nil
+		return trueParts == 0, true
 	}
-	return false, v.errorf("a condition is made of Fn::Equals, Fn::And, Fn::Or, Fn::Not and other conditions")
+	return false, false
 }
 
 func (c conditions) equals(call, argument Value) (bool, error) {

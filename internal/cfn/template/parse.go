@@ -79,11 +79,13 @@ func convertScalar(node *yaml.Node) Value {
 		return Value{Kind: Absent, Line: node.Line}
 	}
 	isPlain := node.Style == 0 // neither quoted nor tagged
+	tag := node.ShortTag()
 	return Value{
-		Kind:      Scalar,
-		Text:      node.Value,
-		Line:      node.Line,
-		Ambiguous: isPlain && ambiguous.MatchString(node.Value),
+		Kind:            Scalar,
+		Text:            node.Value,
+		Line:            node.Line,
+		Ambiguous:       isPlain && ambiguous.MatchString(node.Value),
+		NumberOrBoolean: tag == "!!int" || tag == "!!float" || tag == "!!bool",
 	}
 }
 

@@ -151,6 +151,9 @@ func (s Scope) pick(call Value, function string, argument Value) Value {
 		if v := s.Template.Root.Get("Mappings").Get(keys[:3]...); v.Kind != Absent {
 			return v.atLine(call.Line)
 		}
+		if len(keys) == 4 && !anyGuessed(argument.Items[:3]) {
+			return argument.Items[3].Get("DefaultValue")
+		}
 	case len(keys) == 2:
 		list := argument.Items[1].Items
 		index, err := strconv.Atoi(keys[0])
@@ -190,6 +193,7 @@ func (s Scope) substitute(call, argument Value) (result Value, err error) {
 		return call, call.errorf("Fn::Sub takes a string, or a string and a map")
 	}
 	result.Kind = Scalar
+	result.Guessed = pattern.Guessed
 	result.Text = substitution.ReplaceAllStringFunc(pattern.Text, func(match string) string {
 		name := strings.TrimSpace(match[2 : len(match)-1])
 		if literal, escaped := strings.CutPrefix(name, "!"); escaped {

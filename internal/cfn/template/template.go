@@ -26,6 +26,10 @@ func Parse(source []byte) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
+	return fromRoot(root)
+}
+
+func fromRoot(root Value) (*Template, error) {
 	resources := root.Get("Resources")
 	if resources.Kind != Map {
 		return nil, &Error{

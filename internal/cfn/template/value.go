@@ -34,6 +34,8 @@ type Value struct {
 	Guessed bool
 	// Ambiguous marks unquoted text that YAML may read as another value.
 	Ambiguous bool
+	// NumberOrBoolean marks text that was written as one, which Fn::ToJsonString does not quote.
+	NumberOrBoolean bool
 }
 
 // Error is a fault at a line of a template.

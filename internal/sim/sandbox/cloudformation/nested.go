@@ -74,6 +74,7 @@ func (r *stackResolver) resolveNested(declared template.Resource, resource stack
 	}
 	var err error
 	nested.content, err = r.resolve(in)
+	nested.fault = nested.content.transformFault
 	if err != nil {
 		nested.fault = core.AsError(err).Message
 	}

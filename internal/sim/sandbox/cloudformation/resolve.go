@@ -51,10 +51,18 @@ func (r *resolver) resolve(in stackInput) (stackContent, error) {
 	scope.Stack, _ = arn.Parse(stackReference(r.req, in.name))
 
 	content.transformed = parsed.Root.Get("Transform").Kind != template.Absent
-	content.capability = neededCapability(scope.Template.Resources)
-	if err := checkQuotas(scope.Template); err != nil {
-		return stackContent{}, err
+	scope.Template, err = scope.Expand()
+	if err != nil {
+		content.transformFault = "Transform " + template.LanguageExtensions + " failed with: " + err.Error()
+		return content, nil
 	}
+	if parsed.HasLanguageExtensions() {
+		content.processed = string(scope.Template.Root.JSON())
+	}
+	if err := checkOutline(scope.Template, content.processed); err != nil {
+		return content.refused(err)
+	}
+	content.capability = neededCapability(scope.Template.Resources)
 	r.resources += len(scope.Template.Resources)
 	if r.resources > maxNestedResources {
 		return stackContent{}, core.Invalid("Limit on the number of resources in a single stack operation exceeded")
@@ -62,9 +70,18 @@ func (r *resolver) resolve(in stackInput) (stackContent, error) {
 	one := &stackResolver{resolver: r, input: in, scope: scope, resolved: map[string]*stackResource{}}
 	content.resources, content.outputs, err = one.resolveAll()
 	if err != nil {
-		return stackContent{}, formatError(err)
+		return content.refused(formatError(err))
 	}
 	return content, nil
+}
+
+// refused fails the call or, for a fault that shows only once AWS::LanguageExtensions has run, the change set.
+func (c stackContent) refused(err error) (stackContent, error) {
+	if c.processed == "" {
+		return stackContent{}, err
+	}
+	c.transformFault = core.AsError(err).Message
+	return c, nil
 }
 
 // stackReference stands in for a stack's id inside templates, which are resolved before there is a stack.

@@ -1,6 +1,7 @@
 package cloudformation
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,8 +26,19 @@ func formatError(err error) error {
 	return core.Invalid("Template format error: %v", err)
 }
 
-func checkQuotas(t *template.Template) error {
+var validLogicalID = regexp.MustCompile(`^[A-Za-z0-9]{1,255}$`)
+
+// checkOutline checks the logical ids and the quotas of a template that has been expanded, to processed if at all.
+func checkOutline(t *template.Template, processed string) error {
+	hasMacros := t.Root.Get("Transform").Kind != template.Absent // which may give the resources other names
+	for _, name := range t.Root.Get("Resources").Keys {
+		if !hasMacros && name != "Fn::Transform" && !validLogicalID.MatchString(name) {
+			return core.Invalid("Template format error: Resource name %s is non alphanumeric.", name)
+		}
+	}
 	switch {
+	case len(processed) > template.MaxSize:
+		return core.Invalid("Template format error: The processed template is larger than %d bytes", template.MaxSize)
 	case len(t.Resources) > maxResources:
 		return core.Invalid("Template format error: Number of resources, %d, is greater than maximum allowed, %d",
 			len(t.Resources), maxResources)
