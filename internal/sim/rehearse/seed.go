@@ -108,6 +108,8 @@ func (s *Stack) seedAhead(ctx context.Context, steps []Step) {
 			seeds.expectEntries(trimmed(clusterName), r.Body.Get("Properties"))
 			stackName, _ := scope.Resolve(r.Body.Get("Properties", "StackName"))
 			seeds.expectSyncedStack(trimmed(stackName))
+			parametersFrom, _ := scope.Resolve(r.Body.Get("Properties", "ParametersFrom"))
+			seeds.expectOutputs(parametersFrom)
 		}
 	}
 	for _, name := range clusters {

@@ -1,10 +1,8 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -55,7 +53,11 @@ func (s *seeder) addSyncDependencies(ctx context.Context, properties template.Va
 	for _, name := range properties.Get("WaitForStacks").Texts() {
 		s.addAwaitedStack(strings.TrimSpace(name))
 	}
-	s.addSourceTemplate(properties)
+	parametersFrom := properties.Get("ParametersFrom")
+	for i, parameter := range parametersFrom.Keys {
+		s.addUpstreamOutput(parameter, parametersFrom.Items[i])
+	}
+	s.addSourceFiles(properties)
 }
 
 func (s *seeder) addSyncBucket(ctx context.Context) {
@@ -84,56 +86,33 @@ func (s *seeder) addAwaitedStack(name string) {
 	if exists || s.syncedStacks[name] || !props.StackName.Matches(name) {
 		return
 	}
+	s.standInStacks[s.region+" "+name] = true
 	s.PutStack(s.region, name, "CREATE_COMPLETE")
 	s.note("the stack %s is taken to exist", name)
 }
 
-// addSourceTemplate puts a template in an S3 source. It replaces its own earlier stand-in, and no other object.
-func (s *seeder) addSourceTemplate(properties template.Value) {
-	bucket := trimmed(properties, "Source", "S3", "Bucket")
-	if bucket == "" {
-		return
+// expectOutputs notes the outputs that a ParametersFrom reads, for the made-up templates to have.
+func (s *seeder) expectOutputs(parametersFrom template.Value) {
+	s.seeding.Lock()
+	defer s.seeding.Unlock()
+	for _, from := range parametersFrom.Items {
+		if output := trimmed(from, "Output"); output != "" {
+			s.syncedOutputs[output] = true
+		}
 	}
-	prefix := trimmed(properties, "Source", "S3", "Prefix")
-	object := path.Join(bucket, prefix, cmp.Or(trimmed(properties, "TemplatePath"), "template.yaml"))
+}
+
+// addUpstreamOutput gives a stand-in stack the output that a parameter comes from.
+func (s *seeder) addUpstreamOutput(parameter string, from template.Value) {
+	name := trimmed(from, "Stack")
+	output := trimmed(from, "Output")
+	s.addAwaitedStack(name)
 
 	s.seeding.Lock()
 	defer s.seeding.Unlock()
-	if s.HasObject(object) && !s.standInObjects[object] {
+	if output == "" || !s.standInStacks[s.region+" "+name] {
 		return
 	}
-	s.standInObjects[object] = true
-	body := s.SyncedTemplate
-	if body == nil {
-		body = standInTemplate(properties)
-		s.note("synced templates are made up, with the parameters and outputs that the resources name")
-	}
-	s.PutObject(object, body)
-}
-
-// standInLayout takes the parameters' declarations, references to them, and the outputs.
-const standInLayout = `Parameters: {%s}
-Resources: {StandIn: {Type: AWS::CloudFormation::WaitConditionHandle, Metadata: {Uses: [%s]}}}
-Outputs: {%s}
-`
-
-// standInTemplate has the parameters and the outputs that a Custom::StackSync names.
-func standInTemplate(properties template.Value) []byte {
-	parameters := properties.Get("Parameters")
-	names := slices.Clone(parameters.Keys)
-	for _, item := range parameters.Items {
-		key := item.Get("ParameterKey").Text
-		if key != "" {
-			names = append(names, key)
-		}
-	}
-	var declarations, references, outputs strings.Builder
-	for _, name := range names {
-		fmt.Fprintf(&declarations, "%q: {Type: String}, ", name)
-		fmt.Fprintf(&references, "{Ref: %q}, ", name)
-	}
-	for _, name := range properties.Get("Outputs").Texts() {
-		fmt.Fprintf(&outputs, "%q: {Value: %q}, ", strings.TrimSpace(name), "placeholder")
-	}
-	return fmt.Appendf(nil, standInLayout, &declarations, &references, &outputs)
+	s.PutStackOutput(s.region, name, output, standInValue(s.syncedParameters().Get(parameter)))
+	s.note("the output %s of the stack %s has a placeholder value", output, name)
 }

@@ -53,6 +53,8 @@ type World struct {
 	standInClusters map[string]bool // by Region and name
 	standInObjects  map[string]bool // by path
 	syncedStacks    map[string]bool // those that a rehearsed resource makes, which need no stand-in
+	standInStacks   map[string]bool // by Region and name
+	syncedOutputs   map[string]bool // those that a rehearsed ParametersFrom reads
 
 	mu        sync.Mutex
 	installed map[string]bool
@@ -75,6 +77,8 @@ func NewWorld(opts sandbox.Options) *World {
 		standInClusters: map[string]bool{},
 		standInObjects:  map[string]bool{},
 		syncedStacks:    map[string]bool{},
+		standInStacks:   map[string]bool{},
+		syncedOutputs:   map[string]bool{},
 		installed:       map[string]bool{},
 	}
 	w.log.world = w

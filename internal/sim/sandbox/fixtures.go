@@ -28,6 +28,13 @@ func (a *Account) PutStack(region, name string, status cfntypes.StackStatus) {
 	a.cloudFormation.PutStack(a.adminRequest(region), name, status)
 }
 
+// PutStackOutput sets an output of a stack that exists, as an update by someone else would.
+func (a *Account) PutStackOutput(region, name, key, value string) {
+	a.core.Lock()
+	defer a.core.Unlock()
+	a.cloudFormation.PutOutput(a.adminRequest(region), name, key, value)
+}
+
 // PlayStack sets the status of a stack whose requests a rehearsal or a test sends. With an
 // empty status, CloudFormation knows nothing of it.
 func (a *Account) PlayStack(id, status string) {

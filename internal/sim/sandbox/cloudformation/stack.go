@@ -92,6 +92,18 @@ func (s *Service) PutStack(req *core.Request, name string, status types.StackSta
 	st.setStatus(req, status, "")
 }
 
+// PutOutput sets an output of a stack, if there is one of that name.
+func (s *Service) PutOutput(req *core.Request, name, key, value string) {
+	st := s.findStack(req.Region, &name)
+	if st == nil {
+		return
+	}
+	hasKey := func(output types.Output) bool { return *output.OutputKey == key }
+	others := slices.DeleteFunc(slices.Clone(st.content.outputs), hasKey) // earlier views share the slice
+	st.content.outputs = slices.Concat(others, []types.Output{{OutputKey: &key, OutputValue: &value}})
+	st.setStatus(req, st.status(), "")
+}
+
 func noSuchStack(nameOrID *string) error {
 	return core.Invalid("Stack with id %s does not exist", aws.ToString(nameOrID))
 }
