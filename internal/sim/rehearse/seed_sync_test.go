@@ -93,3 +93,13 @@ Resources: {"Fn::ForEach::Queues": [Name, [Red, Blue], {"Queue${Name}": {Type: A
 	require.True(t, result.Succeeded, result.Phases[0].Events)
 	assert.Equal(t, "QueueRed QueueBlue", state["stack app in us-east-1"]["resources"])
 }
+
+func TestASyncedTemplateWithNothingEnabledFailsAtOnce(t *testing.T) {
+	result, _ := play(t, syncOfApp, []byte(`Conditions: {Never: !Equals [a, b]}
+Resources: {Queue: {Type: AWS::SQS::Queue, Condition: Never}}`))
+	assert.False(t, result.Succeeded)
+	assert.Equal(t, "ROLLBACK_COMPLETE", result.Phases[0].Statuses[rehearse.DefaultRegion])
+	for _, event := range result.Phases[0].Events {
+		assert.NotContains(t, event.Reason, "did not receive a response")
+	}
+}

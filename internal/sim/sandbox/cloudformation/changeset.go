@@ -17,7 +17,8 @@ import (
 
 const (
 	maxDescriptionLength = 1024
-	noChanges            = "The submitted information didn't contain changes. Submit different information to create a change set."
+	noChanges            = "The submitted information didn't contain changes. " +
+		"Submit different information to create a change set."
 )
 
 // validName is for stacks and change sets alike.
