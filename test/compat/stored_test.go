@@ -73,6 +73,9 @@ var namedListing = regexp.MustCompile(
 // settledBackup matches metadata with only a migration's settlements, which the release did not keep.
 var settledBackup = regexp.MustCompile(`\{\s+"annotations": \{\s+"stackhand/settled": .*\s+\}\s+\}`)
 
+// addedToSync matches the members of a sync's state that the release did not write.
+var addedToSync = regexp.MustCompile(`\\"fingerprint\\":\\"\w+\\",|,\\"refused\\":\{.*?\}\][^}]*\}`)
+
 func TestTheSameRequestsStoreTheSameBytes(t *testing.T) {
 	eachSample(t, func(t *testing.T, name string) {
 		t.Parallel()
@@ -80,6 +83,7 @@ func TestTheSameRequestsStoreTheSameBytes(t *testing.T) {
 			histories[name](a)
 			got := namedListing.ReplaceAllString(deterministic(a.capture()), "$1$2")
 			got = settledBackup.ReplaceAllString(got, "{}")
+			got = addedToSync.ReplaceAllString(got, "")
 			assert.Equal(a.T, deterministic(readSample(a.T, name)), got)
 		})
 	})

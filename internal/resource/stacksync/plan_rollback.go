@@ -116,7 +116,7 @@ func (s *State) takeBackEvictions(id string, undo plan.UndoLog) {
 }
 
 // reapplyAccepted makes sure of a declaration that was accepted earlier. It asks no
-// source, unless another declaration has reached the stack since.
+// source, unless the stack is gone or another declaration has reached it since.
 func (p *planner) reapplyAccepted(d Declaration) error {
 	if inForce := p.state.inForce(); inForce == nil || inForce.digest() != d.digest() {
 		return nil
@@ -128,7 +128,7 @@ func (p *planner) reapplyAccepted(d Declaration) error {
 	if p.state.Applied == nil || p.state.Applied.InputsDigest != d.inputsDigest() {
 		return p.sync(d)
 	}
-	if p.state.lastFailure() == nil && !p.adopt {
+	if p.inRollback && p.state.lastFailure() == nil && !p.adopt {
 		return nil
 	}
 
@@ -136,7 +136,9 @@ func (p *planner) reapplyAccepted(d Declaration) error {
 	if err != nil {
 		return err
 	}
-	if p.adopt && now.ID != p.state.Trace.StackID {
+	deletedByHand := now.ID == "" && !p.inRollback
+	adoptsAnother := p.adopt && now.ID != p.state.Trace.StackID
+	if deletedByHand || adoptsAnother {
 		return p.sync(d)
 	}
 	if stack.Usable(now.Status) {
