@@ -28,13 +28,13 @@ Resources:
     Type: Custom::It
     Properties: `
 
-func expand(source string, parameters map[string]string) (*template.Template, error) {
+func expand(source string) (*template.Template, error) {
 	parsed, err := template.Parse([]byte(source))
 	if err != nil {
 		return nil, err
 	}
 	stack, _ := arn.Parse("arn:aws:cloudformation:eu-west-1:111122223333:stack/app/1")
-	return template.Scope{Template: parsed, Stack: stack, Parameters: parameters}.Expand()
+	return template.Scope{Template: parsed, Stack: stack}.Expand()
 }
 
 func loop(collection, body string) string {
@@ -66,7 +66,7 @@ func TestExpandsProperties(t *testing.T) {
 		{`{Fn::ToJsonString: [!Ref Queuea]}`, `{"Fn::Join":["",["[\"",{"Ref":"Queuea"},"\"]"]]}`},
 		{`{Fn::ToJsonString: [!Ref Secret]}`, `{"Fn::Join":["",["[\"",{"Ref":"Secret"},"\"]"]]}`},
 	} {
-		expanded, err := expand(extended+c.source, nil)
+		expanded, err := expand(extended+c.source)
 		require.NoError(t, err, c.source)
 		assert.Equal(t, c.want, string(expanded.Root.Get("Resources", "It", "Properties").JSON()), c.source)
 	}
@@ -110,7 +110,7 @@ func TestExpandsEachSectionAndKeepsLines(t *testing.T) {
 
 func TestExpandsNothingWithoutTheTransform(t *testing.T) {
 	source := strings.Replace(loopsEverywhere, "AWS::LanguageExtensions, ", "", 1)
-	expanded, err := expand(source, nil)
+	expanded, err := expand(source)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"Fn::ForEach::Queues"}, expanded.Root.Get("Resources").Keys)
 }
@@ -128,7 +128,7 @@ func TestExpansionErrorsHaveTheirLine(t *testing.T) {
 		`{Fn::ToJsonString: text}`:                 "Fn::ToJsonString takes a map or a list",
 		`!FindInMap [M, dev, Size, {Fallback: 1}]`: "Fn::FindInMap takes a mapping's name",
 	} {
-		_, err := expand(extended+source, nil)
+		_, err := expand(extended+source)
 		assert.ErrorContains(t, err, "line 14: "+want, source)
 	}
 }
@@ -147,7 +147,7 @@ func TestExpansionIsBounded(t *testing.T) {
 		"a long variable":         loop("["+long+"]", `K: !Sub "`+strings.Repeat("${X}", 1000)+`"`),
 		"a long separator":        `{Fn::Length: [!Join [` + long + `, !Split ["", ` + long + `]]]}`,
 	} {
-		_, err := expand(extended+source, nil)
+		_, err := expand(extended+source)
 		assert.ErrorContains(t, err, "line 14: AWS::LanguageExtensions expands the template to more than 4 MB", name)
 	}
 }

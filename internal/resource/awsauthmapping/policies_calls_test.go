@@ -23,9 +23,9 @@ type moment struct {
 	known bool
 }
 
-// afterEachWrite runs do, and looks at a principal after each call that writes. It gives
+// afterEachWrite runs do, and looks at devRole after each call that writes. It gives
 // each an instant of its own, so that concurrent calls hide no state from it.
-func afterEachWrite(c *scenario.Cluster, arn string, do func()) []moment {
+func afterEachWrite(c *scenario.Cluster, do func()) []moment {
 	var mu sync.Mutex
 	var moments []moment
 	var lastInstant time.Time
@@ -38,7 +38,7 @@ func afterEachWrite(c *scenario.Cluster, arn string, do func()) []moment {
 		delay := max(0, time.Until(lastInstant)) + time.Millisecond
 		lastInstant = time.Now().Add(delay)
 		time.AfterFunc(delay+time.Microsecond, func() {
-			who, known := c.Identify(scenario.Region, scenario.ClusterName, c.Expand(arn))
+			who, known := c.Identify(scenario.Region, scenario.ClusterName, c.Expand(devRole))
 			mu.Lock()
 			defer mu.Unlock()
 			moments = append(moments, moment{call: call.Action, who: who, known: known})
@@ -90,7 +90,7 @@ func assertBetween(c *scenario.Cluster, from, to scenario.Mapping, request func(
 	}
 
 	story := fmt.Sprintf("from %s to %s", from.Access(), to.Access())
-	for _, m := range afterEachWrite(c, devRole, func() { request().Succeeds() }) {
+	for _, m := range afterEachWrite(c, func() { request().Succeeds() }) {
 		story += fmt.Sprintf("\n%s: %v", m.call, m.who)
 		require.True(c.T, m.known, "locked out %s", story)
 		require.Empty(c.T, without(powersOf(m.who), either), "more than the old and new access together, %s", story)
@@ -130,7 +130,7 @@ func TestEveryCallLeavesAccessBetweenTheOldAndTheNew(t *testing.T) {
 			}
 		}
 
-		for _, m := range afterEachWrite(c, devRole, func() { r.Delete().Succeeds() }) {
+		for _, m := range afterEachWrite(c, func() { r.Delete().Succeeds() }) {
 			if m.known {
 				assert.Subset(c.T, powersOf(current.Identity()), powersOf(m.who), "after %s of a Delete", m.call)
 			}
@@ -153,7 +153,7 @@ func TestANewPolicyTakesEffectBeforeTheOldOneGoes(t *testing.T) {
 		r.Create(withPolicy(c, "AmazonEKSViewPolicy")).Succeeds()
 		c.Settle()
 
-		moments := afterEachWrite(c, devRole, func() { r.Update(withPolicy(c, "AmazonEKSEditPolicy")).Succeeds() })
+		moments := afterEachWrite(c, func() { r.Update(withPolicy(c, "AmazonEKSEditPolicy")).Succeeds() })
 		require.NotEmpty(t, moments)
 		for _, m := range moments {
 			assert.NotEmpty(t, m.who.Policies, "after %s", m.call)

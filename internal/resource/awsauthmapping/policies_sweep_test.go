@@ -94,7 +94,7 @@ func TestStacksShareGeneratedPolicies(t *testing.T) {
 		assert.Equal(c.T, shared.Access(), c.Access(devRole))
 
 		leavesFirst := random.IntN(2)
-		for _, m := range afterEachWrite(c, devRole, func() { owners[leavesFirst].Delete().Succeeds() }) {
+		for _, m := range afterEachWrite(c, func() { owners[leavesFirst].Delete().Succeeds() }) {
 			assert.ElementsMatch(c.T, powersOf(shared.Identity()), powersOf(m.who), "after %s", m.call)
 		}
 		assert.Equal(c.T, shared.Access(), c.Access(devRole))

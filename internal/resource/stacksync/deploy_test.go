@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/stretchr/testify/assert"
 
@@ -131,5 +132,19 @@ func TestParameters(t *testing.T) {
 		s.Publish("app", template)
 		r.Update(s.FromS3("app", "")).Succeeds()
 		assert.Equal(t, "none small", version(s, "app"), "an omitted parameter takes its default")
+	})
+}
+
+func TestAnUpdateOfTheSameDeclarationMakesADeletedStackAgain(t *testing.T) {
+	run(t, func(s *scenario.Sync) {
+		s.Publish("app", scenario.Versioned("1"))
+		r := s.Resource(kind, "parent")
+		r.Create(s.FromS3("app", "")).Succeeds()
+		scenario.Must(cfn.NewFromConfig(s.Admin).DeleteStack(s.T.Context(), &cfn.DeleteStackInput{StackName: new("app")}))
+		s.Pass(time.Minute)
+		assert.Nil(t, s.Stack("app"))
+
+		r.Update(s.FromS3("app", "DestroyStackOnDeletion: true")).Succeeds()
+		assert.NotNil(t, s.Stack("app"))
 	})
 }

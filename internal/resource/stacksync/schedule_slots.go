@@ -113,7 +113,7 @@ func (c claimant) read(ctx context.Context) (bucket.Object, claims, error) {
 	var all claims
 	if json.Unmarshal(object.Body, &all) != nil || all == nil {
 		// An object that is missing or damaged must not stop the schedule. Running ticks soon write theirs again.
-		return object, claims{}, nil
+		return object, claims{}, nil //nolint:nilerr // as said above
 	}
 	maps.DeleteFunc(all, func(_ string, c claim) bool { return !time.Now().Before(c.Until) })
 	return object, all, nil

@@ -54,7 +54,7 @@ func (r *resolver) resolve(in stackInput) (stackContent, error) {
 	scope.Template, err = scope.Expand()
 	if err != nil {
 		content.transformFault = "Transform " + template.LanguageExtensions + " failed with: " + err.Error()
-		return content, nil
+		return content, nil //nolint:nilerr // the change set fails, and not the call
 	}
 	if parsed.HasLanguageExtensions() {
 		content.processed = string(scope.Template.Root.JSON())
