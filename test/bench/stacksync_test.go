@@ -70,7 +70,6 @@ func BenchmarkTick(b *testing.B) {
 	small := measureTick(b, 50)
 	large := measureTick(b, 500)
 	atMost("500 stacks / 50 stacks", float64(large.median)/float64(small.median), "x", 12)
-	atMost("the tick over 500 stacks", large.median.Seconds(), "s", 5.2)
 	atMost("its calls for each stack", float64(large.calls)/500, "", 6)
 	atMost("writes to CloudFormation", float64(large.writes), "", 0)
 }

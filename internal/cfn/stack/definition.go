@@ -126,8 +126,15 @@ func (d *definition) fateOf(logicalID string, present *template.Template) fate {
 // mayGenerate reports whether a loop, a module or a transform may make a resource that is not declared.
 func (d *definition) mayGenerate(logicalID string, present *template.Template) bool {
 	t := d.scope.Template
-	if slices.ContainsFunc(t.Root.Keys, isFunction) || slices.ContainsFunc(t.Root.Get("Resources").Keys, isFunction) {
+	if slices.ContainsFunc(t.Root.Keys, isFunction) {
 		return true
+	}
+	for _, key := range t.Root.Get("Resources").Keys {
+		// A resource that was written out and is gone is taken for deleted, and not for moved into a loop.
+		deletedBesideLoop := strings.HasPrefix(key, "Fn::ForEach") && declares(present, logicalID)
+		if isFunction(key) && !deletedBesideLoop {
+			return true
+		}
 	}
 	for _, r := range t.Resources {
 		if strings.HasSuffix(r.Type, "::MODULE") && strings.HasPrefix(logicalID, r.LogicalID) {

@@ -77,6 +77,16 @@ func recreations(c *types.ResourceChange) (details []types.ResourceChangeDetail)
 	return details
 }
 
+// causingResources names the resources whose new physical ids would replace a resource.
+func causingResources(c *types.ResourceChange) (logicalIDs []string) {
+	for _, detail := range recreations(c) {
+		if detail.ChangeSource == types.ChangeSourceResourceReference {
+			logicalIDs = append(logicalIDs, aws.ToString(detail.CausingEntity))
+		}
+	}
+	return logicalIDs
+}
+
 // editedDirectly reports whether the template itself causes a replacement.
 func editedDirectly(c *types.ResourceChange) bool {
 	return slices.ContainsFunc(recreations(c), func(detail types.ResourceChangeDetail) bool {
@@ -87,7 +97,7 @@ func editedDirectly(c *types.ResourceChange) bool {
 // followsFromKnownValues reports whether a replacement in a nested stack, whose definition may
 // be nil, can be believed. A nested change set takes a parameter that it cannot evaluate yet, such as
 // another nested stack's output, for one that has changed. What follows from the change to
-// another resource is not believed either, as that resource is judged by itself.
+// another resource is left to believeConsequences.
 func followsFromKnownValues(c *types.ResourceChange, d *definition) bool {
 	details := recreations(c)
 	if len(details) == 0 { // any property may be the cause

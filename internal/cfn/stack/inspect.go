@@ -55,7 +55,33 @@ func (in *inspection) changes(ctx context.Context, at *level, changes []types.Ch
 			return err
 		}
 	}
+	in.believeConsequences(at, changes)
 	return nil
+}
+
+// believeConsequences makes certain each replacement that follows from a certain one.
+func (in *inspection) believeConsequences(at *level, changes []types.Change) {
+	isReplaced := func(logicalID string) bool {
+		return slices.ContainsFunc(in.certain, func(c DestructiveChange) bool {
+			return c.Action == Replace && c.Resource == path.Join(at.path, logicalID)
+		})
+	}
+	for found := true; found; {
+		found = false
+		for _, change := range changes {
+			c := change.ResourceChange
+			if c == nil || c.Replacement != types.ReplacementTrue {
+				continue
+			}
+			replacement := at.change(Replace, c.LogicalResourceId, c.ResourceType)
+			doubted := slices.Index(in.possible, replacement)
+			if doubted >= 0 && slices.ContainsFunc(causingResources(c), isReplaced) {
+				in.possible = slices.Delete(in.possible, doubted, doubted+1)
+				in.certain = append(in.certain, replacement)
+				found = true
+			}
+		}
+	}
 }
 
 func (in *inspection) change(ctx context.Context, at *level, c *types.ResourceChange) error {
@@ -83,8 +109,9 @@ func (in *inspection) removal(ctx context.Context, at *level, logicalID, kind, p
 	if err != nil {
 		return err
 	}
-	if resources == nil {
-		in.unchecked = append(in.unchecked, nested.path)
+	if resources == nil && nested.stackID != "" {
+		// Allowing the nested stack's removal must not cover resources that nobody has seen.
+		in.certain = append(in.certain, nested.change(Remove, new("*"), new("resources that could not be listed")))
 	}
 	for _, r := range resources {
 		if retains(present, aws.ToString(r.LogicalResourceId)) {

@@ -33,7 +33,8 @@ func (p *planner) approveAndSync(d Declaration, revision string) error {
 	if err := p.checkStillWanted(d, refusal); err != nil {
 		return err
 	}
-	if p.state.Refused != nil { // or else this job has resumed the approved deployment, and finished it
+	// A job that has resumed and finished the approved deployment has no refusal left to approve.
+	if p.state.Refused != nil {
 		p.approve()
 	}
 	return p.sync(d)

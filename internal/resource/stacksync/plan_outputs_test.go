@@ -148,6 +148,7 @@ func TestFaultsOfTheRepositoryProperties(t *testing.T) {
 		`"ParametersFrom": {"Vpc": {"Stack": "base"}}`:                "ParametersFrom.Vpc.Output",
 		`"ParametersFrom": {"a-b": {"Stack": "b", "Output": "Id"}}`:   "is not a parameter's name",
 		`"AllowDestructiveChangesTo": ["AWS::RDS::*"]`:                "a resource type or a logical id",
+		`"AllowDestructiveChangesTo": true`:                           "true is for AllowDestructiveChanges",
 	} {
 		_, faults := decodeWith(members)
 		assert.ErrorContains(t, faults, fault, members)

@@ -99,6 +99,9 @@ func decodeDeclaration(o *props.Object) Declaration {
 	}
 	d.Settings.Capabilities = decodeCapabilities(o.Get("Capabilities"))
 	d.Settings.AllowDestructiveTo = o.Get("AllowDestructiveChangesTo").Matches(typeOrID)
+	if slices.ContainsFunc(d.Settings.AllowDestructiveTo, isBoolean) {
+		o.Get("AllowDestructiveChangesTo").Failf("takes resource types and logical ids; true is for AllowDestructiveChanges")
+	}
 	slices.Sort(d.Settings.AllowDestructiveTo)
 	d.ParametersPath = decodeParametersPath(o.Get("ParametersPath"), d.Source.Path)
 	return d
@@ -150,6 +153,10 @@ func decodeParametersFrom(v props.Value, p Properties) map[string]StackOutput {
 		v.Failf("makes %d parameters with Parameters; a stack takes %d", total, mostParameters)
 	}
 	return outputs
+}
+
+func isBoolean(text string) bool {
+	return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
 }
 
 func decodeCapabilities(v props.Value) []string {
