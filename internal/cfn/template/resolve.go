@@ -16,6 +16,8 @@ type Scope struct {
 	// Attribute returns a resource's attribute, or its Ref for an empty name.
 	// If it is nil, or returns an Absent value, a placeholder stands in.
 	Attribute func(r Resource, name string) (Value, error)
+	// Imports has the values of exports, by name, that the user gave. They come before Import.
+	Imports map[string]string
 	// Import, if set, returns the value of an export. If that is Absent, a placeholder stands in.
 	Import func(name string) (Value, error)
 	// StandIn, if set, words the placeholder for a parameter that is not in Parameters, given its name, or
@@ -115,6 +117,9 @@ func (s Scope) guessResult(function string, argument Value) Value {
 func (s Scope) importValue(call, name Value) (Value, error) {
 	if s.StandIn != nil && name.Guessed {
 		return s.guessResult("Fn::ImportValue", name), nil
+	}
+	if given, found := s.Imports[name.Text]; found {
+		return text(given), nil
 	}
 	if s.Import != nil && !name.Guessed {
 		v, err := s.Import(name.Text)

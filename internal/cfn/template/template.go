@@ -12,6 +12,8 @@ import (
 type Template struct {
 	Root      Value
 	Resources []Resource
+	// Unexpanded has the loops and macros whose resources Scope.Expanded could not list. Each What is a sentence.
+	Unexpanded []Unknown
 }
 
 // Resource is one entry of Resources, not yet resolved.
