@@ -133,7 +133,7 @@ func TestSmoke(t *testing.T) {
 		require.NoError(t, err, out)
 		assert.Equal(t, slices.Concat(install, cycle("shared-iam"), cycle("sync-from-s3"), uninstall), steps)
 		assert.Contains(t, out, "left out  sync-from-git, which needs -git-url and -service-role")
-		assert.Equal(t, 7, strings.Count(out, "left out"))
+		assert.Equal(t, 8, strings.Count(out, "left out"))
 	})
 	t.Run("with every flag and a failure", func(t *testing.T) {
 		s := start(t)

@@ -20,7 +20,9 @@ import (
 
 const arnPrefix = "arn:aws:iam::111122223333:"
 
-func describe(section string, m awsauth.Mapping) string { return fmt.Sprintf("%s %q", section, m) }
+func describe(section string, m awsauth.Mapping) string {
+	return fmt.Sprintf("%s %q %q %q", section, m.ARN, m.Username, m.Groups)
+}
 
 // authenticatorRows leaves out empty groups and account ids, which grant nothing.
 func authenticatorRows(data map[string]string) (rows []string, err error) {
