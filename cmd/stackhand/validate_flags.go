@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackhand/stackhand/internal/props"
+)
+
+// accountFlags supply what a template takes from its account. validate and rehearse share them.
+type accountFlags struct {
+	account string // empty unless it is given
+	imports []string
+}
+
+func (f *accountFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.account, "account", "", "the 12-digit id of the account that the stack is in")
+	flags.StringArrayVar(&f.imports, "import", nil,
+		"the value of an export that the template imports, as NAME=VALUE; may be repeated")
+}
+
+// parse checks both flags, and returns the imports by name. The last value for a name holds.
+func (f *accountFlags) parse() (map[string]string, error) {
+	if f.account != "" && !props.AccountID.Matches(f.account) {
+		return nil, fmt.Errorf("--account takes a 12-digit account id, not %q", f.account)
+	}
+	imports := map[string]string{}
+	for _, assignment := range f.imports {
+		name, value, ok := strings.Cut(assignment, "=")
+		if !ok || name == "" {
+			return nil, fmt.Errorf("--import takes NAME=VALUE, not %q", assignment)
+		}
+		imports[name] = value
+	}
+	return imports, nil
+}
