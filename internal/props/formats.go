@@ -7,16 +7,20 @@ import (
 
 // Formats that several functions take.
 var (
-	AccountID = NewFormat(`\d{12}`, "a 12-digit account id")
-	RoleARN   = NewFormat(`arn:aws[a-z-]*:iam::\d{12}:role/(\S*/)?[\w+=,.@-]+`, "the ARN of an IAM role")
+	AccountID = NewFormat(`\d{12}`, "a 12-digit account id").
+			WithExample("123456789012")
+	RoleARN = NewFormat(`arn:aws[a-z-]*:iam::\d{12}:role/(\S*/)?[\w+=,.@-]+`, "the ARN of an IAM role").
+		WithExample("arn:aws:iam::123456789012:role/example")
 	StackName = NewFormat(`[a-zA-Z][-a-zA-Z0-9]{0,127}`,
-		"a stack name: a letter, and up to 127 letters, digits and hyphens")
+		"a stack name: a letter, and up to 127 letters, digits and hyphens").
+		WithExample("example")
 )
 
 // Format is a pattern together with the words that describe it to a user.
 type Format struct {
 	pattern     string
 	description string
+	example     string
 }
 
 // NewFormat describes the strings that match pattern in full. The pattern is
@@ -24,6 +28,15 @@ type Format struct {
 func NewFormat(pattern, description string) Format {
 	return Format{pattern: pattern, description: description}
 }
+
+// WithExample adds a string that has the format.
+func (f Format) WithExample(example string) Format {
+	f.example = example
+	return f
+}
+
+// Example is a string that has the format. Every format of a property has one.
+func (f Format) Example() string { return f.example }
 
 // Matches reports whether s has the format.
 func (f Format) Matches(s string) bool { return compile(f.pattern).MatchString(s) }

@@ -17,6 +17,8 @@ import (
 type Fault struct {
 	Path    string // such as Mappings[2].Arn
 	Message string
+	// Example is a text of the form that the property needs, if the fault is about its form.
+	Example string `json:"-"`
 }
 
 func (f Fault) String() string {

@@ -17,6 +17,14 @@ type Value struct {
 	path   string
 	raw    json.RawMessage
 	faults *Faults
+	// example goes with the value's faults.
+	example string
+}
+
+// Like gives an example of a form that the decoder checks for itself, to report with a fault.
+func (v Value) Like(example string) Value {
+	v.example = example
+	return v
 }
 
 // IsSet reports whether the value was given. Null and the empty string count as
@@ -32,7 +40,8 @@ func (v Value) Failf(format string, args ...any) {
 	if n := len(*v.faults); n > 0 && (*v.faults)[n-1].Path == v.path {
 		return
 	}
-	*v.faults = append(*v.faults, Fault{Path: v.path, Message: fmt.Sprintf(format, args...)})
+	fault := Fault{Path: v.path, Message: fmt.Sprintf(format, args...), Example: v.example}
+	*v.faults = append(*v.faults, fault)
 }
 
 func (v Value) startsWith(c byte) bool {
@@ -66,7 +75,7 @@ func (v Value) Match(f Format) string {
 	}
 	s := v.Trimmed()
 	if !f.Matches(s) {
-		v.Failf("%s is not %s", Quote(s), f.description)
+		v.Like(f.example).Failf("%s is not %s", Quote(s), f.description)
 		return ""
 	}
 	return s
@@ -83,7 +92,7 @@ func (v Value) Int(lowest, highest int) int {
 	s := v.Trimmed()
 	n, err := strconv.Atoi(s)
 	if err != nil || n < lowest || n > highest {
-		v.Failf("%s is not a whole number from %d to %d", Quote(s), lowest, highest)
+		v.Like(strconv.Itoa(highest)).Failf("%s is not a whole number from %d to %d", Quote(s), lowest, highest)
 		return 0
 	}
 	return n
@@ -101,7 +110,7 @@ func (v Value) Enum(choices ...string) string {
 			return choice
 		}
 	}
-	v.Failf("%s is not one of %s", Quote(s), strings.Join(choices, ", "))
+	v.Like(choices[0]).Failf("%s is not one of %s", Quote(s), strings.Join(choices, ", "))
 	return choices[0]
 }
 
@@ -239,6 +248,9 @@ func (v Value) JSON() json.RawMessage {
 	}
 	if v.startsWith('{') {
 		return v.raw
+	}
+	if v.example == "" {
+		v.example = "{}"
 	}
 	var members map[string]json.RawMessage
 	var text []byte

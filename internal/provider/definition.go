@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
@@ -20,6 +21,10 @@ type Definition[P any] struct {
 	// Secrets names the properties that a record may have only as a digest.
 	Secrets []string
 	Decode  func(*props.Object) P
+	// Attributes are the names that Fn::GetAtt may ask of every resource of the type.
+	Attributes []string
+	// MoreAttributes, if set, names the attributes that depend on the properties.
+	MoreAttributes func(P) []string
 	// NoDriftCheck, if set, says why a drift check must not run the type's job.
 	NoDriftCheck string
 
@@ -60,6 +65,8 @@ type Type interface {
 	Validate(json.RawMessage) props.Faults
 	// Properties names the type's own top-level properties.
 	Properties() []string
+	// AttributeNames lists what Fn::GetAtt may ask of a resource with these properties, which need not be valid.
+	AttributeNames(properties json.RawMessage) []string
 
 	// FunctionName is the Definition's Function.
 	FunctionName() string
@@ -81,6 +88,15 @@ func (d Definition[P]) Validate(raw json.RawMessage) props.Faults {
 
 // Properties implements Type.
 func (d Definition[P]) Properties() []string { return props.Names(d.Decode) }
+
+// AttributeNames implements Type.
+func (d Definition[P]) AttributeNames(properties json.RawMessage) []string {
+	if d.MoreAttributes == nil {
+		return slices.Clone(d.Attributes)
+	}
+	p, _ := d.decode(properties)
+	return slices.Concat(d.Attributes, d.MoreAttributes(p))
+}
 
 // FunctionName implements Type.
 func (d Definition[P]) FunctionName() string { return d.Function }

@@ -15,13 +15,19 @@ import (
 
 var (
 	bucketName = props.NewFormat(
-		`[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]`, "the name of a bucket, without s3:// or a folder")
+		`[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]`, "the name of a bucket, without s3:// or a folder").
+		WithExample("example")
 	secretARN = props.NewFormat(
-		`arn:aws[a-z-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+`, "the ARN of a secret in Secrets Manager")
-	refName   = props.NewFormat(`[^\x00-\x20\x7f~^:?*\[\\]{1,255}`, "the name of a branch or tag")
-	commitID  = props.NewFormat(`[0-9a-fA-F]{40}`, "a commit's full id, of 40 hexadecimal digits")
-	ociTag    = props.NewFormat(`\w[\w.-]{0,127}`, "a tag: up to 128 letters, digits and ._-")
-	ociDigest = props.NewFormat(`sha256:[0-9a-f]{64}`, "a digest: sha256: and 64 hexadecimal digits")
+		`arn:aws[a-z-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+`, "the ARN of a secret in Secrets Manager").
+		WithExample("arn:aws:secretsmanager:us-east-1:123456789012:secret:example")
+	refName = props.NewFormat(`[^\x00-\x20\x7f~^:?*\[\\]{1,255}`, "the name of a branch or tag").
+		WithExample("main")
+	commitID = props.NewFormat(`[0-9a-fA-F]{40}`, "a commit's full id, of 40 hexadecimal digits").
+			WithExample("0123456789abcdef0123456789abcdef01234567")
+	ociTag = props.NewFormat(`\w[\w.-]{0,127}`, "a tag: up to 128 letters, digits and ._-").
+		WithExample("latest")
+	ociDigest = props.NewFormat(`sha256:[0-9a-f]{64}`, "a digest: sha256: and 64 hexadecimal digits").
+			WithExample("sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef")
 )
 
 // Decode reads the properties Source and TemplatePath.
@@ -64,7 +70,7 @@ func decodeGit(o *props.Object) *Git {
 	}
 	address, err := git.ParseURL(url.Trimmed())
 	if err != nil {
-		url.Failf("%v", err)
+		url.Like("https://git.example.com/acme/stacks.git").Failf("%v", err)
 		return spec
 	}
 	spec.URL = git.WithoutOwner(url.Trimmed())
@@ -94,7 +100,7 @@ func decodeOci(o *props.Object) *Oci {
 		return spec
 	}
 	if _, err := oci.ParseURL(url.Trimmed()); err != nil {
-		url.Failf("%v", err)
+		url.Like("oci://registry.example.com/acme/stacks").Failf("%v", err)
 		return spec
 	}
 	spec.URL = url.Trimmed()
@@ -104,7 +110,7 @@ func decodeOci(o *props.Object) *Oci {
 func decodeRange(v props.Value) string {
 	text := v.Trimmed()
 	if _, err := semver.NewConstraint(text); err != nil && text != "" {
-		v.Failf("%s is not a range of versions, such as 1.x or >=1.2.0 <2.0.0", props.Quote(text))
+		v.Like("1.x").Failf("%s is not a range of versions, such as 1.x or >=1.2.0 <2.0.0", props.Quote(text))
 		return ""
 	}
 	return text

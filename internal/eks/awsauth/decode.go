@@ -17,9 +17,11 @@ const maxPolicyBytes = 3000
 
 var (
 	policyARN = props.NewFormat(`(arn:aws[a-z-]*:eks::aws:cluster-access-policy/)?[A-Za-z][\w-]{0,127}`,
-		"the name or ARN of an EKS access policy, such as AmazonEKSViewPolicy")
+		"the name or ARN of an EKS access policy, such as AmazonEKSViewPolicy").
+		WithExample("AmazonEKSViewPolicy")
 	namespacePattern = props.NewFormat(`[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?|([a-z0-9][a-z0-9-]{0,61})?\*`,
-		"the name of a namespace, or the start of one followed by *")
+		"the name of a namespace, or the start of one followed by *").
+		WithExample("example")
 )
 
 // DecodeAccess reads what a principal is given: a Type, or a Username and Groups; and AccessPolicies.

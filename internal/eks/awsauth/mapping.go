@@ -20,7 +20,8 @@ const (
 
 // PrincipalARN is the format of an ARN that can be mapped.
 var PrincipalARN = props.NewFormat(
-	`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user")
+	`arn:aws[a-z-]*:iam::\d{12}:(root|(role|user)/(\S*/)?[\w+=,.@-]+)`, "the ARN of an IAM role or user").
+	WithExample("arn:aws:iam::123456789012:role/example")
 
 // Mapping is what a row or an access entry grants. For an item of mapAccounts, ARN is the account's id.
 type Mapping struct {

@@ -32,7 +32,8 @@ import (
 
 // Name is the format of a cluster's name.
 var Name = props.NewFormat(
-	`[0-9A-Za-z][\w-]{0,99}`, "a cluster name: up to 100 letters, digits, hyphens and underscores")
+	`[0-9A-Za-z][\w-]{0,99}`, "a cluster name: up to 100 letters, digits, hyphens and underscores").
+	WithExample("example")
 
 // Address is a cluster, and the role to reach it with if that is not the caller's own.
 type Address struct{ Name, RoleARN string }

@@ -10,12 +10,16 @@ import (
 
 // Formats of names in IAM.
 var (
-	RoleName   = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-")
-	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-")
-	PolicyARN  = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`,
-		"the ARN of a managed policy")
+	RoleName = props.NewFormat(`[\w+=,.@-]{1,64}`, "a role name: 1 to 64 letters, digits or _+=,.@-").
+			WithExample("example")
+	PolicyName = props.NewFormat(`[\w+=,.@-]{1,128}`, "a policy name: 1 to 128 letters, digits or _+=,.@-").
+			WithExample("example")
+	PolicyARN = props.NewFormat(`arn:aws[a-z-]*:iam::(\d{12}|aws):policy/(\S*/)?[\w+=,.@-]+`,
+		"the ARN of a managed policy").
+		WithExample("arn:aws:iam::123456789012:policy/example")
 	Boundary = props.NewFormat(`(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/)?(\S*/)?[\w+=,.@-]+`,
-		"the ARN or name of a managed policy")
+		"the ARN or name of a managed policy").
+		WithExample("arn:aws:iam::123456789012:policy/example")
 )
 
 // ARNOfPolicy is where a policy of this path and name would be.

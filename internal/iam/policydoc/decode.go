@@ -19,16 +19,27 @@ const (
 
 // Formats of the values in a statement.
 var (
-	action    = props.NewFormat(`\*|[\w-]+:[\w*?-]+`, "* or an action such as s3:GetObject")
-	resource  = props.NewFormat(`(?s)\*|arn:.+`, "* or an ARN")
-	principal = props.NewFormat(`\S+`, "a principal")
-	sid       = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits")
+	action = props.NewFormat(`\*|[\w-]+:[\w*?-]+`, "* or an action such as s3:GetObject").
+		WithExample("s3:GetObject")
+	resource = props.NewFormat(`(?s)\*|arn:.+`, "* or an ARN").
+			WithExample("arn:aws:s3:::example")
+	principal = props.NewFormat(`\S+`, "a principal").
+			WithExample("arn:aws:iam::123456789012:root")
+	sid = props.NewFormat(`[0-9A-Za-z]+`, "a statement id, which has only letters and digits").
+		WithExample("Example")
+)
+
+// Examples of whole documents.
+const (
+	examplePolicy = `{"Statement":{"Effect":"Allow","Action":"s3:GetObject","Resource":"arn:aws:s3:::example/*"}}`
+	exampleTrust  = `{"Statement":{"Effect":"Allow","Action":"sts:AssumeRole",` +
+		`"Principal":{"Service":"ec2.amazonaws.com"}}}`
 )
 
 // DecodePolicy reads a permissions policy that must leave reserve characters
 // of the size limit free. It is nil when unset.
 func DecodePolicy(v props.Value, reserve int) *Document {
-	return decodeDocument(v, MaxPolicySize, reserve, func(o *props.Object, s *Statement) {
+	return decodeDocument(v.Like(examplePolicy), MaxPolicySize, reserve, func(o *props.Object, s *Statement) {
 		o.OneOf("Resource", "NotResource")
 		s.Sid = o.Get("Sid").Match(sid)
 		s.Resource = decodeList(o.Get("Resource"), resource)
@@ -38,7 +49,7 @@ func DecodePolicy(v props.Value, reserve int) *Document {
 
 // DecodeTrust reads a role's trust policy. It is nil when unset.
 func DecodeTrust(v props.Value) *Document {
-	return decodeDocument(v, maxTrustSize, 0, func(o *props.Object, s *Statement) {
+	return decodeDocument(v.Like(exampleTrust), maxTrustSize, 0, func(o *props.Object, s *Statement) {
 		o.OneOf("Principal", "NotPrincipal")
 		s.Sid = o.Get("Sid").Text()
 		s.Principal = decodePrincipals(o.Get("Principal"))
@@ -105,7 +116,8 @@ func decodeLanguage(v props.Value) string {
 		}
 	}
 	if v.IsSet() {
-		v.Failf("%s is not a version of the policy language; write %s", props.Quote(v.Text()), CurrentLanguage)
+		v.Like(CurrentLanguage).Failf("%s is not a version of the policy language; write %s",
+			props.Quote(v.Text()), CurrentLanguage)
 	}
 	return ""
 }

@@ -9,9 +9,11 @@ import (
 )
 
 var (
-	rolePath   = props.NewFormat(`/([\x21-\x7e]+/)?`, "a path, which begins and ends with a slash")
+	rolePath = props.NewFormat(`/([\x21-\x7e]+/)?`, "a path, which begins and ends with a slash").
+			WithExample("/example/")
 	policyPath = props.NewFormat(`/([\w.,+@=-]+/)*`,
-		"a path of letters, digits and _.,+@=- that begins and ends with a slash")
+		"a path of letters, digits and _.,+@=- that begins and ends with a slash").
+		WithExample("/example/")
 	description = props.NewFormat(`[\t\n\r\x20-\x7e\xa1-\xff]*`, "")
 )
 

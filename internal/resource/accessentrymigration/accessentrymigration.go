@@ -26,6 +26,8 @@ var Type = provider.Definition[Properties]{
 	Put:      putJob,
 
 	NoDriftCheck: "a migration is not checked for drift, since a check must never migrate",
+
+	Attributes: []string{"AuthenticationMode", "MigratedCount", "PlannedCount", "BlockedCount", "PlanHash", "Summary"},
 }
 
 // Properties of a Custom::AccessEntryMigration.
@@ -37,8 +39,10 @@ type Properties struct {
 }
 
 var (
-	planHash    = props.NewFormat(`[0-9a-f]{16}`, "a plan's hash, as PlanHash or stackhand plan gives it")
-	abandonable = props.NewFormat(`\d{12}|arn:aws[a-z-]*:(iam|sts)::\d{12}:\S+`, "an ARN or a 12-digit account id")
+	planHash = props.NewFormat(`[0-9a-f]{16}`, "a plan's hash, as PlanHash or stackhand plan gives it").
+			WithExample("0123456789abcdef")
+	abandonable = props.NewFormat(`\d{12}|arn:aws[a-z-]*:(iam|sts)::\d{12}:\S+`, "an ARN or a 12-digit account id").
+			WithExample("arn:aws:iam::123456789012:role/example")
 )
 
 func decode(o *props.Object) Properties {

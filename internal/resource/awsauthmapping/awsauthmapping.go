@@ -22,6 +22,8 @@ var Type = provider.Definition[Properties]{
 	Delete:   deleteJob,
 	ID:       physicalID,
 	Target:   ids.Target,
+
+	Attributes: []string{"AuthenticationMode", "MappingCount"},
 }
 
 const ids provider.IDPrefix = "stackhand:v1:aws-auth/"

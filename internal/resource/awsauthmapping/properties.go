@@ -28,7 +28,8 @@ type Mapping struct {
 // principal is the ARN or the permission set, whichever was given.
 func (m Mapping) principal() string { return m.ARN + m.PermissionSet }
 
-var permissionSetName = props.NewFormat(`[\w+=,.@-]{1,32}`, "the name of a permission set")
+var permissionSetName = props.NewFormat(`[\w+=,.@-]{1,32}`, "the name of a permission set").
+	WithExample("Example")
 
 func decode(o *props.Object) Properties {
 	p := Properties{

@@ -24,6 +24,8 @@ var Type = provider.Definition[Properties]{
 	Delete:   release,
 	ID:       physicalID,
 	Target:   target,
+
+	Attributes: []string{"Arn", "DefaultVersionId"},
 }
 
 // Properties of a Custom::IamManagedPolicy.

@@ -23,6 +23,8 @@ var Type = provider.Definition[Properties]{
 	Delete:   release,
 	ID:       physicalID,
 	Target:   target,
+
+	Attributes: []string{"Arn", "RoleId", "PolicyArn"},
 }
 
 // Properties of a Custom::IamRole.

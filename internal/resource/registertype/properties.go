@@ -34,8 +34,10 @@ const longestConfiguration = 204800
 
 var (
 	typeName = props.NewFormat(`([A-Za-z0-9]{2,64}::){2}[A-Za-z0-9]{2,64}(::MODULE)?`,
-		"a type name such as Acme::Db::User: three parts of 2 to 64 letters and digits")
-	packageURL = props.NewFormat(`(s3|https)://[^/\s]+/.+`, "an address such as s3://bucket/key.zip")
+		"a type name such as Acme::Db::User: three parts of 2 to 64 letters and digits").
+		WithExample("Acme::Db::User")
+	packageURL = props.NewFormat(`(s3|https)://[^/\s]+/.+`, "an address such as s3://bucket/key.zip").
+			WithExample("s3://example/handler.zip")
 )
 
 func decode(o *props.Object) Properties {
@@ -91,7 +93,7 @@ func decodeVersion(v props.Value) *semver.Version {
 	}
 	version, err := parseVersion(v.Trimmed())
 	if err != nil {
-		v.Failf("%s is not a semantic version such as 1.2.0", props.Quote(v.Text()))
+		v.Like("1.2.0").Failf("%s is not a semantic version such as 1.2.0", props.Quote(v.Text()))
 	}
 	return version
 }

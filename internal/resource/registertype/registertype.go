@@ -27,6 +27,8 @@ var Type = provider.Definition[Properties]{
 	Secrets:  []string{"Configuration"},
 	Decode:   decode,
 	Put:      putJob,
+
+	Attributes: []string{"TypeArn", "VersionArn", "Version", "ExecutionRoleArn"},
 }
 
 // wanted is what a request asks for, and where.

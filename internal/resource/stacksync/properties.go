@@ -49,10 +49,13 @@ type StackOutput struct {
 const mostParameters = 200
 
 var (
-	alphanumeric = props.NewFormat(`[A-Za-z0-9]{1,255}`, "a name of letters and digits")
-	topicARN     = props.NewFormat(`arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]+(\.fifo)?`, "the ARN of an SNS topic")
-	typeOrID     = props.NewFormat(`[A-Za-z0-9]+(::[\w@-]+){1,3}|[A-Za-z0-9]+(/[A-Za-z0-9]+)*`,
-		"a resource type or a logical id, such as AWS::SQS::Queue, Queue or NestedStack/Queue")
+	alphanumeric = props.NewFormat(`[A-Za-z0-9]{1,255}`, "a name of letters and digits").
+			WithExample("Example")
+	topicARN = props.NewFormat(`arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]+(\.fifo)?`, "the ARN of an SNS topic").
+			WithExample("arn:aws:sns:us-east-1:123456789012:example")
+	typeOrID = props.NewFormat(`[A-Za-z0-9]+(::[\w@-]+){1,3}|[A-Za-z0-9]+(/[A-Za-z0-9]+)*`,
+		"a resource type or a logical id, such as AWS::SQS::Queue, Queue or NestedStack/Queue").
+		WithExample("AWS::SQS::Queue")
 )
 
 func decode(o *props.Object) Properties {
@@ -192,7 +195,7 @@ func decodeInterval(v props.Value) time.Duration {
 	}
 	d, err := time.ParseDuration(strings.ToLower(v.Trimmed()))
 	if err != nil || d < tickPeriod {
-		v.Failf("%s is not a duration of a minute or more, such as 5m or 1h30m", props.Quote(v.Trimmed()))
+		v.Like("5m").Failf("%s is not a duration of a minute or more, such as 5m or 1h30m", props.Quote(v.Trimmed()))
 		return 0
 	}
 	return d

@@ -30,11 +30,22 @@ var Type = provider.Definition[Properties]{
 	Delete:   deleteJob,
 	ID:       physicalID,
 	Target:   ids.Target,
+
+	Attributes:     []string{"StackId", "Revision"},
+	MoreAttributes: outputAttributes,
 }
 
 const ids provider.IDPrefix = "stackhand:v1:stack/"
 
 func physicalID(_ *plan.Request, p Properties) string { return ids.Of(p.StackName) }
+
+func outputAttributes(p Properties) []string {
+	var names []string
+	for _, output := range p.Outputs {
+		names = append(names, "Outputs."+output)
+	}
+	return names
+}
 
 func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 	return plan.NewJob(&putRequest{
