@@ -111,7 +111,7 @@ func (f *planFlags) readOverrides(c *console) (template.Value, error) {
 	if err != nil {
 		return template.Value{}, err
 	}
-	value, err := template.ParseValue(source)
+	value, err := template.ParseStrict(source)
 	if err != nil {
 		return template.Value{}, fmt.Errorf("%s: %w", f.overridesPath, err)
 	}

@@ -1,4 +1,4 @@
-// Package yamlfile reads files that people write as YAML or as JSON.
+// Package yamlfile reads files that people write as YAML or as JSON, and bounds what they expand to.
 package yamlfile
 
 import (
@@ -7,24 +7,60 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Error is a fault at a line of a file.
 type Error struct {
 	Line    int
 	Message string
+	// Redacted, if it is set, is the Message without the text that it quotes from the file.
+	Redacted string
+	// Limit is ErrExpandsTooFar or ErrTooDeep if the file passes that limit.
+	Limit error
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Documents returns the root of each document.
+func (e *Error) Unwrap() error { return e.Limit }
+
+// Redact takes the quoted line out of an error of this package, for a file that may hold secrets.
+func Redact(err error) error {
+	fault, located := errors.AsType[*Error](err)
+	if !located || fault.Redacted == "" {
+		return err
+	}
+	return &Error{Line: fault.Line, Message: fault.Redacted}
+}
+
+// Documents returns the root of each document. A caller may follow every alias in them.
 func Documents(source []byte) ([]*yaml.Node, error) {
+	source, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source)
+	if err != nil {
+		return nil, fmt.Errorf("decode the text: %w", err)
+	}
+	roots, err := parse(source)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLimits(roots...); err != nil {
+		return nil, err
+	}
+	return roots, nil
+}
+
+func parse(source []byte) ([]*yaml.Node, error) {
+	if json.Valid(source) {
+		return []*yaml.Node{parseJSON(source)}, nil
+	}
+	if err := checkTagDirectives(source); err != nil {
+		return nil, err
+	}
 	var roots []*yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(source)))
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -32,60 +68,8 @@ func Documents(source []byte) ([]*yaml.Node, error) {
 			return roots, nil
 		}
 		if err != nil {
-			return nil, explain(source, err)
+			return nil, syntaxError(source, decoder, err)
 		}
 		roots = append(roots, document.Content[0])
 	}
-}
-
-// asYAML spells out the escapes that JSON has and YAML lacks: \/ and surrogate pairs.
-func asYAML(source []byte) []byte {
-	if !json.Valid(source) {
-		return source
-	}
-	// Every escape is matched, so that the second half of \\ is never taken for the start of another.
-	escapes := regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
-	return escapes.ReplaceAllFunc(source, func(escape []byte) []byte {
-		knownToYAML := len(escape) == 2 && escape[1] != '/'
-		if knownToYAML {
-			return escape
-		}
-		var text string
-		if err := json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text); err != nil {
-			return escape
-		}
-		return []byte(text)
-	})
-}
-
-// explain gives a syntax error its line and, for mistakes that are easy to overlook, its cause.
-func explain(source []byte, err error) error {
-	const prefix = "not valid YAML or JSON: "
-	line := 1
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if n, _ := fmt.Sscanf(message, "line %d:", &line); n == 1 {
-		_, message, _ = strings.Cut(message, ": ")
-	}
-	// The parser may be a line off, either way.
-	lines := strings.Split(string(source), "\n")
-	first := max(line-1, 1)
-	last := min(line+1, len(lines))
-	for near := last; near >= first; near-- {
-		if mistake := commonMistake(lines[near-1]); mistake != "" {
-			return &Error{Line: near, Message: prefix + mistake}
-		}
-	}
-	return &Error{Line: line, Message: prefix + message}
-}
-
-func commonMistake(line string) string {
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		return "it is indented with a tab; use spaces"
-	case strings.Contains(line, "\u00a0"):
-		return "it has a no-break space; use a plain one"
-	case strings.HasPrefix(line, "```"):
-		return "it has a Markdown fence; remove it"
-	}
-	return ""
 }

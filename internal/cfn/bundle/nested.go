@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackhand/stackhand/internal/base/yamlfile"
 	"github.com/stackhand/stackhand/internal/cfn/stack"
 	"github.com/stackhand/stackhand/internal/cfn/template"
 )
@@ -59,6 +60,9 @@ func (t *tree) loadRoot(ctx context.Context, file string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: the template is empty", file)
 	}
 	parsed, err := template.Parse(source)
+	if errors.Is(err, yamlfile.ErrExpandsTooFar) {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
 	if err != nil {
 		return source, nil //nolint:nilerr // CloudFormation may take what cannot be read here
 	}
@@ -154,7 +158,7 @@ func (t *tree) loadChild(ctx context.Context, above []string, c child) (packaged
 	// CloudFormation would report a fault under the URL, which does not say what file it was.
 	parsed, err := template.Parse(source)
 	if err != nil {
-		return packaged{}, fmt.Errorf("%s: %w", c.file, err)
+		return packaged{}, fmt.Errorf("%s: %w", c.file, yamlfile.Redact(err))
 	}
 	nested, err = t.pack(ctx, chain, source, parsed)
 	if err != nil {

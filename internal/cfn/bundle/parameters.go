@@ -39,9 +39,9 @@ func valuesOf(entries []entry) map[string]string {
 // ParseParameters reads JSON or YAML: the AWS CLI's list, a map, CodePipeline's template configuration
 // or Git sync's deployment file. Its errors quote nothing from the file, since any of it may be a secret.
 func ParseParameters(source []byte) (ParameterFile, error) {
-	root, err := template.ParseValue(source)
+	root, err := template.ParseStrict(source)
 	if err != nil {
-		return ParameterFile{}, syntaxFault(source, err)
+		return ParameterFile{}, syntaxFault(err)
 	}
 	var file ParameterFile
 	switch {

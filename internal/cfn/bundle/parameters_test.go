@@ -67,8 +67,8 @@ func TestAFaultNamesTheFileAndLineAndNoValue(t *testing.T) {
 	for file, reason := range map[string]string{
 		"":                        "line 1: it must be a list",
 		"A=hunter2":               "line 1: it must be a list",
-		"A: b\nB: *hunter2":       "line 2 is not valid JSON or YAML: quote a value that begins with *",
-		"A:\n\tB: hunter2":        "line 2 is not valid JSON or YAML: it is indented with a tab",
+		"A: b\nB: *hunter2":       "line 2 is not valid JSON or YAML: unknown anchor; quote a value that begins with *",
+		"A:\n\tB: hunter2":        "cannot start any token (line 2: it is indented with a tab",
 		"A:\u00a0hunter2\nB: c":   "it has a no-break space",
 		"```\nA: hunter2":         "it has a Markdown fence",
 		"A: b\nB: @hunter2":       "line 2 is not valid JSON or YAML",

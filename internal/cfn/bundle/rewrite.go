@@ -32,7 +32,7 @@ type span struct{ start, end int }
 func rewrite(source []byte, links []link) ([]byte, error) {
 	documents, err := yamlfile.Documents(source)
 	if err != nil {
-		return nil, err
+		return nil, yamlfile.Redact(err)
 	}
 	hasContent := func(n *yaml.Node) bool { return len(n.Content) > 0 }
 	root := documents[slices.IndexFunc(documents, hasContent)] // it has parsed as a template, so the others are empty
@@ -61,7 +61,8 @@ func replace(source []byte, urls map[span]string) []byte {
 	for _, at := range slices.SortedFunc(maps.Keys(urls), func(a, b span) int { return a.start - b.start }) {
 		out.Write(source[copied:at.start])
 		out.WriteString(strconv.Quote(urls[at]))
-		out.Write(bytes.Join(lineBreak.FindAll(source[at.start:at.end], -1), nil)) // later lines keep their numbers
+		lineBreaks := yamlfile.LineBreak.FindAll(source[at.start:at.end], -1)
+		out.Write(bytes.Join(lineBreaks, nil)) // later lines keep their numbers
 		copied = at.end
 	}
 	out.Write(source[copied:])
@@ -70,16 +71,16 @@ func replace(source []byte, urls map[span]string) []byte {
 
 // follow goes down by the keys of maps and the indexes of lists. It returns nil if they lead nowhere.
 func follow(node *yaml.Node, keys []string) *yaml.Node {
-	if len(keys) == 0 {
+	if node == nil || len(keys) == 0 {
 		return node
 	}
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
+	node = yamlfile.Target(node)
+	if node.Kind == yaml.MappingNode {
+		mapping, _ := yamlfile.ReadMapping(node) // it has been read before, as part of the template
+		return follow(mapping.Get(keys[0]), keys[1:])
 	}
 	for i, item := range node.Content {
-		isListItem := node.Kind == yaml.SequenceNode && strconv.Itoa(i) == keys[0]
-		isMapValue := node.Kind == yaml.MappingNode && i%2 == 1 && node.Content[i-1].Value == keys[0]
-		if isListItem || isMapValue {
+		if strconv.Itoa(i) == keys[0] {
 			return follow(item, keys[1:])
 		}
 	}
@@ -89,8 +90,7 @@ func follow(node *yaml.Node, keys []string) *yaml.Node {
 // spanFinder says where a scalar is written.
 type spanFinder func(*yaml.Node) (span, bool)
 
-// jsonSpans pairs the nodes with JSON's tokens, in order. The nodes' own columns
-// will not do, since some escapes were spelled out before YAML's parser saw them.
+// jsonSpans pairs the nodes with JSON's tokens, in order, since the nodes of JSON have no columns.
 func jsonSpans(source []byte, root *yaml.Node) spanFinder {
 	spans := map[*yaml.Node]span{}
 	decoder := json.NewDecoder(bytes.NewReader(source))
@@ -118,8 +118,6 @@ func jsonSpans(source []byte, root *yaml.Node) spanFinder {
 }
 
 var (
-	// lineBreak matches all that YAML's parser counts as one.
-	lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
 	// anchorAndTag matches what may stand between a node's position and its text.
 	anchorAndTag = regexp.MustCompile(`^(?:[&!]\S*\s+(?:#.*\s+)*)*`)
 	quotedScalar = regexp.MustCompile(`^(?s:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
@@ -129,7 +127,7 @@ var (
 // yamlSpans finds scalars by their lines and columns.
 func yamlSpans(source []byte) spanFinder {
 	lineStarts := []int{0}
-	for _, match := range lineBreak.FindAllIndex(source, -1) {
+	for _, match := range yamlfile.LineBreak.FindAllIndex(source, -1) {
 		lineStarts = append(lineStarts, match[1])
 	}
 	return func(node *yaml.Node) (span, bool) {

@@ -65,7 +65,6 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 		head + "!If [Nope, 1, 2]":               `line 11: there is no condition "Nope"`,
 		head + "!Ref It":                        "line 9: It is part of, or waits for, a circle",
 		head + "{}\n    DependsOn: Nope":        "line 12: It depends on Nope",
-		head + "{}\n    Type: Again":            `line 12: the key "Type" is given twice`,
 		head + "\n\t{}":                         "line 12: not valid YAML or JSON",
 		head + "{}\n---\nResources: {}":         "line 13: a second YAML document",
 		"Hello: world":                          "line 1: this is not a CloudFormation template",

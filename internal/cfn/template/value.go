@@ -36,6 +36,8 @@ type Value struct {
 	Ambiguous bool
 	// NumberOrBoolean marks text that was written as one, which Fn::ToJsonString does not quote.
 	NumberOrBoolean bool
+
+	keyNotes *[]KeyNote // only at the root of a file
 }
 
 // Error is a fault at a line of a template.
