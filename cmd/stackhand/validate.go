@@ -21,94 +21,160 @@ type checkedFile struct {
 	Valid     bool
 	Resources int // of Stackhand's types
 	Findings  []rehearse.Finding
+	Notes     []rehearse.Finding `json:",omitempty"`
 
-	template *template.Template
+	template *template.Template // as it is written, with its loops
 }
 
 type validation struct {
 	Valid bool
 	Files []checkedFile
+	// PassedOver has the YAML and JSON files in folders that are not templates.
+	PassedOver []string `json:",omitempty"`
 }
 
 const parameterUsage = "a template parameter, as NAME=VALUE; may be repeated"
 
+type validateFlags struct {
+	accountFlags
+	parameters []string
+}
+
 func validateCommand(c *console) *cobra.Command {
-	var assignments []string
+	var f validateFlags
 	cmd := &cobra.Command{
 		Use:   "validate TEMPLATE...",
 		Short: "Check Custom:: properties with the functions' own decoders",
+		Long: `Check Stackhand's resources with the functions' own decoders, and find what would otherwise
+fail only on deployment. A TEMPLATE may be a folder, such as cdk.out.
+
+--output takes sarif too, for code scanning.`,
 		Example: "  stackhand validate template.yaml\n" +
-			"  stackhand validate --parameter Version=1.2.0 templates/examples/register-types.yaml",
-		Args: takes(1, math.MaxInt),
-		RunE: func(_ *cobra.Command, paths []string) error { return runValidate(c, paths, assignments) },
+			"  stackhand validate --parameter Version=1.2.0 templates/examples/register-types.yaml\n" +
+			"  stackhand validate cdk.out --output sarif",
+		Args:        takes(1, math.MaxInt),
+		Annotations: map[string]string{moreFormats: "sarif"},
+		RunE:        func(_ *cobra.Command, paths []string) error { return f.run(c, paths) },
 	}
-	cmd.Flags().StringArrayVarP(&assignments, "parameter", "p", nil, parameterUsage)
+	cmd.Flags().StringArrayVarP(&f.parameters, "parameter", "p", nil, parameterUsage)
+	f.addTo(cmd)
 	return cmd
 }
 
-func runValidate(c *console, paths, assignments []string) error {
-	parameters, err := parseParameters(assignments)
+func (f *validateFlags) run(c *console, paths []string) error {
+	inputs, err := f.inputs(f.parameters)
 	if err != nil {
 		return err
 	}
-	result := validation{Valid: true}
+	var result validation
 	for _, path := range paths {
-		file, err := c.checkFile(path, parameters)
-		if err != nil {
+		if err := result.add(c, path, inputs); err != nil {
 			return err
 		}
-		result.Files = append(result.Files, file)
-		if !file.Valid {
-			result.Valid = false
-			continue
-		}
-		c.printf("%s: %s, %s\n", path, plural(file.Resources, "Stackhand resource"), c.paint(green, "valid"))
 	}
+	result.Valid = !slices.ContainsFunc(result.Files, func(file checkedFile) bool { return !file.Valid })
 	if result.Valid { // a template that did not parse declares nothing
-		if err := checkParametersDeclared(parameters, result.Files); err != nil {
+		if err := checkParametersDeclared(inputs.Parameters, result.Files); err != nil {
 			return err
 		}
 	}
-	c.result(result)
+	if c.format == "sarif" {
+		c.encode(sarifOf(result.Files))
+	} else {
+		c.showValidation(result)
+	}
 	return failUnless(result.Valid)
 }
 
-// checkFile reads and validates a template, and prints the findings.
+// add checks a template, or those in a folder.
+func (v *validation) add(c *console, path string, inputs rehearse.Inputs) error {
+	if isFolder(path) {
+		return v.addFolder(c, path, inputs)
+	}
+	source, err := c.read(path)
+	if err != nil {
+		return err
+	}
+	v.Files = append(v.Files, checkSource(path, source, inputs))
+	return nil
+}
+
+func (c *console) showValidation(result validation) {
+	for _, file := range result.Files {
+		for _, finding := range slices.Concat(file.Findings, file.Notes) {
+			c.showFinding(file.File, finding)
+		}
+		if file.Valid {
+			count := plural(file.Resources, "Stackhand resource")
+			c.printf("%s: %s, %s\n", terminal.Plain(file.File), count, c.paint(green, "valid"))
+		}
+	}
+	if len(result.PassedOver) > 0 {
+		c.showNotes([]string{"passed over " + plural(len(result.PassedOver), "other file") + "; --output json lists them"})
+	}
+	c.result(result)
+}
+
+// checkFile is checkFileWith for a caller that has only parameters.
 func (c *console) checkFile(path string, parameters map[string]string) (checkedFile, error) {
+	return c.checkFileWith(path, rehearse.Inputs{Parameters: parameters})
+}
+
+// checkFileWith reads and validates a template for a rehearsal, and prints the errors and warnings.
+// A missing attribute and a conflict are only warnings here, since the rehearsal shows what comes of them.
+func (c *console) checkFileWith(path string, inputs rehearse.Inputs) (checkedFile, error) {
 	source, err := c.read(path)
 	if err != nil {
 		return checkedFile{}, err
 	}
-	file := checkedFile{File: path, Valid: true}
-	file.template, err = template.Parse(source)
-	if err != nil {
-		file.Findings = []rehearse.Finding{rehearse.FindingOf(err)}
-	} else {
-		file.Findings, file.Resources = rehearse.Validate(file.template, parameters)
-	}
-	if file.Findings == nil {
-		file.Findings = []rehearse.Finding{} // a list in JSON, even when empty
-	}
-	for _, finding := range file.Findings {
-		c.showFinding(path, finding)
-		if finding.Severity == rehearse.SeverityError {
-			file.Valid = false
+	file := checkSource(path, source, inputs)
+	for i, finding := range file.Findings {
+		if finding.Rule == rehearse.RuleAttribute || finding.Rule == rehearse.RuleConflict {
+			file.Findings[i].Severity = rehearse.SeverityWarning
 		}
+		c.showFinding(path, file.Findings[i])
 	}
+	file.Valid = !slices.ContainsFunc(file.Findings, isErrorFinding)
 	return file, nil
 }
 
+func isErrorFinding(f rehearse.Finding) bool { return f.Severity == rehearse.SeverityError }
+
+func checkSource(path string, source []byte, inputs rehearse.Inputs) checkedFile {
+	t, err := template.Parse(source)
+	if err != nil {
+		return checkedFile{File: path, Findings: []rehearse.Finding{rehearse.FindingOf(err)}}
+	}
+	verdict := rehearse.Check(t, inputs)
+	return checkedFile{
+		File:      path,
+		Valid:     !slices.ContainsFunc(verdict.Findings, isErrorFinding),
+		Resources: verdict.Resources,
+		Findings:  append([]rehearse.Finding{}, verdict.Findings...), // a list in JSON, even when empty
+		Notes:     verdict.Notes,
+		template:  t,
+	}
+}
+
 func (c *console) showFinding(path string, f rehearse.Finding) {
-	colour := yellow
-	if f.Severity == rehearse.SeverityError {
+	colour := faint
+	switch f.Severity {
+	case rehearse.SeverityError:
 		colour = red
+	case rehearse.SeverityWarning:
+		colour = yellow
 	}
-	message := f.Message
+	message := terminal.Plain(describeFinding(f))
+	c.printf("%s:%d: %s: %s\n", terminal.Plain(path), f.Line, c.paint(colour, f.Severity), message)
+}
+
+// describeFinding is a finding's message, after the resource and the property that it is about.
+func describeFinding(f rehearse.Finding) string {
 	subject := strings.Trim(f.LogicalID+"."+f.Property, ".")
-	if subject != "" {
-		message = subject + ": " + message
+	if subject == "" {
+		return f.Message
 	}
-	c.printf("%s:%d: %s: %s\n", path, f.Line, c.paint(colour, f.Severity), terminal.Plain(message))
+	return subject + ": " + f.Message
 }
 
 // parseParameters reads NAME=VALUE assignments. The last one for a name holds.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/sim/rehearse"
 )
 
 // accountFlags supply what a template takes from its account. validate and rehearse share them.
@@ -36,4 +37,17 @@ func (f *accountFlags) parse() (map[string]string, error) {
 		imports[name] = value
 	}
 	return imports, nil
+}
+
+// inputs puts both flags together with parameters that are given as NAME=VALUE.
+func (f *accountFlags) inputs(assignments []string) (rehearse.Inputs, error) {
+	imports, err := f.parse()
+	if err != nil {
+		return rehearse.Inputs{}, err
+	}
+	parameters, err := parseParameters(assignments)
+	if err != nil {
+		return rehearse.Inputs{}, err
+	}
+	return rehearse.Inputs{Parameters: parameters, Imports: imports, Account: f.account}, nil
 }

@@ -3,164 +3,140 @@ package rehearse
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/stackhand/stackhand/internal/cfn/template"
-	"github.com/stackhand/stackhand/internal/props"
-	"github.com/stackhand/stackhand/internal/provider"
-	"github.com/stackhand/stackhand/internal/resource/catalog"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
-// Finding is something wrong, or doubtful, at a line of a template.
+// Finding is something wrong, doubtful or unknown at a line of a template.
 type Finding struct {
 	Line      int
-	Severity  string // error or warning
+	Severity  string
 	LogicalID string `json:"LogicalResourceId,omitempty"`
 	Property  string `json:",omitempty"`
 	Message   string
+	Rule      Rule `json:"-"`
 }
 
 // The severities.
 const (
 	SeverityError   = "error"
 	SeverityWarning = "warning"
+	SeverityNote    = "note"
+)
+
+// Rule is a kind of finding. Code scanning tracks its alerts by these names, so they must not change.
+type Rule string
+
+// The rules.
+const (
+	RuleTemplate      Rule = "template"
+	RuleProperty      Rule = "property"
+	RuleAmbiguous     Rule = "ambiguous-value"
+	RuleServiceToken  Rule = "service-token"
+	RuleType          Rule = "resource-type"
+	RuleAttribute     Rule = "attribute"
+	RuleAllowedValues Rule = "allowed-values"
+	RuleConflict      Rule = "conflict"
+	RuleKey           Rule = "yaml-key"
+	RuleUnknown       Rule = "unknown-value"
 )
 
 // FindingOf turns an error in reading a template into a Finding.
 func FindingOf(err error) Finding {
+	finding := Finding{Line: 1, Severity: SeverityError, Rule: RuleTemplate, Message: err.Error()}
 	if at, ok := errors.AsType[*template.Error](err); ok {
-		return Finding{Line: at.Line, Severity: SeverityError, Message: at.Message}
+		finding.Line = at.Line
+		finding.Message = at.Message
 	}
-	return Finding{Line: 1, Severity: SeverityError, Message: err.Error()}
+	return finding
 }
 
-// Validate checks a template's Stackhand resources with the functions' own
-// decoders, and counts them. Values that only AWS could supply are not judged.
+// Inputs are what the user has said of a deployment. Any may be empty.
+type Inputs struct {
+	Parameters map[string]string
+	Imports    map[string]string
+	Account    string
+}
+
+// Verdict is what Check makes of a template.
+type Verdict struct {
+	Findings  []Finding // errors and warnings, by line
+	Notes     []Finding // what is unknown, and so was not judged
+	Resources int       // of Stackhand's types
+}
+
+// Validate is Check for a caller that has only parameters, and no use for notes.
 func Validate(t *template.Template, parameters map[string]string) (findings []Finding, checked int) {
-	if _, err := t.Waves(); err != nil {
+	verdict := Check(t, Inputs{Parameters: parameters})
+	return verdict.Findings, verdict.Resources
+}
+
+// Check judges a template's Stackhand resources with the functions' own decoders, and looks for what would
+// otherwise fail only on deployment. Values that only AWS could supply are not judged.
+func Check(t *template.Template, inputs Inputs) Verdict {
+	findings := checkKeys(t)
+	scope, err := inputs.scope(t).Expanded()
+	if err != nil {
+		return Verdict{Findings: inOrder(append(findings, FindingOf(err)))}
+	}
+	if _, err := scope.Template.Waves(); err != nil {
 		findings = append(findings, FindingOf(err))
 	}
+	if _, err := deployedContent(scope); err != nil {
+		findings = append(findings, FindingOf(err))
+	}
+
+	var ours []checkedResource
+	for _, r := range scope.Template.Resources {
+		if isStackhandType(r.Type) {
+			ours = append(ours, checkResource(scope, r))
+		}
+	}
+	for _, r := range ours {
+		findings = append(findings, r.findings...)
+	}
+	findings = slices.Concat(
+		findings,
+		checkServiceTokens(scope),
+		checkAttributes(scope.Template, ours),
+		checkAllowedValues(scope, len(ours) > 0),
+		checkConflicts(scope, ours),
+	)
+	return Verdict{Findings: inOrder(findings), Notes: inOrder(noteUnknowns(scope, ours)), Resources: len(ours)}
+}
+
+func (in Inputs) scope(t *template.Template) template.Scope {
 	stack := arn.ARN{
 		Partition: "aws",
 		Service:   "cloudformation",
 		Region:    DefaultRegion,
-		AccountID: sandbox.AccountID,
+		AccountID: cmp.Or(in.Account, sandbox.AccountID),
 		Resource:  "stack/validate/id",
 	}
-	scope := template.Scope{Template: t, Parameters: parameters, Stack: stack}
-	if _, err := deployedContent(scope); err != nil {
-		findings = append(findings, FindingOf(err))
-	}
-	for _, r := range t.Resources {
-		var found []Finding
-		if isStackhandType(r.Type) {
-			found = validateResource(scope, r)
-			checked++
-		} else {
-			found = checkMisspeltType(scope, r)
-		}
-		for _, f := range found {
-			f.LogicalID = r.LogicalID
-			findings = append(findings, f)
-		}
-	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
-	return findings, checked
+	return template.Scope{Template: t, Parameters: in.Parameters, Imports: in.Imports, Stack: stack}
 }
 
-// checkMisspeltType warns of a custom type whose name is close to one of Stackhand's.
-// That is an error if the resource's requests would go to one of Stackhand's functions.
-func checkMisspeltType(scope template.Scope, r template.Resource) []Finding {
-	name, isCustom := strings.CutPrefix(r.Type, "Custom::")
-	var known []string
-	for _, t := range catalog.Types() {
-		known = append(known, strings.TrimPrefix(t.Serves(), "Custom::"))
-	}
-	hint := props.Suggest(name, known)
-	isClose := strings.HasSuffix(hint, "?") // any other hint only lists the choices
-	if !isCustom || !isClose {
-		return nil
-	}
-
-	finding := Finding{
-		Line:     r.Body.Get("Type").Line,
-		Severity: SeverityWarning,
-		Message:  r.Type + " is not one of Stackhand's types; " + hint,
-	}
-	function := declaredFunction(scope, r)
-	for _, f := range catalog.Functions {
-		if function == FunctionName(f.Name) {
-			finding.Severity = SeverityError
+// inOrder sorts findings by line, and drops repeats, such as those of a condition that many resources share.
+func inOrder(findings []Finding) []Finding {
+	var distinct []Finding
+	seen := map[Finding]bool{}
+	for _, f := range findings {
+		if !seen[f] {
+			seen[f] = true
+			distinct = append(distinct, f)
 		}
 	}
-	return []Finding{finding}
+	slices.SortStableFunc(distinct, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
+	return distinct
 }
 
-func validateResource(scope template.Scope, r template.Resource) []Finding {
-	wanted, err := scope.Condition(r.Body.Get("Condition"))
-	if err != nil {
-		return []Finding{FindingOf(err)}
-	}
-	properties, err := scope.Resolve(r.Body.Get("Properties"))
-	if err != nil {
-		return []Finding{FindingOf(err)}
-	}
-
-	findings := checkAmbiguousScalars(properties)
-	values := map[string]template.Value{}
-	properties.Walk("", func(path string, v template.Value) { values[path] = v })
-	for _, fault := range propertyFaults(r.Type, properties) {
-		value := nearestValue(values, fault.Path)
-		// A placeholder's value is not judged, but the name of its property is.
-		if value.Guessed && !strings.HasPrefix(fault.Message, props.Unknown) {
-			continue
-		}
-		finding := Finding{Line: value.Line, Severity: SeverityError, Property: fault.Path, Message: fault.Message}
-		if !wanted { // the parameters that turn it on may well fill it in too
-			finding.Severity = SeverityWarning
-			finding.Message += " (its condition is false with these parameters)"
-		}
-		findings = append(findings, finding)
-	}
-	return findings
-}
-
-func checkAmbiguousScalars(properties template.Value) []Finding {
-	var findings []Finding
-	properties.Walk("", func(path string, v template.Value) {
-		if !v.Ambiguous {
-			return
-		}
-		findings = append(findings, Finding{
-			Line:     v.Line,
-			Severity: SeverityWarning,
-			Property: path,
-			Message:  fmt.Sprintf("YAML may read %s as a number or a boolean and change it; put it in quotes", v.Text),
-		})
-	})
-	return findings
-}
-
-func propertyFaults(resourceType string, properties template.Value) []props.Fault {
-	_, part, _ := catalog.Serving(resourceType)
-	faults := part.(provider.Type).Validate(properties.JSON())
-	if properties.Get("ServiceToken").Kind == template.Absent {
-		faults = append(faults, props.Fault{Path: "ServiceToken", Message: "is required"})
-	}
-	return faults
-}
-
-// nearestValue finds the value at path, or the nearest one that holds it.
-func nearestValue(values map[string]template.Value, path string) template.Value {
-	for {
-		if v, found := values[path]; found {
-			return v
-		}
-		path = path[:max(0, strings.LastIndexAny(path, ".["))]
-	}
+// whileOff makes a finding a warning, since the parameters that turn its resource on may well put it right too.
+func (f Finding) whileOff() Finding {
+	f.Severity = SeverityWarning
+	f.Message += " (its condition is false with these parameters)"
+	return f
 }
