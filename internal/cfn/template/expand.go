@@ -19,21 +19,35 @@ const (
 
 // HasLanguageExtensions reports whether the template names that transform.
 func (t *Template) HasLanguageExtensions() bool {
-	return slices.Contains(t.Root.Get("Transform").Texts(), LanguageExtensions)
+	return slices.ContainsFunc(transforms(t.Root), func(name Value) bool { return name.Text == LanguageExtensions })
 }
 
-// Expand returns the scope's template as AWS::LanguageExtensions leaves it, or the same template if it does not name
+// Expand returns the scope's template as AWS::LanguageExtensions leaves it, which is unchanged if it does not name
 // the transform. It expands Fn::ForEach, and evaluates Fn::Length, Fn::ToJsonString and Fn::FindInMap's DefaultValue.
 // Other functions stay for Resolve, and every value keeps the line that it was written on.
 //
 // A loop over a parameter that has no value runs once, with a placeholder. Expand does no I/O, and takes time in
 // proportion to the template and its expansion, which MaxExpandedSize bounds.
 func (s Scope) Expand() (*Template, error) {
-	if !s.Template.HasLanguageExtensions() {
-		return s.Template, nil
+	if s.Template.HasLanguageExtensions() {
+		root, err := newExpander(s).expandSections(withoutLanguageExtensions(s.Template.Root))
+		if err != nil {
+			return nil, err
+		}
+		s.Template, err = s.Template.withRoot(root)
+		if err != nil {
+			return nil, err
+		}
 	}
-	root := withoutLanguageExtensions(s.Template.Root)
-	e := newExpander(s)
+	measured, err := s.Measured()
+	if err != nil {
+		return nil, err
+	}
+	return measured.Template, nil
+}
+
+// expandSections changes root's items in place.
+func (e *expander) expandSections(root Value) (Value, error) {
 	for _, name := range []string{"Conditions", "Resources", "Outputs"} { // the other two may use the conditions
 		i := slices.Index(root.Keys, name)
 		if i < 0 {
@@ -41,29 +55,36 @@ func (s Scope) Expand() (*Template, error) {
 		}
 		section, err := e.expand(root.Items[i])
 		if err != nil {
-			return nil, err
+			return root, err
 		}
 		if name == "Conditions" {
 			e.conditions = byKey(section)
 		}
 		if name == "Resources" {
 			if err := e.evaluateAttributes(section); err != nil {
-				return nil, err
+				return root, err
 			}
 		}
 		root.Items[i] = section
 	}
-	return fromRoot(root)
+	return root, nil
 }
 
 func withoutLanguageExtensions(root Value) Value {
 	root.Keys = slices.Clone(root.Keys)
 	root.Items = slices.Clone(root.Items)
 	i := slices.Index(root.Keys, "Transform")
-	others := slices.DeleteFunc(slices.Clone(root.Items[i].Items), func(v Value) bool {
-		return v.Text == LanguageExtensions
+	if i < 0 {
+		return root
+	}
+	written := []Value{root.Items[i]}
+	if root.Items[i].Kind == List {
+		written = slices.Clone(root.Items[i].Items)
+	}
+	others := slices.DeleteFunc(written, func(v Value) bool {
+		return v.Text == LanguageExtensions || v.Get("Name").Text == LanguageExtensions
 	})
-	root.Items[i].Items = others
+	root.Items[i] = Value{Kind: List, Items: others, Line: root.Items[i].Line}
 	if len(others) == 0 {
 		root.Keys = slices.Delete(root.Keys, i, i+1)
 		root.Items = slices.Delete(root.Items, i, i+1)
@@ -78,26 +99,33 @@ type expander struct {
 	variables map[string]Value // of the loops that it is inside
 
 	parameters map[string]Value // those whose values it may use
-	mappings   map[[3]string]Value
 	conditions map[string]Value // their definitions
 	outcomes   map[string]Value // of the conditions that it has begun to evaluate
 	// unset has the parameters with no value, and metUnset is whether it has needed one.
 	unset    map[string]bool
 	metUnset bool
+
+	// lenient is set for Scope.Expanded, which the rest is for.
+	lenient      bool
+	depth        int               // of the value that is being expanded; a section's is 1
+	placeholders map[string]string // by the collection, or the item, that each stands for
+	notes        []Unknown
+	noted        map[Unknown]bool
 }
 
 func newExpander(s Scope) *expander {
 	e := &expander{
-		scope:      s,
-		sizeLeft:   MaxExpandedSize,
-		variables:  map[string]Value{},
-		parameters: map[string]Value{},
-		mappings:   map[[3]string]Value{},
-		outcomes:   map[string]Value{},
-		unset:      map[string]bool{},
+		scope:        s,
+		sizeLeft:     MaxExpandedSize,
+		variables:    map[string]Value{},
+		parameters:   map[string]Value{},
+		placeholders: map[string]string{},
+		noted:        map[Unknown]bool{},
+		outcomes:     map[string]Value{},
+		unset:        map[string]bool{},
 	}
 	s.Noted = nil // a parameter may never be used
-	for name, declared := range byKey(s.Template.Root.Get("Parameters")) {
+	for name, declared := range s.Template.names.parameters {
 		v := s.parameter(name, declared)
 		isSecret := strings.EqualFold(declared.Get("NoEcho").Text, "true")
 		if v.Guessed {
@@ -107,22 +135,7 @@ func newExpander(s Scope) *expander {
 			e.parameters[name] = v
 		}
 	}
-	for name, mapping := range byKey(s.Template.Root.Get("Mappings")) {
-		for top, entries := range byKey(mapping) {
-			for second, v := range byKey(entries) {
-				e.mappings[[3]string{name, top, second}] = v
-			}
-		}
-	}
 	return e
-}
-
-func byKey(v Value) map[string]Value {
-	items := make(map[string]Value, len(v.Keys))
-	for i, key := range v.Keys {
-		items[key] = v.Items[i]
-	}
-	return items
 }
 
 // spend counts bytes against MaxExpandedSize, before they are made. at gives the error its line.
@@ -138,6 +151,8 @@ func (e *expander) expand(v Value) (Value, error) {
 	if err := e.spend(v, valueSize+len(v.Text)); err != nil {
 		return v, err
 	}
+	e.depth++
+	defer func() { e.depth-- }()
 	expanded := v
 	expanded.Keys = nil
 	expanded.Items = nil
@@ -162,7 +177,7 @@ func (e *expander) addEntries(into *Value, taken map[string]bool, from Value) er
 	for i, key := range from.Keys {
 		item := from.Items[i]
 		if strings.HasPrefix(key, loopPrefix) {
-			if err := e.addLoop(into, taken, item); err != nil {
+			if err := e.addLoop(into, taken, key, item); err != nil {
 				return err
 			}
 			continue
@@ -171,7 +186,7 @@ func (e *expander) addEntries(into *Value, taken map[string]bool, from Value) er
 		if err != nil {
 			return err
 		}
-		if taken[key] {
+		if taken[key] && !addsEntries(key) {
 			return item.errorf("Fn::ForEach gives the key %q twice", key)
 		}
 		taken[key] = true
@@ -183,55 +198,6 @@ func (e *expander) addEntries(into *Value, taken map[string]bool, from Value) er
 		into.Items = append(into.Items, item)
 	}
 	return nil
-}
-
-func (e *expander) addLoop(into *Value, taken map[string]bool, loop Value) error {
-	wellFormed := loop.Kind == List && len(loop.Items) == 3 && loop.Items[2].Kind == Map
-	if !wellFormed {
-		return loop.errorf("Fn::ForEach takes an identifier, a collection and a map")
-	}
-	identifier, err := e.expandAndEvaluate(loop.Items[0])
-	if err != nil {
-		return err
-	}
-	if identifier.Kind != Scalar {
-		return identifier.errorf("the identifier of Fn::ForEach must be a string")
-	}
-	if _, inUse := e.variables[identifier.Text]; inUse {
-		return identifier.errorf("an outer Fn::ForEach already has the identifier %q", identifier.Text)
-	}
-	items, err := e.collection(loop.Items[1])
-	if err != nil {
-		return err
-	}
-	defer delete(e.variables, identifier.Text)
-	for _, item := range items {
-		if err := e.spend(loop, valueSize+len(identifier.Text)); err != nil {
-			return err
-		}
-		item.NumberOrBoolean = false
-		e.variables[identifier.Text] = item
-		if err := e.addEntries(into, taken, loop.Items[2]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// collection lists the strings that a loop runs over.
-func (e *expander) collection(written Value) ([]Value, error) {
-	list, err := e.expandAndEvaluate(written)
-	if err != nil {
-		return nil, err
-	}
-	if list.Kind == List && allScalars(list.Items) {
-		return list.Items, nil
-	}
-	if e.metUnset && list.contains(isCall) {
-		return []Value{e.scope.guess("the collection of a Fn::ForEach", "Placeholder")}, nil
-	}
-	return nil, written.errorf("the collection of Fn::ForEach must be a list of strings, " +
-		"from the template, its mappings or a parameter that is not NoEcho")
 }
 
 func (e *expander) expandAndEvaluate(v Value) (Value, error) {

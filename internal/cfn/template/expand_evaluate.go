@@ -16,7 +16,7 @@ func allScalars(values []Value) bool {
 }
 
 func anyGuessed(values []Value) bool {
-	return slices.ContainsFunc(values, func(v Value) bool { return v.Guessed })
+	return slices.ContainsFunc(values, isGuessed)
 }
 
 func withArgument(call, argument Value) Value {
@@ -26,16 +26,17 @@ func withArgument(call, argument Value) Value {
 
 // copyAt gives a call the value v, on the call's line.
 func (e *expander) copyAt(call, v Value) (Value, error) {
-	return v.atLine(call.Line), e.spend(call, v.size())
+	return v.atLine(call.Line), e.spend(call, v.size(valueSize))
 }
 
-func (v Value) size() int {
-	size := valueSize + len(v.Text)
+// size counts the text in v, and perValue more for each value.
+func (v Value) size(perValue int) int {
+	size := perValue + len(v.Text)
 	for _, key := range v.Keys {
 		size += len(key)
 	}
 	for _, item := range v.Items {
-		size += item.size()
+		size += item.size(perValue)
 	}
 	return size
 }
@@ -87,7 +88,7 @@ func (e *expander) apply(call Value, function string, argument Value) (Value, er
 	case "Fn::FindInMap":
 		return e.findInMap(call, argument)
 	case "Fn::Length":
-		return length(call, argument)
+		return e.length(call, argument)
 	case "Fn::ToJsonString":
 		return e.toJSONString(call, argument)
 	case "Fn::Join", "Fn::Split", "Fn::Select":
@@ -105,7 +106,8 @@ func (e *expander) applyToPair(call Value, function, first string, subject Value
 		if err := e.spend(call, valueSize*strings.Count(subject.Text, first)); err != nil {
 			return call, err
 		}
-		return split(subject, first).atLine(call.Line), nil
+		subject.Line = call.Line
+		return split(subject, first), nil
 	case function == "Fn::Join" && subject.Kind == List && allScalars(subject.Items):
 		if err := e.spend(call, len(first)*len(subject.Items)); err != nil {
 			return call, err
@@ -131,12 +133,20 @@ func (e *expander) valueOf(name string) (v Value, known bool) {
 	return v, known
 }
 
-func length(call, list Value) (Value, error) {
+// misused is the fault of a function with the wrong arguments. A lenient expansion leaves that to Resolve.
+func (e *expander) misused(call Value, takes string) (Value, error) {
+	if e.lenient {
+		return call, nil
+	}
+	return call, call.errorf("%s takes %s", call.Keys[0], takes)
+}
+
+func (e *expander) length(call, list Value) (Value, error) {
 	if isCall(list) {
 		return call, nil
 	}
 	if list.Kind != List {
-		return call, call.errorf("Fn::Length takes a list")
+		return e.misused(call, "a list")
 	}
 	mayVanish := func(item Value) bool { return item.Get("Fn::If").Kind != Absent }
 	if slices.ContainsFunc(list.Items, mayVanish) {
@@ -147,18 +157,18 @@ func length(call, list Value) (Value, error) {
 
 func (e *expander) findInMap(call, argument Value) (Value, error) {
 	items := argument.Items
-	hasDefault := len(items) == 4 && items[3].Kind == Map &&
-		(len(items[3].Keys) == 0 || slices.Equal(items[3].Keys, []string{"DefaultValue"})) // AWS::NoValue leaves no key
+	hasDefault := hasDefaultValue(items)
 	if len(items) != 3 && !hasDefault {
-		return call, call.errorf("Fn::FindInMap takes a mapping's name, two keys, and perhaps a DefaultValue")
+		return e.misused(call, findInMapArguments)
 	}
 	if !allScalars(items[:3]) || anyGuessed(items[:3]) {
 		return call, nil
 	}
-	if v, found := e.mappings[[3]string{items[0].Text, items[1].Text, items[2].Text}]; found {
+	names := e.scope.Template.names
+	if v, found := names.mappings[[3]string{items[0].Text, items[1].Text, items[2].Text}]; found {
 		return e.copyAt(call, v)
 	}
-	if !hasDefault {
+	if !hasDefault || names.moreMappings {
 		return call, nil
 	}
 	if fallback := items[3].Get("DefaultValue"); fallback.Kind != Absent {
@@ -169,7 +179,7 @@ func (e *expander) findInMap(call, argument Value) (Value, error) {
 
 func (e *expander) evaluateIf(call, argument Value) (Value, error) {
 	if len(argument.Items) != 3 {
-		return call, call.errorf("Fn::If takes a condition and two values")
+		return e.misused(call, "a condition and two values")
 	}
 	holds, err := e.condition(argument.Items[0].Text)
 	switch {

@@ -66,7 +66,7 @@ func TestExpandsProperties(t *testing.T) {
 		{`{Fn::ToJsonString: [!Ref Queuea]}`, `{"Fn::Join":["",["[\"",{"Ref":"Queuea"},"\"]"]]}`},
 		{`{Fn::ToJsonString: [!Ref Secret]}`, `{"Fn::Join":["",["[\"",{"Ref":"Secret"},"\"]"]]}`},
 	} {
-		expanded, err := expand(extended+c.source)
+		expanded, err := expand(extended + c.source)
 		require.NoError(t, err, c.source)
 		assert.Equal(t, c.want, string(expanded.Root.Get("Resources", "It", "Properties").JSON()), c.source)
 	}
@@ -128,7 +128,7 @@ func TestExpansionErrorsHaveTheirLine(t *testing.T) {
 		`{Fn::ToJsonString: text}`:                 "Fn::ToJsonString takes a map or a list",
 		`!FindInMap [M, dev, Size, {Fallback: 1}]`: "Fn::FindInMap takes a mapping's name",
 	} {
-		_, err := expand(extended+source)
+		_, err := expand(extended + source)
 		assert.ErrorContains(t, err, "line 14: "+want, source)
 	}
 }
@@ -147,7 +147,7 @@ func TestExpansionIsBounded(t *testing.T) {
 		"a long variable":         loop("["+long+"]", `K: !Sub "`+strings.Repeat("${X}", 1000)+`"`),
 		"a long separator":        `{Fn::Length: [!Join [` + long + `, !Split ["", ` + long + `]]]}`,
 	} {
-		_, err := expand(extended+source)
+		_, err := expand(extended + source)
 		assert.ErrorContains(t, err, "line 14: AWS::LanguageExtensions expands the template to more than 4 MB", name)
 	}
 }

@@ -3,6 +3,7 @@ package template
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -109,16 +110,17 @@ type jsonWriter struct {
 // toJSONString gives a string or, if the value has functions left in it, a Fn::Join.
 func (e *expander) toJSONString(call, argument Value) (Value, error) {
 	if argument.Kind != Map && argument.Kind != List {
-		return call, call.errorf("Fn::ToJsonString takes a map or a list")
+		return e.misused(call, "a map or a list")
 	}
-	if isCall(argument) {
+	isPartlyUnknown := func(v Value) bool { return slices.ContainsFunc(v.Keys, addsEntries) }
+	if isCall(argument) || argument.contains(isPartlyUnknown) {
 		return call, nil
 	}
 	var w jsonWriter
 	w.write(argument)
 	w.endRun()
 	result := w.parts[0]
-	result.Guessed = argument.contains(func(v Value) bool { return v.Guessed })
+	result.Guessed = argument.contains(isGuessed)
 	if len(w.parts) > 1 {
 		w.parts[0] = result
 		joinArgument := Value{Kind: List, Items: []Value{text(""), {Kind: List, Items: w.parts}}}

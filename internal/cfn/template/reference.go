@@ -6,21 +6,22 @@ import (
 )
 
 // lookUp evaluates a reference: a name, or a logical id, a dot and an attribute.
-func (s Scope) lookUp(call Value, reference string) (Value, error) {
+func (e *evaluation) lookUp(call Value, reference string) (Value, error) {
+	s := e.scope
 	if v, ok := s.pseudoParameter(reference); ok {
 		return v, nil
 	}
-	if declared := s.Template.Root.Get("Parameters", reference); declared.Kind != Absent {
+	if declared := s.Template.names.parameters[reference]; declared.Kind != Absent {
+		if err := e.spend(call, len(declared.Keys)); err != nil { // which are searched
+			return call, err
+		}
 		return s.parameter(reference, declared), nil
 	}
 	name, attribute, _ := strings.Cut(reference, ".")
 	r, exists := s.Template.Resource(name)
 	switch {
-	case !exists && s.Template.Root.Get("Transform").Kind != Absent: // the transform may make it
-		if s.StandIn != nil {
-			return s.guessResult("Ref", text(reference)), nil
-		}
-		return s.guess(reference, "placeholder"), nil
+	case !exists && s.Template.mayGenerate(name):
+		return e.guessReference(call, reference)
 	case !exists:
 		return call, call.errorf("%q is neither a parameter nor a resource", name)
 	case s.Attribute != nil:
@@ -32,7 +33,18 @@ func (s Scope) lookUp(call Value, reference string) (Value, error) {
 			return v, nil
 		}
 	}
+	if err := e.spend(call, len(r.Body.Keys)+len(r.Body.Get("Properties").Keys)); err != nil { // which are searched
+		return call, err
+	}
 	return s.guess(reference, s.placeholder(r, attribute)), nil
+}
+
+// guessReference stands in for a name that the template does not declare.
+func (e *evaluation) guessReference(call Value, reference string) (Value, error) {
+	if e.scope.StandIn != nil {
+		return e.guessResult(call, "Ref", text(reference))
+	}
+	return e.scope.guess(reference, "placeholder"), nil
 }
 
 func (s Scope) pseudoParameter(name string) (Value, bool) {
@@ -74,7 +86,7 @@ func (s Scope) parameter(name string, declared Value) Value {
 		v = text(given)
 	} else if s.StandIn != nil {
 		v = s.guess("the parameter "+name, s.StandIn(name))
-	} else if v.Kind == Absent || strings.HasPrefix(kind, "AWS::SSM::Parameter::Value") {
+	} else if v.Kind == Absent || isCall(v) || strings.HasPrefix(kind, "AWS::SSM::Parameter::Value") {
 		v = s.guess("the parameter "+name, strings.ToLower(name))
 	}
 	if !strings.Contains(kind, "List") {
@@ -133,5 +145,5 @@ const Masked = "****"
 
 // IsNoEcho reports whether a parameter's value is a secret.
 func (t *Template) IsNoEcho(parameter string) bool {
-	return strings.EqualFold(t.Root.Get("Parameters", parameter, "NoEcho").Text, "true")
+	return strings.EqualFold(t.names.parameters[parameter].Get("NoEcho").Text, "true")
 }

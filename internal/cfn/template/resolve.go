@@ -2,8 +2,6 @@ package template
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 )
@@ -27,34 +25,55 @@ type Scope struct {
 	Noted func(what string)
 }
 
+// MaxEvaluatedSize bounds what evaluation reads and builds, and so its time and memory.
+// Each value counts as its text and 32 bytes, each time that it is read or built.
+const MaxEvaluatedSize = 16 * MaxSize
+
+const evaluatedValueSize = 32
+
 func text(s string) Value { return Value{Kind: Scalar, Text: s} }
+
+func isGuessed(v Value) bool { return v.Guessed }
 
 // Resolve evaluates the intrinsic functions in v.
 func (s Scope) Resolve(v Value) (Value, error) {
-	if function, argument := v.intrinsic(); function != "" {
-		result, err := s.evaluate(v, function, argument)
-		if result.Line == 0 || function == "Ref" {
-			result = result.atLine(v.Line)
-		}
-		return result, err
+	return newEvaluation(s).resolveWhole(v)
+}
+
+// evaluation is the work on one value or condition, within one allowance of bytes.
+type evaluation struct {
+	scope    Scope
+	sizeLeft int
+	tooLarge error
+	// line is that of the function which is being applied.
+	line int
+	// decided has the outcomes of conditions that came with the template, and outcomes those worked out here.
+	decided, outcomes map[string]outcome
+}
+
+func newEvaluation(s Scope) *evaluation {
+	e := &evaluation{scope: s, sizeLeft: MaxEvaluatedSize, outcomes: map[string]outcome{}}
+	if s.Template != nil {
+		e.decided = s.Template.decisions.outcomesFor(s)
 	}
-	resolved := v
-	resolved.Keys = nil
-	resolved.Items = nil
-	for i, item := range v.Items {
-		item, err := s.Resolve(item)
-		if err != nil {
-			return v, err
-		}
-		if item.Kind == Absent {
-			continue
-		}
-		resolved.Items = append(resolved.Items, item)
-		if v.Kind == Map {
-			resolved.Keys = append(resolved.Keys, v.Keys[i])
-		}
+	return e
+}
+
+// spend counts bytes against MaxEvaluatedSize, before they are built. at gives the error its line.
+func (e *evaluation) spend(at Value, size int) error {
+	e.sizeLeft -= size
+	if e.sizeLeft < 0 && e.tooLarge == nil {
+		e.tooLarge = at.errorf("the template's functions build more than %d MB", MaxEvaluatedSize>>20)
 	}
-	return resolved, nil
+	return e.tooLarge
+}
+
+// copyAt gives a call the value v, on the call's line.
+func (e *evaluation) copyAt(call, v Value) (Value, error) {
+	if err := e.spend(call, v.size(evaluatedValueSize)); err != nil {
+		return call, err
+	}
+	return v.atLine(call.Line), nil
 }
 
 // atLine returns a copy of v in which everything is on the given line.
@@ -67,115 +86,126 @@ func (v Value) atLine(line int) Value {
 	return v
 }
 
-// evaluate applies an intrinsic function. call is the whole expression, which gives errors their line.
-func (s Scope) evaluate(call Value, function string, argument Value) (Value, error) {
-	if function == "Fn::If" {
-		return s.chooseBranch(call, argument)
+func (e *evaluation) note(at Value, what string) {
+	e.line = at.Line
+	if e.scope.Noted != nil {
+		e.scope.Noted(what)
 	}
-	argument, err := s.Resolve(argument)
+}
+
+func (e *evaluation) resolveWhole(v Value) (Value, error) {
+	resolved, err := e.resolve(v)
+	if err != nil {
+		return v, err
+	}
+	e.markDynamicReferences(&resolved)
+	return resolved, nil
+}
+
+// resolve returns a value that shares no items with the template.
+func (e *evaluation) resolve(v Value) (Value, error) {
+	if err := e.spend(v, evaluatedValueSize+len(v.Text)); err != nil {
+		return v, err
+	}
+	function, argument := v.intrinsic()
+	if function == "" {
+		return e.resolveItems(v)
+	}
+	result, err := e.evaluate(v, function, argument)
+	if result.Line == 0 {
+		result.Line = v.Line
+	}
+	return result, err
+}
+
+func (e *evaluation) resolveItems(v Value) (Value, error) {
+	resolved := v
+	resolved.Keys = nil
+	resolved.Items = nil
+	for i, item := range v.Items {
+		if v.Kind == Map && addsEntries(v.Keys[i]) {
+			e.note(item, v.Keys[i])
+			resolved.Guessed = true
+			continue
+		}
+		item, err := e.resolve(item)
+		if err != nil {
+			return v, err
+		}
+		if item.Kind == Absent {
+			continue
+		}
+		if resolved.Items == nil {
+			resolved.Items = make([]Value, 0, len(v.Items))
+		}
+		resolved.Items = append(resolved.Items, item)
+		if v.Kind == Map {
+			resolved.Keys = append(resolved.Keys, v.Keys[i])
+		}
+	}
+	return resolved, nil
+}
+
+// evaluate applies an intrinsic function. call is the whole expression, which gives errors their line.
+func (e *evaluation) evaluate(call Value, function string, written Value) (Value, error) {
+	if function == "Fn::If" && !isCall(written) {
+		return e.chooseBranch(call, written)
+	}
+	apply := e.function(function)
+	if apply == nil {
+		return e.guessForeignResult(call, function, written)
+	}
+	argument, err := e.resolve(written)
 	if err != nil {
 		return call, err
 	}
-	switch function {
-	case "Ref", "Fn::GetAtt":
-		return s.lookUp(call, strings.Join(argument.Texts(), "."))
-	case "Fn::Sub":
-		return s.substitute(call, argument)
-	case "Fn::Join":
-		if len(argument.Items) != 2 {
-			return call, call.errorf("Fn::Join takes a separator and a list")
-		}
-		joined := text(strings.Join(argument.Items[1].Texts(), argument.Items[0].Text))
-		joined.Guessed = argument.contains(func(v Value) bool { return v.Guessed })
-		return joined, nil
-	case "Fn::Split":
-		if len(argument.Items) != 2 {
-			return call, call.errorf("Fn::Split takes a separator and a string")
-		}
-		return split(argument.Items[1], argument.Items[0].Text), nil
-	case "Fn::FindInMap", "Fn::Select":
-		return s.pick(call, function, argument), nil
-	case "Fn::ImportValue":
-		return s.importValue(call, argument)
-	}
-	return s.guessResult(function, argument), nil
-}
-
-// guessResult returns a placeholder for what a function gives.
-func (s Scope) guessResult(function string, argument Value) Value {
-	if s.StandIn == nil {
-		return s.guess(function, "placeholder")
-	}
-	expression := function + " " + string(argument.JSON())
-	if function == "Fn::FindInMap" {
-		expression += string(s.Template.Root.Get("Mappings", argument.firstText()).JSON())
-	}
-	return s.guess(function, s.StandIn(expression))
-}
-
-// importValue evaluates Fn::ImportValue.
-func (s Scope) importValue(call, name Value) (Value, error) {
-	if s.StandIn != nil && name.Guessed {
-		return s.guessResult("Fn::ImportValue", name), nil
-	}
-	if given, found := s.Imports[name.Text]; found {
-		return text(given), nil
-	}
-	if s.Import != nil && !name.Guessed {
-		v, err := s.Import(name.Text)
-		if err != nil {
-			return call, call.errorf("%v", err)
-		}
-		if v.Kind != Absent {
-			return v, nil
-		}
-	}
-	return s.guess("the import "+name.Text, name.Text), nil
+	e.line = call.Line
+	return apply(call, argument)
 }
 
 // chooseBranch evaluates Fn::If, and resolves only the branch that is taken.
-func (s Scope) chooseBranch(call, argument Value) (Value, error) {
+func (e *evaluation) chooseBranch(call, argument Value) (Value, error) {
 	if len(argument.Items) != 3 {
 		return call, call.errorf("Fn::If takes a condition and two values")
 	}
-	holds, err := s.Condition(argument.Items[0])
+	holds, err := e.holds(argument.Items[0])
 	if err != nil {
 		return call, err
 	}
 	if holds {
-		return s.Resolve(argument.Items[1])
+		return e.resolve(argument.Items[1])
 	}
-	return s.Resolve(argument.Items[2])
+	return e.resolve(argument.Items[2])
 }
 
-// pick evaluates Fn::FindInMap and Fn::Select.
-func (s Scope) pick(call Value, function string, argument Value) Value {
-	keys := argument.Texts()
-	switch {
-	case function == "Fn::FindInMap" && len(keys) >= 3:
-		if v := s.Template.Root.Get("Mappings").Get(keys[:3]...); v.Kind != Absent {
-			return v.atLine(call.Line)
-		}
-		if len(keys) == 4 && !anyGuessed(argument.Items[:3]) {
-			return argument.Items[3].Get("DefaultValue")
-		}
-	case len(keys) == 2:
-		list := argument.Items[1].Items
-		index, err := strconv.Atoi(keys[0])
-		if err == nil && index >= 0 && index < len(list) {
-			return list[index]
-		}
+// guessForeignResult stands in for a macro, a directive of Rain's or a newer function.
+// Its argument follows rules that are not known here, so a fault in it is none.
+func (e *evaluation) guessForeignResult(call Value, function string, written Value) (Value, error) {
+	argument, err := e.resolve(written)
+	if err != nil {
+		argument = written
 	}
-	// What is missing for this Region or these placeholders may be there for the real ones.
-	return s.guessResult(function, argument)
+	if e.tooLarge != nil {
+		return call, e.tooLarge
+	}
+	return e.guessResult(call, function, argument)
 }
 
-func split(v Value, separator string) Value {
-	list := Value{Kind: List, Guessed: v.Guessed}
-	for item := range strings.SplitSeq(v.Text, separator) {
-		list.Items = append(list.Items, Value{Kind: Scalar, Text: item, Guessed: v.Guessed})
+// guessResult returns a placeholder for what a function gives.
+func (e *evaluation) guessResult(call Value, function string, argument Value) (Value, error) {
+	e.line = call.Line
+	if e.scope.StandIn == nil {
+		return e.scope.guess(function, "placeholder"), nil
 	}
-	return list
+	if err := e.spend(call, argument.size(evaluatedValueSize)); err != nil {
+		return call, err
+	}
+	expression := function + " " + string(argument.JSON())
+	digest, namesMapping := e.scope.Template.names.mappingDigests[argument.firstText()]
+	if function == "Fn::FindInMap" && namesMapping {
+		expression += digest()
+	}
+	return e.scope.guess(function, e.scope.StandIn(expression)), nil
 }
 
 // guess returns a placeholder for something that only AWS could supply.
@@ -184,32 +214,4 @@ func (s Scope) guess(what, placeholder string) Value {
 		s.Noted(what)
 	}
 	return Value{Kind: Scalar, Text: placeholder, Guessed: true}
-}
-
-// substitute evaluates Fn::Sub.
-func (s Scope) substitute(call, argument Value) (result Value, err error) {
-	pattern := argument
-	variables := Value{}
-	if len(argument.Items) == 2 {
-		pattern = argument.Items[0]
-		variables = argument.Items[1]
-	}
-	if pattern.Kind != Scalar {
-		return call, call.errorf("Fn::Sub takes a string, or a string and a map")
-	}
-	result.Kind = Scalar
-	result.Guessed = pattern.Guessed
-	result.Text = substitution.ReplaceAllStringFunc(pattern.Text, func(match string) string {
-		name := strings.TrimSpace(match[2 : len(match)-1])
-		if literal, escaped := strings.CutPrefix(name, "!"); escaped {
-			return "${" + literal + "}"
-		}
-		v := variables.Get(name)
-		if v.Kind == Absent && err == nil {
-			v, err = s.lookUp(call, name)
-		}
-		result.Guessed = result.Guessed || v.Guessed
-		return v.Text
-	})
-	return result, err
 }

@@ -3,9 +3,7 @@
 package template
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 )
 
 // Template is a parsed template.
@@ -14,6 +12,10 @@ type Template struct {
 	Resources []Resource
 	// Unexpanded has the loops and macros whose resources Scope.Expanded could not list. Each What is a sentence.
 	Unexpanded []Unknown
+
+	names      names
+	isExpanded bool
+	decisions  decisions
 }
 
 // Resource is one entry of Resources, not yet resolved.
@@ -33,7 +35,9 @@ func Parse(source []byte) (*Template, error) {
 
 func fromRoot(root Value) (*Template, error) {
 	resources := root.Get("Resources")
-	if resources.Kind != Map {
+	rewritten := len(rewriters(root)) > 0
+	leftToMacro := resources.Kind == Absent && rewritten
+	if resources.Kind != Map && !leftToMacro {
 		return nil, &Error{
 			Line:    max(resources.Line, 1),
 			Message: "this is not a CloudFormation template: it has no map of Resources",
@@ -42,112 +46,40 @@ func fromRoot(root Value) (*Template, error) {
 	t := &Template{Root: root}
 	for i, body := range resources.Items {
 		r := Resource{LogicalID: resources.Keys[i], Type: body.Get("Type").Text, Body: body}
-		if strings.HasPrefix(r.LogicalID, "Fn::") {
+		if isFunction(r.LogicalID) {
 			continue // such as Fn::ForEach, which a transform expands
 		}
-		if r.Type == "" {
+		getsTypeLater := rewritten || isCall(body.Get("Type")) || slices.ContainsFunc(body.Keys, isFunction)
+		if r.Type == "" && !getsTypeLater {
 			return nil, body.errorf("the resource %s has no Type", r.LogicalID)
 		}
 		t.Resources = append(t.Resources, r)
 	}
+	t.names = namesOf(root, t.Resources)
 	return t, nil
+}
+
+// withRoot returns the template that t has been rewritten into.
+func (t *Template) withRoot(root Value) (*Template, error) {
+	rewritten, err := fromRoot(root)
+	if err != nil {
+		return nil, err
+	}
+	result := *t
+	result.Root = root
+	result.Resources = rewritten.Resources
+	result.names = rewritten.names
+	result.decisions = decisions{}
+	return &result, nil
 }
 
 // Resource finds a resource by its logical id.
 func (t *Template) Resource(logicalID string) (Resource, bool) {
-	i := slices.IndexFunc(t.Resources, func(r Resource) bool { return r.LogicalID == logicalID })
-	if i < 0 {
+	i, found := t.names.resources[logicalID]
+	if !found {
 		return Resource{}, false
 	}
 	return t.Resources[i], true
-}
-
-// Waves orders the resources so that each depends only on those of earlier waves.
-func (t *Template) Waves() ([][]Resource, error) {
-	references := map[string][]string{}
-	unplaced := map[string]bool{}
-	for _, r := range t.Resources {
-		references[r.LogicalID] = r.references()
-		unplaced[r.LogicalID] = true
-	}
-	if err := t.checkDependsOn(unplaced); err != nil {
-		return nil, err
-	}
-	isUnplaced := func(name string) bool { return unplaced[name] }
-
-	var waves [][]Resource
-	waiting := t.Resources
-	for len(waiting) > 0 {
-		var ready, blocked []Resource
-		for _, r := range waiting {
-			if slices.ContainsFunc(references[r.LogicalID], isUnplaced) {
-				blocked = append(blocked, r)
-			} else {
-				ready = append(ready, r)
-			}
-		}
-		if len(ready) == 0 {
-			first := blocked[0]
-			return nil, first.Body.errorf("%s is part of, or waits for, a circle of dependencies", first.LogicalID)
-		}
-		for _, r := range ready {
-			delete(unplaced, r.LogicalID)
-		}
-		waves = append(waves, ready)
-		waiting = blocked
-	}
-	return waves, nil
-}
-
-func (t *Template) checkDependsOn(logicalIDs map[string]bool) error {
-	for _, r := range t.Resources {
-		dependsOn := r.Body.Get("DependsOn")
-		for _, name := range dependsOn.Texts() {
-			if !logicalIDs[name] {
-				return dependsOn.errorf("%s depends on %s, which is not a resource", r.LogicalID, name)
-			}
-		}
-	}
-	return nil
-}
-
-// substitution matches a variable of Fn::Sub.
-var substitution = regexp.MustCompile(`\$\{([^}]*)\}`)
-
-// references names all that a resource refers to, parameters included.
-func (r Resource) references() []string {
-	names := r.Body.Get("DependsOn").Texts()
-	r.Body.Get("Properties").Walk("", func(_ string, v Value) {
-		function, argument := v.intrinsic()
-		switch function {
-		case "Ref", "Fn::GetAtt":
-			names = append(names, withoutAttribute(argument.firstText()))
-		case "Fn::Sub":
-			names = append(names, subReferences(argument)...)
-		}
-	})
-	return names
-}
-
-// subReferences names what a Fn::Sub refers to, apart from its own variables.
-func subReferences(argument Value) []string {
-	var variables Value
-	if len(argument.Items) >= 2 {
-		variables = argument.Items[1]
-	}
-	var names []string
-	for _, match := range substitution.FindAllStringSubmatch(argument.firstText(), -1) {
-		reference := match[1]
-		if variables.Get(reference).Kind == Absent {
-			names = append(names, withoutAttribute(strings.TrimSpace(reference)))
-		}
-	}
-	return names
-}
-
-func withoutAttribute(reference string) string {
-	name, _, _ := strings.Cut(reference, ".")
-	return name
 }
 
 // intrinsic takes an intrinsic function apart. Its name is empty for any other value.
@@ -156,7 +88,7 @@ func (v Value) intrinsic() (function string, argument Value) {
 		return "", Value{}
 	}
 	key := v.Keys[0]
-	if key != "Ref" && !strings.HasPrefix(key, "Fn::") {
+	if key != "Ref" && !isFunction(key) {
 		return "", Value{}
 	}
 	return key, v.Items[0]

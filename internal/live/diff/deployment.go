@@ -38,17 +38,21 @@ func planIn(ctx context.Context, place live.Place, request Request, progress liv
 	if err := d.read(ctx, place); err != nil {
 		return Plan{}, err
 	}
-	waves, err := request.Template.Waves()
+	waves, err := wavesOf(d.next.Template)
 	if err != nil {
 		return Plan{}, err
 	}
 	for _, wave := range waves {
 		d.putAll(ctx, wave)
 	}
-	presentWaves, _ := d.stack.template.Waves() // they were checked when the template was read
+	presentWaves, err := wavesOf(d.present.Template)
+	if err != nil {
+		return Plan{}, fmt.Errorf("the stack's present template: %w", err)
+	}
 	for _, wave := range slices.Backward(presentWaves) {
 		d.deleteAll(ctx, wave)
 	}
+	d.noteUnexpanded()
 	warnOfOverlaps(d.requests)
 	return d.plan(ctx), ctx.Err()
 }
@@ -87,7 +91,10 @@ func (d *deployment) read(ctx context.Context, place live.Place) error {
 	d.next.Template = d.request.Template
 	d.next.Attribute = d.nextAttribute
 	d.next.Parameters, err = d.nextParameters(ctx)
-	return err
+	if err != nil {
+		return err
+	}
+	return d.expand()
 }
 
 func (d *deployment) stackARN() arn.ARN {
@@ -116,6 +123,9 @@ func (d *deployment) putAll(ctx context.Context, wave []template.Resource) {
 		case err == nil && !wanted:
 		case stackhandType(resource.Type) == nil:
 			d.putOther(resource)
+		case err == nil && d.isPartlyUnknown(resource):
+			d.notef("%s is not shown: a macro, or a loop that cannot be expanded, supplies part of it", resource.LogicalID)
+			d.outcomes[resource.LogicalID] = outcome{}
 		default:
 			d.outcomes[resource.LogicalID] = outcome{untouched: true}
 			if r := d.preparePut(resource, err); r != nil {
@@ -134,7 +144,7 @@ func (d *deployment) putAll(ctx context.Context, wave []template.Resource) {
 func (d *deployment) putOther(resource template.Resource) {
 	present, presentErr := d.presentProperties(resource.LogicalID)
 	next, err := resolveProperties(d.next, resource)
-	if err != nil || presentErr != nil {
+	if err != nil || presentErr != nil || hasUnknownEntries(next) {
 		d.outcomes[resource.LogicalID] = outcome{}
 		return
 	}
@@ -162,6 +172,8 @@ func (d *deployment) deleteAll(ctx context.Context, wave []template.Resource) {
 		case stackhandType(resource.Type) != nil && retained:
 			d.notef("%s (%s) is retained: it gets no Delete, and keeps what it holds",
 				resource.LogicalID, d.stack.Resources[resource.LogicalID].PhysicalID)
+		case stackhandType(resource.Type) != nil && d.presentIsUnknown(resource.LogicalID):
+			d.notef("%s is deleted, but what that removes is not shown: %v", resource.LogicalID, errMadeByMacro)
 		case stackhandType(resource.Type) != nil:
 			requests = append(requests, d.prepareDelete(resource))
 		case resource.Type == awsRoleType && !retained:
@@ -181,7 +193,7 @@ func (d *deployment) fateOf(resource template.Resource) (goes, retained bool) {
 		return true, retains(d.present, resource, "DeletionPolicy")
 	}
 	replaced := o.known != nil // only a resource that is made anew has these
-	next, _ := d.request.Template.Resource(resource.LogicalID)
+	next, _ := d.next.Template.Resource(resource.LogicalID)
 	return replaced, retains(d.next, next, "UpdateReplacePolicy")
 }
 

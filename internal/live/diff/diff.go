@@ -5,9 +5,7 @@ package diff
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/stackhand/stackhand/internal/base/awsenv"
 	"github.com/stackhand/stackhand/internal/base/awserr"
@@ -40,12 +38,13 @@ type Result []Plan
 
 // Check refuses a template that cannot be previewed anywhere.
 func Check(t *template.Template) error {
-	isMacro := func(key string) bool { return strings.HasPrefix(key, "Fn::") }
-	if slices.ContainsFunc(t.Root.Get("Resources").Keys, isMacro) {
-		return errors.New("its Resources are made by Fn::ForEach or Fn::Transform; give the processed template")
-	}
-	_, err := t.Waves()
+	_, err := wavesOf(t)
 	return err
+}
+
+// wavesOf orders a template's resources. Faults in those that are not Stackhand's are left to CloudFormation.
+func wavesOf(t *template.Template) ([][]template.Resource, error) {
+	return t.WavesJudging(func(r template.Resource) bool { return stackhandType(r.Type) != nil })
 }
 
 // Run previews a deployment in all places at once.

@@ -28,10 +28,17 @@ func resolveProperties(scope template.Scope, r template.Resource) (template.Valu
 // presentProperties are absent for a resource that the stack does not have.
 func (d *deployment) presentProperties(logicalID string) (template.Value, error) {
 	resource, declared := d.stack.template.Resource(logicalID)
-	if !declared || !d.stack.Has(logicalID) {
+	if !d.stack.Has(logicalID) {
 		return template.Value{}, nil
 	}
-	return resolveProperties(d.present, resource)
+	if !declared && len(d.stack.template.Unexpanded) > 0 {
+		return template.Value{}, errMadeByMacro
+	}
+	properties, err := resolveProperties(d.present, resource)
+	if err == nil && hasUnknownEntries(properties) {
+		return properties, errMadeByMacro
+	}
+	return properties, err
 }
 
 // preparePut returns nil if the properties are unchanged, since CloudFormation then sends no request.

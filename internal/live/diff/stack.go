@@ -111,9 +111,6 @@ func readTemplate(ctx context.Context, api *cloudformation.Client, stackID strin
 		return nil, fmt.Errorf("get the stack's template: %w", err)
 	}
 	t, err := template.Parse([]byte(aws.ToString(out.TemplateBody)))
-	if err == nil {
-		err = Check(t)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the stack's present template: %w", err)
 	}
