@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,7 +52,12 @@ func ParseEvent(payload []byte) (Event, error) {
 		payload = []byte(sns.Records[0].Sns.Message)
 	}
 	var e Event
-	if err := json.Unmarshal(payload, &e); err != nil {
+	err := json.Unmarshal(payload, &e)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // its own message names Go's types
+		return e, fmt.Errorf("the event is not a CloudFormation request: %s cannot be a JSON %s",
+			cmp.Or(wrong.Field, "it"), wrong.Value)
+	}
+	if err != nil {
 		return e, fmt.Errorf("the event is not a CloudFormation request: %w", err)
 	}
 	switch {

@@ -87,7 +87,7 @@ func (r Reply) withReason(reason, suffix string) Reply {
 	r.Reason = elide(reason, 0) + suffix
 	for keep := maxIDSize; len(r.encode()) > MaxReplySize && keep > 0; keep /= 2 {
 		for _, id := range []*string{&r.StackID, &r.RequestID, &r.LogicalResourceID, &r.PhysicalResourceID} {
-			*id = (*id)[:min(len(*id), keep)]
+			*id = strings.ToValidUTF8((*id)[:min(len(*id), keep)], "")
 		}
 	}
 	tooLong := sort.Search(min(len(reason), MaxReplySize)+1, func(keep int) bool {

@@ -107,6 +107,9 @@ func CheckLimits(source []byte) error {
 	if err := checkTagDirectives(source); err != nil {
 		return err
 	}
+	if !bytes.ContainsRune(source, '&') || !bytes.ContainsRune(source, '*') {
+		return nil
+	}
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(source))
 	err := decoder.Decode(&document)
@@ -114,7 +117,7 @@ func CheckLimits(source []byte) error {
 		return checkLimits(document.Content...)
 	}
 	if mayHaveAliases(source) {
-		return Redact(syntaxError(source, decoder, err))
+		return syntaxError(source, decoder, err)
 	}
 	return nil
 }

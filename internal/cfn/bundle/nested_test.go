@@ -187,3 +187,25 @@ func TestTheLimitsOnSize(t *testing.T) {
 	require.ErrorContains(t, err, "stacks/n10.yaml takes the nested templates past the limit of 10 MB")
 	assert.Len(t, r.reads, 12)
 }
+
+func TestASyntaxErrorInANestedTemplateQuotesNothing(t *testing.T) {
+	for _, line := range []string{"Token: hunter2: x", "Token: *hunter2", "Token: 'hunter2", "\tToken: hunter2"} {
+		_, err := load(map[string]string{rootPath: nesting("a.yaml"), "stacks/a.yaml": leaf + line})
+		require.ErrorContains(t, err, "stacks/a.yaml: line 3: not valid YAML or JSON", line)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestThePathThatCountsIsReplacedUnderRepeatedAndMergeKeys(t *testing.T) {
+	const root = `Resources:
+  A:
+    Type: AWS::CloudFormation::Stack
+    Properties: &shared {TemplateURL: old.yaml, TemplateURL: PATH}
+  B:
+    Type: AWS::CloudFormation::Stack
+    Properties: {<<: *shared}
+`
+	b, err := load(map[string]string{rootPath: strings.Replace(root, "PATH", "a.yaml", 1), "stacks/a.yaml": leaf})
+	require.NoError(t, err)
+	assert.Equal(t, strings.Replace(root, "PATH", `"`+urlOf(leaf)+`"`, 1), string(b.Template))
+}

@@ -72,7 +72,7 @@ func TestAFaultNamesTheFileAndLineAndNoValue(t *testing.T) {
 		"A:\u00a0hunter2\nB: c":   "it has a no-break space",
 		"```\nA: hunter2":         "it has a Markdown fence",
 		"A: b\nB: @hunter2":       "line 2 is not valid JSON or YAML",
-		"[{},\n// hunter2\n{}]":   "line 2 is not valid JSON or YAML: JSON has no comments",
+		"[{},\n// hunter2\n{}]":   "(line 2: JSON has no comments",
 		"hunter2: a\nhunter2: b":  "line 2 is not valid JSON or YAML: it repeats a key",
 		"A: b\nB:":                "line 2: a parameter needs text",
 		"A: b\nB: {C: hunter2}":   "line 2: a parameter needs text",

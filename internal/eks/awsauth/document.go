@@ -57,9 +57,14 @@ type SyntaxError struct {
 	Section string
 	Line    int // within the section
 	Message string
+	// PastLimit says that the section is too large to read here. EKS may still read its rows.
+	PastLimit bool
 }
 
 func (e SyntaxError) Error() string {
+	if e.PastLimit {
+		return fmt.Sprintf("%s is too large to read, at its line %d: %s", e.Section, e.Line, e.Message)
+	}
 	return fmt.Sprintf("%s does not parse, at its line %d: %s", e.Section, e.Line, e.Message)
 }
 
@@ -94,8 +99,11 @@ func (d Document) Err() error {
 	if len(d.Broken) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w. Nobody in it has access. "+
-		"Correct it with kubectl edit configmap aws-auth -n kube-system, and deploy again", d.Broken[0])
+	const remedy = "Correct it with kubectl edit configmap aws-auth -n kube-system, and deploy again"
+	if d.Broken[0].PastLimit {
+		return fmt.Errorf("%w. %s", d.Broken[0], remedy)
+	}
+	return fmt.Errorf("%w. Nobody in it has access. %s", d.Broken[0], remedy)
 }
 
 // Matching returns the rows for a key. The first is in force, and hides the rest.

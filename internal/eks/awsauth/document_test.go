@@ -103,7 +103,8 @@ var readings = map[string][]string{
 		"+ mapRoles item 1: role/node <system:node:{{EC2PrivateDNSName}}> [system:bootstrappers - system:nodes]",
 		"+ mapUsers item 1: user/pat <pat - system:masters> []",
 	},
-	"broken": {"mapRoles does not parse, at its line 2: did not find expected '-' indicator"},
+	"broken": {"mapRoles does not parse, at its line 2: did not find expected '-' indicator " +
+		`in what begins at line 1: "username: system:node:{{EC2PrivateDNSName}}"`},
 }
 
 func TestParseReadsEachShape(t *testing.T) {

@@ -14,19 +14,6 @@ import (
 	"github.com/stackhand/stackhand/internal/ownership"
 )
 
-// manifest is a Kubernetes object, or a list of them, as kubectl prints it.
-type manifest struct {
-	Kind     string
-	Metadata struct {
-		Name        string
-		Namespace   string
-		Annotations map[string]string
-	}
-	Data  map[string]yaml.Node
-	Items []manifest
-	Rest  map[string]yaml.Node `yaml:",inline"`
-}
-
 // File is aws-auth as a file has it.
 type File struct {
 	Document
@@ -84,10 +71,9 @@ func findManifest(source []byte) (manifest, error) {
 	}
 	var found []manifest
 	for _, root := range roots {
-		var m manifest
-		if err := root.Decode(&m); err != nil {
-			oneLine := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-			return manifest{}, fmt.Errorf("this is not a Kubernetes manifest: %s", oneLine)
+		m, err := readManifest(root)
+		if err != nil {
+			return manifest{}, fmt.Errorf("this is not a Kubernetes manifest: %w", err)
 		}
 		if m.isPatch() {
 			found = append(found, m)
@@ -156,7 +142,7 @@ func (m manifest) stringData() (map[string]string, error) {
 	for _, key := range slices.Sorted(maps.Keys(m.Data)) {
 		node := m.Data[key]
 		var text string
-		if node.Decode(&text) != nil {
+		if yamlfile.Target(node).Kind != yaml.ScalarNode || node.Decode(&text) != nil {
 			return nil, fmt.Errorf("line %d: data.%s must be a string; write | after its colon", node.Line, key)
 		}
 		data[key] = text

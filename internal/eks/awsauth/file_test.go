@@ -1,6 +1,7 @@
 package awsauth_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,5 +62,35 @@ func TestParseFileTakesAPatchAndTheAPIsOwnList(t *testing.T) {
 	} {
 		_, err := awsauth.ParseFile([]byte(source))
 		assert.ErrorContains(t, err, message, source)
+	}
+}
+
+func TestAFaultInAFileNamesNoGoType(t *testing.T) {
+	for source, message := range map[string]string{
+		"- a":                           "line 1: an object must be a map",
+		"kind: [a]":                     `line 1: "kind" must be a string`,
+		"kind: a\nmetadata: b":          "line 2: metadata must be a map",
+		"metadata: {annotations: [a]}":  "line 1: annotations must be a map",
+		"items: a":                      "line 1: items must be a list",
+		"data:\n  a: b\n  a: c":         `line 3: the key "a" is also at line 2`,
+		"metadata: {name: {{ .Name }}}": `line 1: "name" must be a string`,
+	} {
+		_, err := awsauth.ParseFile([]byte(source))
+		assert.EqualError(t, err, "this is not a Kubernetes manifest: "+message)
+	}
+	doc := awsauth.Parse(map[string]string{awsauth.MapRoles: "- [a]: b"})
+	assert.EqualError(t, doc.Broken[0], "mapRoles does not parse, at its line 1: a map key must be text")
+}
+
+func TestAliasesAreBoundedInAFileAndInEachSection(t *testing.T) {
+	bomb := "[&a " + strings.Repeat("x", 70_000) + strings.Repeat(", *a", 100) + "]\n"
+	_, err := awsauth.ParseFile([]byte("items: " + bomb))
+	require.ErrorContains(t, err, "past the limit of 4 MB")
+
+	for _, section := range awsauth.Sections {
+		doc := awsauth.Parse(map[string]string{section: bomb})
+		require.ErrorContains(t, doc.Err(), "past the limit of 4 MB")
+		assert.NotContains(t, doc.Err().Error(), "Nobody", "EKS may read what we do not")
+		assert.Empty(t, doc.Rows)
 	}
 }

@@ -3,14 +3,13 @@ package awsauth
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	k8syaml "sigs.k8s.io/yaml"
 
-	"github.com/stackhand/stackhand/internal/props"
+	"github.com/stackhand/stackhand/internal/base/yamlfile"
 )
 
 var errNotAList = errors.New("it is not a list")
@@ -25,6 +24,9 @@ func blank(text string) bool {
 func parseSection(section, text string) ([]Row, *SyntaxError) {
 	if blank(text) {
 		return nil, nil
+	}
+	if err := yamlfile.CheckLimits([]byte(text)); err != nil {
+		return nil, syntaxError(section, text, err)
 	}
 	if section == MapAccounts {
 		return parseAccounts(text)
@@ -121,35 +123,4 @@ func parseList(text string) (*yaml.Node, error) {
 		return nil, errNotAList
 	}
 	return root.Content[0], nil
-}
-
-var (
-	parserProblem = props.NewFormat(
-		`did not find expected (key|node content|'-' indicator|',' or .*|<document start>)`, "")
-	bareTemplate = props.NewFormat(`\s*([^#]*(: |- |[\[,]))?\s*\{\{.*`, "")
-)
-
-// syntaxError finds the line that the library's error is about.
-func syntaxError(section, text string, err error) *SyntaxError {
-	e := &SyntaxError{Section: section, Line: 1, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
-	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-
-	if n, _ := fmt.Sscanf(e.Message, "line %d:", &e.Line); n == 1 {
-		_, e.Message, _ = strings.Cut(e.Message, ": ")
-		if parserProblem.Matches(e.Message) { // the parser counts from 0 where the scanner counts from 1
-			e.Line++
-		}
-		e.Line = min(e.Line, len(lines))
-		return e
-	}
-	if anchor, unknown := strings.CutPrefix(e.Message, "unknown anchor '"); unknown {
-		alias := "*" + strings.TrimSuffix(anchor, "' referenced")
-		e.Line = max(1, 1+slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, alias) }))
-		return e
-	}
-	if i := slices.IndexFunc(lines, bareTemplate.Matches); i >= 0 && strings.Contains(e.Message, "map key") {
-		e.Line = i + 1
-		e.Message = "a value that begins with {{ must be in quotes"
-	}
-	return e
 }

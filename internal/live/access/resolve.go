@@ -229,6 +229,10 @@ func (r *resolver) complete(row *Row) {
 
 func (r *resolver) addNotes() {
 	for _, broken := range r.awsAuth.Broken {
+		if broken.PastLimit {
+			r.note("%v. Its rows may give access, and are not listed", broken)
+			continue
+		}
 		r.note("%v. Nobody in that section has access, until it is corrected", broken)
 	}
 	if r.mode == cluster.ConfigMapMode {

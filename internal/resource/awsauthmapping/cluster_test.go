@@ -70,6 +70,7 @@ func TestOnACluster(t *testing.T) {
 		"a revoked principal does not come back":                revokedStaysOut,
 		"a repair does not narrow a node's row":                 repairSparesNodes,
 		"a removal can always be rolled back":                   removalRollsBack,
+		"aliases that expand too far fail with no writes":       aliasBombIsRefused,
 		"a result over 1 MiB is refused":                        tooLarge,
 	})
 }
@@ -189,4 +190,10 @@ func tooLarge(c *scenario.Cluster) {
 		data["notes"] = strings.Repeat("x", cluster.MaxData-cluster.Size(data)-20)
 	})
 	refusedCleanly(c, dev(c, "view"), "Kubernetes allows 1 MiB")
+}
+
+func aliasBombIsRefused(c *scenario.Cluster) {
+	bomb := "- userarn: x\n  groups: [&a " + strings.Repeat("x", 70_000) + strings.Repeat(", *a", 30_000) + "]\n"
+	c.Edit(func(data map[string]string) { data["mapUsers"] = bomb })
+	refusedCleanly(c, dev(c, "view"), "mapUsers is too large to read, at its line 2", "limit of 4 MB. Correct it")
 }

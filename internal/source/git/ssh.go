@@ -154,7 +154,7 @@ func (s *sshSession) Read(p []byte) (int, error) {
 	n, err := s.stdout.Read(p)
 	if errors.Is(err, io.EOF) {
 		if message, _ := io.ReadAll(io.LimitReader(s.stderr, 1024)); len(message) > 0 {
-			return n, serverError(message)
+			return n, serverError(strings.ToValidUTF8(string(message), "")) // the limit may cut a character
 		}
 	}
 	return n, err

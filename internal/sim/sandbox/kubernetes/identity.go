@@ -9,6 +9,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	k8syaml "sigs.k8s.io/yaml"
 
+	"github.com/stackhand/stackhand/internal/base/yamlfile"
+
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/eks"
 )
@@ -107,11 +109,17 @@ func parseAWSAuth(data map[string]string) awsAuth {
 		row.principal = row.RoleARN
 		auth.rows[strings.ToLower(row.principal)] = row
 	}
-	_ = yaml.Unmarshal([]byte(data["mapAccounts"]), &auth.accounts)
+	accounts := []byte(data["mapAccounts"])
+	if yamlfile.CheckLimits(accounts) == nil {
+		_ = yaml.Unmarshal(accounts, &auth.accounts)
+	}
 	return auth
 }
 
 func parseRows(section string) []authRow {
+	if yamlfile.CheckLimits([]byte(section)) != nil {
+		return nil
+	}
 	var rows []authRow
 	asJSON, _ := k8syaml.YAMLToJSON([]byte(section))
 	_ = json.Unmarshal(asJSON, &rows)
