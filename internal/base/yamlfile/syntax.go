@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -124,14 +125,18 @@ func hintNear(lines []string, number int) string {
 			return fmt.Sprintf(" (line %d: %s)", near, mistake)
 		}
 	}
+	// In JSON, the parser takes a comment for text, and may read on for several lines.
+	isComment := func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "//") }
+	comment := slices.IndexFunc(lines[:number], isComment)
+	if comment >= 0 && (isComment(lines[0]) || looksLikeJSON(strings.TrimSpace(lines[0]))) {
+		return fmt.Sprintf(" (line %d: JSON has no comments, and YAML's begin with #)", comment+1)
+	}
 	return ""
 }
 
 func commonMistake(line string) string {
 	unindented := strings.TrimLeft(line, " \t")
 	switch {
-	case strings.HasPrefix(unindented, "//"):
-		return "JSON has no comments, and YAML's begin with #"
 	case misplacedNoBreakSpace.MatchString(line):
 		return "it has a no-break space; use a plain one"
 	case strings.HasPrefix(line, "```"):
@@ -142,5 +147,5 @@ func commonMistake(line string) string {
 	return ""
 }
 
-// looksLikeJSON recognises a line that may be indented with tabs.
+// looksLikeJSON recognises a line of JSON, which may be indented with tabs.
 func looksLikeJSON(unindented string) bool { return strings.IndexAny(unindented, `"{}[]`) == 0 }

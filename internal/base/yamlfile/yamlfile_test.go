@@ -19,10 +19,11 @@ func TestEveryEscapeOfJSONIsRead(t *testing.T) {
 
 func TestCausesThatCannotBeSeenAreNamed(t *testing.T) {
 	for source, message := range map[string]string{
-		"a:\n\tb: c\n":         "(line 2: it is indented with a tab",
-		"a:\u00a0b\nc: d\n":    "(line 1: it has a no-break space",
-		"```yaml\na: b\n```\n": "(line 1: it has a Markdown fence",
-		"a: b\nc: d: e\n":      "line 2: not valid YAML or JSON: mapping values",
+		"a:\n\tb: c\n":           "(line 2: it is indented with a tab",
+		"a:\u00a0b\nc: d\n":      "(line 1: it has a no-break space",
+		"```yaml\na: b\n```\n":   "(line 1: it has a Markdown fence",
+		"[\n// a\n{\n\"b\": 1}]": "(line 2: JSON has no comments",
+		"a: b\nc: d: e\n":        "line 2: not valid YAML or JSON: mapping values",
 	} {
 		_, err := yamlfile.Documents([]byte(source))
 		assert.ErrorContains(t, err, message)

@@ -53,20 +53,15 @@ func (f ParameterFile) isFor(r Request) bool {
 }
 
 func checkParameters(parameters []entry) error {
-	lines := map[string]int{}
 	for i, p := range parameters {
-		earlier, repeated := lines[p.name]
 		switch {
 		case !parameterName.MatchString(p.name):
 			return faultAt(p.line, "a parameter's name has only letters and digits, 255 at most")
-		case repeated:
-			return faultAt(p.line, "this parameter is also given at line %d", earlier)
 		case len(p.value) > maxParameterBytes:
 			return faultAt(p.line, "the value is longer than %d bytes", maxParameterBytes)
 		case i >= maxParameters:
 			return faultAt(p.line, "a stack takes only %d parameters", maxParameters)
 		}
-		lines[p.name] = p.line
 	}
 	return nil
 }

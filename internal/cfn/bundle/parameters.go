@@ -56,7 +56,21 @@ func ParseParameters(source []byte) (ParameterFile, error) {
 	if err != nil {
 		return ParameterFile{}, err
 	}
+	if err := checkDistinct(file.parameters); err != nil {
+		return ParameterFile{}, err
+	}
 	return file, nil
+}
+
+func checkDistinct(parameters []entry) error {
+	lines := map[string]int{}
+	for _, p := range parameters {
+		if earlier, repeated := lines[p.name]; repeated {
+			return faultAt(p.line, "this parameter is also given at line %d", earlier)
+		}
+		lines[p.name] = p.line
+	}
+	return nil
 }
 
 func faultAt(line int, format string, args ...any) error {

@@ -148,3 +148,8 @@ func TestTheDigestFollowsWhatIsDeployed(t *testing.T) {
 	assert.NotEqual(t, before, digest(leaf, "Tags: {A: b}"))
 	assert.NotEqual(t, before, digest(leaf+"Description: new\n", "A: b"))
 }
+
+func TestAParameterThatIsListedTwiceIsAnErrorOutsideASyncToo(t *testing.T) {
+	_, err := bundle.ParseParameters([]byte(strings.Repeat("- {ParameterKey: A, ParameterValue: b}\n", 2)))
+	assert.EqualError(t, err, "line 2: this parameter is also given at line 1")
+}
