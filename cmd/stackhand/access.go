@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -95,22 +97,29 @@ func (f *accessFlags) reportOfFile(c *console, filter access.Filter) (access.Rep
 func (c *console) writeAccess(report access.Report) error {
 	switch c.format {
 	case "csv":
-		c.warnOfUnreadable(report)
-		return access.WriteCSV(c.out, report)
+		return c.exportAccess(report, access.WriteCSV)
 	case "html":
-		c.warnOfUnreadable(report)
-		return access.WritePage(c.out, report)
+		return c.exportAccess(report, access.WritePage)
 	}
 	c.result(report)
 	c.showAccess(report)
 	return nil
 }
 
+func (c *console) exportAccess(report access.Report, write func(io.Writer, access.Report) error) error {
+	c.warnOfUnreadable(report)
+	var text strings.Builder
+	if err := write(&text, report); err != nil {
+		return err
+	}
+	return c.document(text.String())
+}
+
 // warnOfUnreadable explains the exit status to someone who sends the report to a file.
 func (c *console) warnOfUnreadable(report access.Report) {
 	for _, cluster := range report.Clusters {
 		if cluster.Error != "" {
-			_, _ = fmt.Fprintln(c.err, "stackhand:", terminal.Plain(accessHeading(cluster)+": "+cluster.Error))
+			c.errorf("stackhand: %s: %s\n", accessHeading(cluster), cluster.Error)
 		}
 	}
 }

@@ -80,7 +80,9 @@ func (f *diffFlags) run(ctx context.Context, c *console, path string) error {
 
 	c.result(result.Document())
 	if c.format == "markdown" {
-		c.printf("%s", result.Markdown(f.stackName))
+		if err := c.document(result.Markdown(f.stackName)); err != nil {
+			return err
+		}
 	} else {
 		c.showDiff(result)
 	}

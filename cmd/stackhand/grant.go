@@ -162,7 +162,10 @@ func (f *grantFlags) defaultRole(region string) string {
 
 func (c *console) showManifests(group grant.Group, role string) error {
 	manifests := group.Manifests()
-	c.result(struct{ Manifests []grant.Manifest }{Manifests: manifests})
+	if c.json() {
+		c.result(struct{ Manifests []grant.Manifest }{Manifests: manifests})
+		return nil
+	}
 	c.printf("# Besides applying these, stackhand grant puts %s\n", terminal.Plain(role))
 	c.printf("# in the group %s, by a row of aws-auth or an access entry.\n", group)
 	for _, manifest := range manifests {
@@ -170,7 +173,9 @@ func (c *console) showManifests(group grant.Group, role string) error {
 		if err != nil {
 			return err
 		}
-		c.printf("---\n%s", text)
+		if err := c.document("---\n" + string(text)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func (f *invokeFlags) run(ctx context.Context, c *console, path string) error {
 	}
 	log := io.Discard
 	if f.verbose {
-		log = c.err
+		log = c.log()
 	}
 	invoke := f.invokeInSandbox
 	if f.inAWS {
@@ -113,7 +113,7 @@ func (f *invokeFlags) invokeInAWS(
 		install, err = install.WithRecords(ctx)
 	}
 	if err != nil { // as in a function, a record that is out of reach stops nothing
-		fmt.Fprintf(log, "%s\n", terminal.Plain(err.Error()))
+		_ = terminal.Fprintf(log, "%s\n", err)
 	}
 	handler, err := install.Handler(ctx, in.Function)
 	if err != nil {
@@ -134,8 +134,7 @@ func (f *invokeFlags) show(c *console, outcome rehearse.Outcome) {
 	}
 	if f.inAWS {
 		// Standard output has the reply alone, for scripts to read.
-		standardError := &console{out: c.err}
-		standardError.showPlans(outcome.Plans, f.verbose)
+		c.onStandardError().showPlans(outcome.Plans, f.verbose)
 		return
 	}
 	c.showSandboxChanges(outcome.Plans, outcome.Changes, f.verbose)

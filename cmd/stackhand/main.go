@@ -52,8 +52,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	c := &console{in: stdin, out: stdout, err: stderr}
 	root := newRoot(c)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	c.takeOutputOf(root)
 	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackhand/stackhand/internal/base/terminal"
 	"github.com/stackhand/stackhand/internal/live"
 	"github.com/stackhand/stackhand/internal/props"
 )
@@ -60,12 +61,11 @@ func (f *placeFlags) places(ctx context.Context) ([]live.Place, error) {
 
 // progress shows how far a long run has come, on a terminal only. Call erase before printing anything else.
 func (c *console) progress() (show live.Progress, erase func()) {
-	if !isTerminal(c.err) {
+	if !c.showsProgress() {
 		return func(string, int, int) {}, func() {}
 	}
-	const clearLine = "\r\x1b[K"
 	show = func(step string, done, total int) {
-		_, _ = fmt.Fprintf(c.err, "%s%s: %d of %d", clearLine, step, done, total)
+		c.errorf("%s%s: %d of %d", terminal.ClearLine(), step, done, total)
 	}
-	return show, func() { _, _ = fmt.Fprint(c.err, clearLine) }
+	return show, func() { c.errorf("%s", terminal.ClearLine()) }
 }

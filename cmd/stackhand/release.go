@@ -130,7 +130,7 @@ func (f *releaseFlags) consent(ctx context.Context, c *console) func() bool {
 
 // askToRelease takes anything but a yes for a no, and so an interrupt too.
 func (c *console) askToRelease(ctx context.Context, answers *bufio.Reader) bool {
-	_, _ = fmt.Fprint(c.err, "Release it? [y/N] ")
+	c.errorf("Release it? [y/N] ")
 	typed := make(chan string, 1)
 	go func() {
 		line, _ := answers.ReadString('\n')

@@ -76,7 +76,7 @@ func (c *console) syncProgress() func(live.SyncProgress) {
 	start := time.Now()
 	return func(p live.SyncProgress) {
 		line := shortRevision(p.Revision) + ": " + cmp.Or(p.StackStatus, "syncing")
-		_, _ = fmt.Fprintf(c.err, "%6s  %s\n", time.Since(start).Round(time.Second), terminal.Plain(line))
+		c.errorf("%6s  %s\n", time.Since(start).Round(time.Second), terminal.Plain(line))
 	}
 }
 

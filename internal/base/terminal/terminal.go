@@ -12,11 +12,22 @@ import (
 func Plain(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		if isHidden(r) {
+			b.WriteString(escape(r))
 		} else {
 			b.WriteRune(r)
 		}
 	}
 	return b.String()
+}
+
+func isHidden(r rune) bool {
+	if ' ' <= r && r <= '~' {
+		return false
+	}
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+}
+
+func escape(r rune) string {
+	return strings.Trim(strconv.QuoteRuneToASCII(r), "'")
 }
