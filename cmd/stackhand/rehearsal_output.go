@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,9 +29,13 @@ func (c *console) showRehearsal(
 		script:      script,
 		verbose:     verbose,
 		regionWidth: longest(script.Regions),
-		idWidth:     max(len(script.StackName), longest(script.LogicalIDs())),
+		idWidth:     max(len(script.StackName), longest(w.LogicalIDs(script))),
 	})
 	c.showNotes(result.Notes)
+	for _, omission := range result.NotRehearsed {
+		subject := cmp.Or(omission.LogicalID, "a part of the template")
+		c.printf("%s %s was not rehearsed: %s\n", c.paint(yellow, "warning:"), subject, omission.Reason)
+	}
 	return result
 }
 
@@ -76,7 +81,7 @@ func statusStyle(status string) style {
 	switch {
 	case strings.HasSuffix(status, "FAILED"):
 		return red
-	case strings.Contains(status, "ROLLBACK"):
+	case strings.Contains(status, "ROLLBACK"), status == rehearse.NotRehearsed:
 		return yellow
 	case strings.HasSuffix(status, "IN_PROGRESS"):
 		return faint

@@ -15,6 +15,8 @@ import (
 )
 
 type rehearseFlags struct {
+	accountFlags
+	providerParameters         []string
 	stackName, fail            string
 	regions                    []string
 	parameters, nextParameters []string
@@ -30,12 +32,14 @@ func rehearseCommand(c *console) *cobra.Command {
 		Long: `Create a template's Stackhand resources in an in-memory AWS account, update them
 to NEXT, and delete them, showing the stack events and each request's plan, with its risks.
 
-Resources of other types get placeholder values, and whatever the template expects
-to find in the account gets a stand-in. Nothing reaches AWS.`,
+A value that only AWS knows gets a stand-in of the form that its property needs, and so does
+whatever the template expects to find in the account. Nothing reaches AWS.`,
 		Example: "  stackhand rehearse v1.yaml v2.yaml\n" +
 			"  stackhand rehearse v1.yaml v2.yaml --fail Database\n" +
 			"  stackhand rehearse app.yaml -p Version=1.0.0 --next-parameter Version=1.1.0\n" +
 			"  stackhand rehearse team.yaml --aws-auth aws-auth.yaml\n" +
+			"  stackhand rehearse team.yaml --account 123456789012 --import platform-cluster=prod\n" +
+			"  stackhand rehearse roles.yaml --provider-parameter RoleNamePrefixes=acme-\n" +
 			"  stackhand rehearse roles.yaml --regions us-east-1,eu-west-1",
 		Args: takes(1, 2),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -45,7 +49,10 @@ to find in the account gets a stand-in. Nothing reaches AWS.`,
 			return f.run(cmd.Context(), c, paths)
 		},
 	}
+	f.addTo(cmd)
 	flags := cmd.Flags()
+	flags.StringArrayVar(&f.providerParameters, "provider-parameter", nil,
+		"a parameter that the provider is installed with, as NAME=VALUE; may be repeated")
 	flags.StringArrayVarP(&f.parameters, "parameter", "p", nil, parameterUsage)
 	flags.StringArrayVar(&f.nextParameters, "next-parameter", nil,
 		"a parameter that changes in the update; NEXT may then be left out")
@@ -70,17 +77,27 @@ func (f *rehearseFlags) run(ctx context.Context, c *console, paths []string) err
 	if !props.StackName.Matches(f.stackName) {
 		return fmt.Errorf("--stack-name: %q is not a stack name", f.stackName)
 	}
+	imports, err := f.parse()
+	if err != nil {
+		return err
+	}
 	w, err := f.newWorld(c, regions[0])
 	if err != nil {
 		return err
 	}
 	defer w.Close()
+	if err := f.confine(w); err != nil {
+		return fmt.Errorf("--provider-parameter: %w", err)
+	}
 	steps, err := f.readSteps(c, paths)
 	if err != nil {
 		return err
 	}
 
-	script := rehearse.Script{StackName: f.stackName, Regions: regions, Steps: steps, Fail: f.fail}
+	script := rehearse.Script{StackName: f.stackName, Regions: regions, Steps: steps, Imports: imports, Fail: f.fail}
+	if err := f.checkFail(w, script, paths[len(paths)-1]); err != nil {
+		return err
+	}
 	result := c.showRehearsal(ctx, w, script, f.verbose)
 	c.result(result)
 	return failUnless(result.Succeeded)
@@ -100,13 +117,25 @@ func (f *rehearseFlags) newWorld(c *console, region string) (*rehearse.World, er
 	if err != nil {
 		return nil, err
 	}
-	w := rehearse.NewQuickWorld(region, auth)
+	w := rehearse.NewQuickWorldIn(f.account, region, auth)
 	w.ClusterMode = mode
 	w.SyncedTemplate = synced
 	if f.verbose {
-		w.Log = c.err
+		w.Log = c.log()
 	}
 	return w, nil
+}
+
+// confine installs the provider as --provider-parameter says. Without the flag, nothing confines it.
+func (f *rehearseFlags) confine(w *rehearse.World) error {
+	if len(f.providerParameters) == 0 {
+		return nil
+	}
+	parameters, err := parseParameters(f.providerParameters)
+	if err != nil {
+		return err
+	}
+	return w.Confine(parameters)
 }
 
 func (f *rehearseFlags) readSyncedTemplate(c *console) ([]byte, error) {
@@ -158,9 +187,6 @@ func (f *rehearseFlags) readSteps(c *console, paths []string) ([]rehearse.Step, 
 	}
 
 	last := len(steps) - 1
-	if err := f.checkFail(files[last]); err != nil {
-		return nil, err
-	}
 	if err := checkParametersDeclared(steps[last].Parameters, files); err != nil {
 		return nil, err
 	}
@@ -168,13 +194,11 @@ func (f *rehearseFlags) readSteps(c *console, paths []string) ([]rehearse.Step, 
 }
 
 // checkFail checks that --fail names a resource of the last template.
-func (f *rehearseFlags) checkFail(file checkedFile) error {
-	var logicalIDs []string
-	for _, r := range file.template.Resources {
-		logicalIDs = append(logicalIDs, r.LogicalID)
-	}
+func (f *rehearseFlags) checkFail(w *rehearse.World, script rehearse.Script, path string) error {
+	script.Steps = script.Steps[len(script.Steps)-1:]
+	logicalIDs := w.LogicalIDs(script)
 	if f.fail == "" || slices.Contains(logicalIDs, f.fail) {
 		return nil
 	}
-	return fmt.Errorf("--fail: %s has no resource %q; %s", file.File, f.fail, props.Suggest(f.fail, logicalIDs))
+	return fmt.Errorf("--fail: %s has no resource %q; %s", path, f.fail, props.Suggest(f.fail, logicalIDs))
 }

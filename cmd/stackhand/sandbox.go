@@ -71,6 +71,7 @@ func (f *sandboxFlags) run(ctx context.Context, c *console) error {
 	if err := f.deploy(ctx, c, w); err != nil {
 		return err
 	}
+	w.AllowWaits()
 
 	c.result(sandboxResult{Endpoint: endpoint, Region: f.region, AccountID: sandbox.AccountID})
 	c.printf("The sandbox is serving account %s at %s. In another shell:\n\n", sandbox.AccountID, endpoint)

@@ -22,6 +22,8 @@ type change struct {
 	before, after Resource
 	request       plan.RequestType // empty if none is needed
 	err           error
+	// needs has the resources whose roles and policies it names.
+	needs []string
 }
 
 func (c *change) existed() bool {
@@ -36,9 +38,15 @@ func (c *change) replaced() bool {
 func (s *Stack) prepareChange(ctx context.Context, scope template.Scope, declared template.Resource) *change {
 	wanted, err := scope.Condition(declared.Body.Get("Condition"))
 	if !wanted && err == nil {
+		if isStackhandType(declared.Type) {
+			s.note("%s is left out, since its condition %s is false", declared.LogicalID, declared.Body.Get("Condition").Text)
+		}
 		return nil
 	}
 	before, _ := s.Resource(declared.LogicalID)
+	if before.notRehearsed {
+		before = Resource{}
+	}
 	c := &change{before: before, after: before, err: err}
 	c.after.LogicalID = declared.LogicalID
 	c.after.Type = declared.Type
@@ -50,7 +58,7 @@ func (s *Stack) prepareChange(ctx context.Context, scope template.Scope, declare
 	return c
 }
 
-// prepareRequest resolves the properties into c and, if they are new, seeds the account and sets c's request.
+// prepareRequest resolves and checks the properties, and sets c's request if they need one.
 func (s *Stack) prepareRequest(ctx context.Context, scope template.Scope, declared template.Resource, c *change) error {
 	if c.existed() && c.before.Type != declared.Type {
 		return errors.New("a resource's type cannot be changed; give it a new logical id")
@@ -70,14 +78,42 @@ func (s *Stack) prepareRequest(ctx context.Context, scope template.Scope, declar
 	if err != nil {
 		return err
 	}
-	properties = withStandInSource(declared.Type, properties, s.note)
+	fit := fitStandIns(scope.Stack, declared, properties)
+	if fit.obstacle != "" {
+		c.after.notRehearsed = !c.existed() // one that exists stays as it is
+		s.omit(c.after, fit.obstacle)
+		return nil
+	}
+	fit.noteStandIns(declared.LogicalID, s.note)
+	if err := s.checkReachable(scope, declared.Type, fit.properties); err != nil {
+		return err
+	}
+	return s.chooseRequest(ctx, withStandInSource(declared.Type, fit.properties, s.note), c)
+}
+
+// checkReachable finds at once what would fail in AWS, and which the sandbox would miss or be slow to show.
+func (s *Stack) checkReachable(scope template.Scope, resourceType string, properties template.Value) error {
+	if err := s.World.checkInstalled(resourceType); err != nil {
+		return err
+	}
+	if err := s.World.checkSourceSecret(s.Region, properties); err != nil {
+		return err
+	}
+	return checkAccounts(scope.Stack, properties)
+}
+
+// chooseRequest puts the properties into c and, if they are new, seeds the account and sets c's request.
+func (s *Stack) chooseRequest(ctx context.Context, properties template.Value, c *change) error {
 	c.after.Properties = properties.JSON()
 	if c.existed() && sameJSON(c.before.Properties, c.after.Properties) {
 		return nil
 	}
-	if err := s.World.SeedDependencies(ctx, s.Region, declared.Type, properties, s.note); err != nil {
+	seeds := s.World.newSeeder(s.Region, s.note)
+	seeds.makers = s.makers
+	if err := seeds.addDependencies(ctx, c.after.Type, properties); err != nil {
 		return err
 	}
+	c.needs = seeds.needs
 	c.request = plan.Create
 	if c.existed() {
 		c.request = plan.Update

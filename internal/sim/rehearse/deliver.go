@@ -39,6 +39,9 @@ func (w *World) Deliver(ctx context.Context, region string, e provider.Event) (p
 	}
 	reply, err := CheckReply(e, body)
 	if reply.Status == provider.Failed {
+		if reason, stalled := w.stalls.reasons.Load(e.RequestID); stalled {
+			reply.Reason = reason.(string) // the function's own is about the call that was refused
+		}
 		w.recordFailure(region, e, reply.Reason)
 	}
 	return reply, err

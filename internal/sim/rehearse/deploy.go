@@ -35,8 +35,10 @@ func (d *deployment) failure() error {
 // resource named by fail does its work and is then reported as failed. Deploy
 // returns the stack's status, and why it is not the one that was wanted.
 func (s *Stack) Deploy(ctx context.Context, t *template.Template, fail string) (string, error) {
-	waves, err := t.Waves()
+	written := t
+	t, waves, err := s.readTemplate(written)
 	if err != nil {
+		s.report(s.asResource(), "VALIDATION_FAILED", err)
 		return "", err
 	}
 	operation := "UPDATE"
@@ -59,6 +61,7 @@ func (s *Stack) Deploy(ctx context.Context, t *template.Template, fail string) (
 	if err != nil {
 		return s.rollBack(ctx, d, err)
 	}
+	content.Template = string(written.Root.JSON())
 	s.World.PlayContent(s.ID, content)
 
 	obsolete := obsoleteResources(s.resources, d.resources)
@@ -72,21 +75,55 @@ func (s *Stack) Deploy(ctx context.Context, t *template.Template, fail string) (
 	return s.reportStatus(operation + "_COMPLETE"), err
 }
 
-// deployWave deploys resources that do not depend on each other, all at once.
+// readTemplate expands a template for the stack's parameters, and orders its resources.
+func (s *Stack) readTemplate(written *template.Template) (*template.Template, [][]template.Resource, error) {
+	scope, err := s.scope(written, nil).Expanded()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, unknown := range scope.Template.Unexpanded {
+		s.addOmission(Omission{Reason: fmt.Sprintf("line %d: %s", unknown.Line, unknown.What)})
+	}
+	s.makers = entityMakers(scope)
+	waves, err := scope.Template.Waves()
+	return scope.Template, waves, err
+}
+
+// deployWave deploys resources that do not depend on each other, all at once. One that names the role or the
+// policy of another goes after the rest, so that the outcome does not depend on which is quicker.
 func (s *Stack) deployWave(ctx context.Context, scope template.Scope, wave []template.Resource, fail string) []*change {
-	var changes []*change
-	var running sync.WaitGroup
-	s.wave.Add(1)
+	var first, second []*change
 	for _, declared := range wave {
 		c := s.prepareChange(ctx, scope, declared)
 		if c == nil {
 			continue
 		}
-		changes = append(changes, c)
-		running.Go(func() { s.performChange(ctx, c, declared.LogicalID == fail) })
+		maker := slices.IndexFunc(wave, func(r template.Resource) bool {
+			return r.LogicalID != declared.LogicalID && slices.Contains(c.needs, r.LogicalID)
+		})
+		if maker < 0 {
+			first = append(first, c)
+			continue
+		}
+		s.note("%s names what %s makes, and is rehearsed after it; CloudFormation needs a DependsOn for that",
+			declared.LogicalID, wave[maker].LogicalID)
+		second = append(second, c)
+	}
+	s.performTogether(ctx, first, fail)
+	s.performTogether(ctx, second, fail)
+	return slices.Concat(first, second)
+}
+
+func (s *Stack) performTogether(ctx context.Context, changes []*change, fail string) {
+	if len(changes) == 0 {
+		return
+	}
+	s.wave.Add(1)
+	var running sync.WaitGroup
+	for _, c := range changes {
+		running.Go(func() { s.performChange(ctx, c, c.after.LogicalID == fail) })
 	}
 	running.Wait()
-	return changes
 }
 
 // obsoleteResources are those that an update has dropped or replaced.
@@ -156,6 +193,9 @@ func (s *Stack) Delete(ctx context.Context) (string, error) {
 
 func (s *Stack) deleteAll(ctx context.Context, resources []Resource) error {
 	for _, r := range slices.Backward(resources) {
+		if r.notRehearsed {
+			continue
+		}
 		if r.retain {
 			s.report(r, "DELETE_SKIPPED", nil)
 			continue

@@ -36,7 +36,11 @@ func (o Outcome) reply() provider.Reply {
 // RunEvent prepares the account for an event, and runs it through its function.
 func (w *World) RunEvent(ctx context.Context, region string, in Invocation) (Outcome, error) {
 	var notes []string
-	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	note := func(format string, args ...any) {
+		if text := fmt.Sprintf(format, args...); !slices.Contains(notes, text) {
+			notes = append(notes, text)
+		}
+	}
 	err := w.Prepare(ctx, region, &in, note)
 	if err != nil {
 		return Outcome{}, err
@@ -51,7 +55,7 @@ func (w *World) RunEvent(ctx context.Context, region string, in Invocation) (Out
 	subject := subjectOf(in.request, in.action, w.Options().AccountID, region)
 	outcome := in.outcome(subject, recorder, result, err)
 	outcome.Changes = before.Changes(w.State())
-	outcome.Notes = slices.Compact(notes)
+	outcome.Notes = notes
 	return outcome, nil
 }
 

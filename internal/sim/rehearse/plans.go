@@ -25,6 +25,8 @@ func (w *World) observed(region string, handler Handler) Handler {
 				recorder.Add(e.RequestID, w.subject(e, provider.ActionName(payload), region), done)
 			}
 		})
+		ctx, done := w.watchForStall(ctx, region, payload)
+		defer done()
 		return handler(ctx, payload)
 	}
 }
@@ -70,8 +72,7 @@ func subjectOf(e provider.Event, action, account, region string) plan.Subject {
 
 // sortPlans puts plans in the order that they happened. Those that ran at
 // the same time go by resource and then by Region, each in the script's order.
-func (s Script) sortPlans(plans []plan.Report) {
-	logicalIDs := s.LogicalIDs()
+func (s Script) sortPlans(plans []plan.Report, logicalIDs []string) {
 	slices.SortStableFunc(plans, func(a, b plan.Report) int {
 		return cmp.Or(
 			cmp.Compare(a.Wave, b.Wave),

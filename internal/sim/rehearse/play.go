@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/stackhand/stackhand/internal/cfn/template"
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
@@ -16,17 +18,26 @@ type Script struct {
 	StackName string
 	Regions   []string
 	Steps     []Step
+	// Imports are the values of exports, by name.
+	Imports map[string]string
 	// Fail names a resource to fail in the last step.
 	Fail string
 }
 
-// LogicalIDs lists the resources of all the steps, in the order that they are first declared.
-func (s Script) LogicalIDs() []string {
+// LogicalIDs lists the resources of a script's steps, loops expanded, in the order that they are first declared.
+func (w *World) LogicalIDs(script Script) []string {
 	var ids []string
-	for _, step := range s.Steps {
-		for _, r := range step.Template.Resources {
-			if !slices.Contains(ids, r.LogicalID) {
-				ids = append(ids, r.LogicalID)
+	listed := map[string]bool{}
+	for _, step := range script.Steps {
+		for _, region := range script.Regions {
+			stack, _ := arn.Parse(w.ARN("cloudformation", region, "stack/"+script.StackName+"/id"))
+			scope := template.Scope{Template: step.Template, Stack: stack, Parameters: step.Parameters, Imports: script.Imports}
+			scope, _ = scope.Expanded() // the deployment reports a fault
+			for _, r := range scope.Template.Resources {
+				if !listed[r.LogicalID] {
+					listed[r.LogicalID] = true
+					ids = append(ids, r.LogicalID)
+				}
 			}
 		}
 	}
@@ -43,9 +54,10 @@ type Step struct {
 type Rehearsal struct {
 	StackName string
 	// Succeeded is false if anything failed that the script did not ask to.
-	Succeeded bool
-	Phases    []Phase
-	Notes     []string
+	Succeeded    bool
+	Phases       []Phase
+	Notes        []string
+	NotRehearsed []Omission `json:",omitempty"`
 }
 
 // Phase is one operation, in all Regions at once.
@@ -75,6 +87,7 @@ func (w *World) Play(ctx context.Context, script Script, observer Observer) Rehe
 	}
 	for _, region := range script.Regions {
 		stack := w.NewStack(script.StackName, region)
+		stack.Imports = script.Imports
 		stack.seedAhead(ctx, script.Steps)
 		p.stacks = append(p.stacks, stack)
 	}
@@ -99,6 +112,7 @@ func (w *World) Play(ctx context.Context, script Script, observer Observer) Rehe
 	p.runPhase("delete", func(s *Stack) (string, error) { return s.Delete(ctx) })
 
 	p.result.Notes = p.notes()
+	p.result.NotRehearsed = p.omissions()
 	return p.result
 }
 
@@ -142,7 +156,7 @@ func (p *player) runPhase(operation string, run func(*Stack) (status string, err
 		}
 	}
 	phase.Plans = recorder.Reports()
-	p.script.sortPlans(phase.Plans)
+	p.script.sortPlans(phase.Plans, p.world.LogicalIDs(p.script))
 	phase.Changes = before.Changes(p.world.State())
 	p.observer.End(phase)
 	p.result.Phases = append(p.result.Phases, phase)

@@ -26,6 +26,9 @@ type seeder struct {
 	err    error
 	// withEntries are the clusters that need access entries.
 	withEntries []string
+	// makers are those of entityMakers, and needs has the ones whose roles and policies were asked for.
+	makers map[string]string
+	needs  []string
 }
 
 func (w *World) newSeeder(region string, note Notef) *seeder {
@@ -49,7 +52,10 @@ func trimmed(properties template.Value, path ...string) string {
 func (w *World) SeedDependencies(
 	ctx context.Context, region, resourceType string, properties template.Value, note Notef,
 ) error {
-	s := w.newSeeder(region, note)
+	return w.newSeeder(region, note).addDependencies(ctx, resourceType, properties)
+}
+
+func (s *seeder) addDependencies(ctx context.Context, resourceType string, properties template.Value) error {
 	for _, name := range properties.Get("ClusterName").Texts() {
 		name = strings.TrimSpace(name)
 		s.expectEntries(name, properties)
@@ -97,22 +103,21 @@ func (s *Stack) seedAhead(ctx context.Context, steps []Step) {
 	for _, step := range steps {
 		scope := s.scope(step.Template, nil)
 		scope.Parameters = step.Parameters
-		scope.Attribute = nil
 		scope.Noted = nil
-		for _, r := range step.Template.Resources {
-			if !isStackhandType(r.Type) {
-				continue
-			}
-			clusterName, _ := scope.Resolve(r.Body.Get("Properties", "ClusterName"))
-			clusters = append(clusters, trimmed(clusterName))
-			seeds.expectEntries(trimmed(clusterName), r.Body.Get("Properties"))
-			stackName, _ := scope.Resolve(r.Body.Get("Properties", "StackName"))
-			seeds.expectSyncedStack(trimmed(stackName))
-			parametersFrom, _ := scope.Resolve(r.Body.Get("Properties", "ParametersFrom"))
-			seeds.expectOutputs(parametersFrom)
+		scope, err := scope.Expanded()
+		if err != nil {
+			continue
+		}
+		for _, r := range foresee(scope) {
+			clusterName := trimmed(r.properties, "ClusterName")
+			clusters = append(clusters, clusterName)
+			seeds.expectEntries(clusterName, r.properties)
+			seeds.expectSyncedStack(trimmed(r.properties, "StackName"))
+			seeds.expectOutputs(r.properties.Get("ParametersFrom"))
 		}
 	}
 	for _, name := range clusters {
 		seeds.addCluster(ctx, name, "")
 	}
+	seeds.addPolicy(ctx, s.World.Parameters["PermissionsBoundaryName"])
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -55,27 +56,66 @@ func (s *seeder) addTrustedRoles(ctx context.Context, trust template.Value) {
 }
 
 func (s *seeder) addServiceRole(ctx context.Context, reference string, services ...string) {
-	s.addRole(ctx, reference, `{"Service":["`+strings.Join(services, `","`)+`"]}`)
+	s.addRole(ctx, reference, servicePrincipal(services...))
 }
 
 // addRole adds a role that trusts a principal, which is given as JSON.
 func (s *seeder) addRole(ctx context.Context, reference, principal string) {
 	rolePath, name, local := s.splitLocal(reference)
-	if !local {
+	if !local || s.leaveToMaker("role", name) {
 		return
 	}
-	statement := `{"Effect":"Allow","Action":"sts:AssumeRole","Principal":` + principal + `}`
+	s.seedingRoles.Lock()
+	defer s.seedingRoles.Unlock()
+	key := entityKey("role", name)
+	if trusted, isStandIn := s.standInRoles[key]; isStandIn && s.widenTrust(ctx, name, trusted, principal) {
+		return
+	}
 	_, err := s.iam.CreateRole(ctx, &iam.CreateRoleInput{
 		RoleName:                 &name,
 		Path:                     &rolePath,
-		AssumeRolePolicyDocument: new(`{"Version":"2012-10-17","Statement":` + statement + `}`),
+		AssumeRolePolicyDocument: new(trustPolicy(principal)),
 	})
+	if err == nil {
+		s.standInRoles[key] = []string{principal}
+	}
 	s.noteStandIn("the role "+name, err)
+}
+
+// widenTrust lets one stand-in serve several purposes. It reports whether the role still exists.
+func (s *seeder) widenTrust(ctx context.Context, name string, trusted []string, principal string) bool {
+	_, err := s.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if err != nil {
+		return false
+	}
+	if slices.Contains(trusted, principal) || principal == servicePrincipal(anyService) {
+		return true
+	}
+	trusted = append(trusted, principal)
+	s.standInRoles[entityKey("role", name)] = trusted
+	_, err = s.iam.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{
+		RoleName:       &name,
+		PolicyDocument: new(trustPolicy(trusted...)),
+	})
+	s.keepError(err)
+	return true
+}
+
+func trustPolicy(principals ...string) string {
+	var statements []string
+	for _, principal := range principals {
+		statements = append(statements, `{"Effect":"Allow","Action":"sts:AssumeRole","Principal":`+principal+`}`)
+	}
+	return `{"Version":"2012-10-17","Statement":[` + strings.Join(statements, ",") + `]}`
+}
+
+func servicePrincipal(services ...string) string {
+	return `{"Service":["` + strings.Join(services, `","`) + `"]}`
 }
 
 func (s *seeder) addPolicy(ctx context.Context, reference string) {
 	policyPath, name, local := s.splitLocal(reference)
-	if !local {
+	if !local || s.leaveToMaker("policy", name) {
 		return
 	}
 	_, err := s.iam.CreatePolicy(ctx, &iam.CreatePolicyInput{

@@ -27,6 +27,11 @@ func withStandInSource(resourceType string, properties template.Value, note Note
 		return properties
 	}
 	note("Git and OCI sources are not reached; a bucket of the sandbox stands in for them")
+	for _, source := range properties.Get("Source").Items {
+		if secret := trimmed(source, "SecretArn"); secret != "" {
+			note("the secret %s is not read", secret)
+		}
+	}
 	digest := stored.HexDigest(string(properties.Get("Source").JSON()), 4)
 	standIn, _ := template.ParseValue(fmt.Appendf(nil, "S3: {Bucket: %s, Prefix: p%s}", standInBucket, digest))
 	return withProperty(properties, "Source", standIn)
@@ -49,6 +54,7 @@ func (s *seeder) addSyncDependencies(ctx context.Context, properties template.Va
 	topic := trimmed(properties, "NotificationTopicArn")
 	if topic != "" {
 		s.PutTopic(topic)
+		s.note("the topic %s is taken to exist", topic)
 	}
 	for _, name := range properties.Get("WaitForStacks").Texts() {
 		s.addAwaitedStack(strings.TrimSpace(name))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -23,16 +24,21 @@ type Stack struct {
 	Name, Region string
 	ID           string
 	Parameters   map[string]string
+	// Imports are the values of exports, by name, that no stack of the sandbox has.
+	Imports map[string]string
 	// Report, if set, is given each stack event, one at a time.
 	Report func(StackEvent)
 
 	// wave counts the groups of requests that the stack has sent, one group after another.
 	wave atomic.Int64
+	// makers are the entityMakers of the template that is being deployed.
+	makers map[string]string
 
 	mu        sync.Mutex
 	created   bool
 	resources []Resource // in the order that they were made
 	notes     []string
+	omissions []Omission
 }
 
 // Resource is a resource as its stack knows it.
@@ -43,6 +49,7 @@ type Resource struct {
 
 	function               string // as the template's ServiceToken names it
 	retain, retainReplaced bool
+	notRehearsed           bool // it is Stackhand's, but too much of it is unknown
 }
 
 // StackEvent is a line of a stack's history.
@@ -83,7 +90,7 @@ func (s *Stack) Request(kind plan.RequestType, r Resource, properties json.RawMe
 		StackID:            s.ID,
 		LogicalResourceID:  r.LogicalID,
 		ResourceType:       r.Type,
-		ServiceToken:       s.World.ARN("lambda", s.Region, "function:"+FunctionName(function.Name)),
+		ServiceToken:       s.World.ARN("lambda", s.Region, "function:"+s.World.functionName(function.Name)),
 		PhysicalResourceID: r.PhysicalID,
 		ResourceProperties: r.Properties,
 	}
@@ -188,6 +195,7 @@ func (s *Stack) scope(t *template.Template, deployed []Resource) template.Scope 
 		Template:   t,
 		Stack:      id,
 		Parameters: s.Parameters,
+		Imports:    s.Imports,
 		Noted:      func(what string) { s.note("%s has a placeholder value", what) },
 		Import: func(name string) (template.Value, error) {
 			value, exported := s.World.Export(s.Region, name)
@@ -206,9 +214,9 @@ func (s *Stack) scope(t *template.Template, deployed []Resource) template.Scope 
 	}
 }
 
-// attribute is what Fn::GetAtt gives, or Ref if name is empty. It is absent for a resource of another type.
+// attribute is what Fn::GetAtt gives, or Ref if name is empty. It is absent for a resource that got no request.
 func (r Resource) attribute(name string) (template.Value, error) {
-	if !isStackhandType(r.Type) {
+	if !isStackhandType(r.Type) || r.notRehearsed {
 		return template.Value{}, nil
 	}
 	if name == "" {
@@ -218,5 +226,6 @@ func (r Resource) attribute(name string) (template.Value, error) {
 	if !found {
 		return template.Value{}, fmt.Errorf("%s has no attribute %s", r.LogicalID, name)
 	}
-	return template.Value{Kind: template.Scalar, Text: value}, nil
+	isMadeUp := strings.HasPrefix(name, "Outputs.") // the sandbox deploys nothing of a synced template
+	return template.Value{Kind: template.Scalar, Text: value, Guessed: isMadeUp}, nil
 }

@@ -3,6 +3,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -45,6 +46,7 @@ type World struct {
 	ClusterMode cluster.Mode
 
 	log      functionLog
+	stalls   stallWatch
 	recorder atomic.Pointer[plan.Recorder] // see recordPlans
 
 	stacks sync.Map // each *Stack from NewStack, by its id
@@ -55,6 +57,9 @@ type World struct {
 	syncedStacks    map[string]bool // those that a rehearsed resource makes, which need no stand-in
 	standInStacks   map[string]bool // by Region and name
 	syncedOutputs   map[string]bool // those that a rehearsed ParametersFrom reads
+
+	seedingRoles sync.Mutex
+	standInRoles map[string][]string // the principals that each trusts, by entityKey
 
 	mu        sync.Mutex
 	installed map[string]bool
@@ -76,6 +81,7 @@ func NewWorld(opts sandbox.Options) *World {
 		},
 		standInClusters: map[string]bool{},
 		standInObjects:  map[string]bool{},
+		standInRoles:    map[string][]string{},
 		syncedStacks:    map[string]bool{},
 		standInStacks:   map[string]bool{},
 		syncedOutputs:   map[string]bool{},
@@ -85,11 +91,20 @@ func NewWorld(opts sandbox.Options) *World {
 	return w
 }
 
-// NewQuickWorld returns a world for the real clock, in which AWS's slow work is asynchronous but
-// brief. Its clusters start with auth, and its account is the one that auth seems to be from.
+// brief is how long AWS's slow work takes in a quick world.
+const brief = 100 * time.Millisecond
+
+// NewQuickWorld returns a world for the real clock, in which AWS's slow work is asynchronous but brief, and a wait
+// that cannot end fails. Its clusters start with auth, and its account is the one that auth seems to be from.
 func NewQuickWorld(region string, auth awsauth.File) *World {
-	const brief = 100 * time.Millisecond
-	_, account := auth.LikelyAccount()
+	return NewQuickWorldIn("", region, auth)
+}
+
+// NewQuickWorldIn is NewQuickWorld in a given account, unless that is empty.
+func NewQuickWorldIn(account, region string, auth awsauth.File) *World {
+	if account == "" {
+		_, account = auth.LikelyAccount()
+	}
 	w := NewWorld(sandbox.Options{
 		Partition:      sandbox.PartitionOf(region),
 		AccountID:      account,
@@ -98,6 +113,7 @@ func NewQuickWorld(region string, auth awsauth.File) *World {
 		StackOperation: brief,
 	})
 	w.AWSAuth = auth
+	w.stalls.enabled.Store(true)
 	return w
 }
 
@@ -107,17 +123,26 @@ func FunctionName(function string) string { return "stackhand-" + function }
 // RoleName is the name of a function's role under the default Prefix.
 func RoleName(function, region string) string { return FunctionName(function) + "-" + region }
 
+// functionName is a function's name under the world's Prefix.
+func (w *World) functionName(function string) string {
+	return cmp.Or(w.Parameters["Prefix"], "stackhand") + "-" + function
+}
+
+func (w *World) roleName(function, region string) string {
+	return w.functionName(function) + "-" + region
+}
+
 // RecordBucket is the bucket of the records in a Region of the sandbox.
 func RecordBucket(region string) string { return "stackhand-records-" + region }
 
 // FunctionRole is the ARN of a function's role.
 func (w *World) FunctionRole(function, region string) string {
-	return w.ARN("iam", "", "role/"+RoleName(function, region))
+	return w.ARN("iam", "", "role/"+w.roleName(function, region))
 }
 
 // Env is the environment that a function has in a Region.
 func (w *World) Env(function, region string) awsenv.Env {
-	cfg := w.Config(region, RoleName(function, region))
+	cfg := w.Config(region, w.roleName(function, region))
 	cfg.Retryer = retry.NewRetryer
 	return awsenv.Env{
 		AWS:       cfg,
@@ -130,7 +155,7 @@ func (w *World) Env(function, region string) awsenv.Env {
 // VariablesOf are the variables that a function has in a Region.
 func (w *World) VariablesOf(function, region string) map[string]string {
 	variables := map[string]string{
-		"AWS_LAMBDA_FUNCTION_NAME": FunctionName(function),
+		"AWS_LAMBDA_FUNCTION_NAME": w.functionName(function),
 		stacksync.BucketVariable:   SyncBucket(region),
 		record.BucketVariable:      RecordBucket(region),
 		"PERMISSIONS_BOUNDARY":     w.Parameters["PermissionsBoundaryName"],
@@ -157,7 +182,7 @@ func (w *World) Install(region string) {
 	}
 	w.deployFunction(region, catalog.Responder, "")
 	for _, f := range catalog.Functions {
-		w.deployFunction(region, f.Name, FunctionName(catalog.Responder))
+		w.deployFunction(region, f.Name, w.functionName(catalog.Responder))
 	}
 }
 
@@ -166,10 +191,10 @@ func (w *World) deployFunction(region, name, onFailure string) {
 	if w.Handler != nil {
 		handler = w.Handler(name, region)
 	}
-	w.Deploy(region, FunctionName(name), sandbox.Function{
+	w.Deploy(region, w.functionName(name), sandbox.Function{
 		Handler:   w.observed(region, handler),
 		Timeout:   w.Timeout,
-		Role:      RoleName(name, region),
+		Role:      w.roleName(name, region),
 		OnFailure: onFailure,
 	})
 }

@@ -131,12 +131,15 @@ func (a *Account) performWithFaults(ctx context.Context, x exchange) (wire.Respo
 		}
 	}
 
-	response := a.performAndRecord(x, fault.Refuse)
+	response, refusal := a.performAndRecord(x, fault.Refuse)
 	if fault.Stop {
 		lambda.Kill(ctx)
 	}
 	if fault.Stop || fault.Lose {
 		return wire.Response{}, errConnectionLost
+	}
+	if instead := reviewAnswer(ctx, Answer{Call: x.call, Body: response.Body, Refusal: refusal}); instead != nil {
+		return x.protocol.EncodeError(instead), nil
 	}
 	return response, nil
 }
@@ -153,7 +156,7 @@ func (a *Account) drawLatency(call Call) time.Duration {
 }
 
 // performAndRecord runs the operation, unless there is a refusal already or the call is not admitted.
-func (a *Account) performAndRecord(x exchange, refusal *Error) wire.Response {
+func (a *Account) performAndRecord(x exchange, refusal *Error) (wire.Response, *Error) {
 	a.core.Lock()
 	defer a.core.Unlock()
 	req := a.newRequest(x.call.Region, x.call.Caller)
@@ -169,7 +172,7 @@ func (a *Account) performAndRecord(x exchange, refusal *Error) wire.Response {
 		x.call.Code = refusal.Code
 	}
 	a.calls = append(a.calls[max(0, len(a.calls)-maxCallsKept):], x.call)
-	return x.encode(output, refusal)
+	return x.encode(output, refusal), refusal
 }
 
 // admit throttles and authorizes a call. One that is throttled still counts as a use of its grants.
