@@ -89,7 +89,7 @@ func (f *rehearseFlags) run(ctx context.Context, c *console, paths []string) err
 	if err := f.confine(w); err != nil {
 		return fmt.Errorf("--provider-parameter: %w", err)
 	}
-	steps, err := f.readSteps(c, paths)
+	steps, err := f.readSteps(c, paths, rehearse.Inputs{Imports: imports, Account: w.Options().AccountID})
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (f *rehearseFlags) readAWSAuth(c *console) (awsauth.File, error) {
 }
 
 // readSteps reads and validates the template of the create, and that of the update if there is one.
-func (f *rehearseFlags) readSteps(c *console, paths []string) ([]rehearse.Step, error) {
+func (f *rehearseFlags) readSteps(c *console, paths []string, inputs rehearse.Inputs) ([]rehearse.Step, error) {
 	if len(paths) == 1 && len(f.nextParameters) > 0 {
 		paths = []string{paths[0], paths[0]}
 	}
@@ -174,7 +174,8 @@ func (f *rehearseFlags) readSteps(c *console, paths []string) ([]rehearse.Step, 
 		if err != nil {
 			return nil, err
 		}
-		file, err := c.checkFile(path, parameters)
+		inputs.Parameters = parameters
+		file, err := c.checkFileWith(path, inputs)
 		if err != nil {
 			return nil, err
 		}
