@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -76,4 +77,10 @@ func TestTheAccountDecidesWhetherTwoPrincipalsAreOne(t *testing.T) {
 		mappingLine("Two", "live", `Arn: !Sub "arn:aws:iam::${AWS::AccountId}:role/builder", Groups: [b]`)
 	assert.Empty(t, findingsIn(t, exitOK, source))
 	assertOneFinding(t, findingsIn(t, exitFailed, source, "--account", "444455556666"), "One (line 2) and Two")
+}
+
+func TestTwoUnknownPrincipalsOfOneResourceMayDiffer(t *testing.T) {
+	const principal = `Arn: !Sub ["arn:aws:iam::444455556666:role/${Name}", {Name: !Base64 %s}]`
+	items := fmt.Sprintf(principal+", Groups: [a]}, {"+principal+", Groups: [b]", "one", "two")
+	assertOneFinding(t, findingsIn(t, exitOK, "Resources:\n"+mappingLine("Team", "live", items)), "2 warning")
 }

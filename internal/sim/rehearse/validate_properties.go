@@ -66,12 +66,20 @@ func (r *checkedResource) propertyFaults() []Finding {
 			Property: fault.Path,
 			Message:  fault.Message,
 		}
-		if !r.wanted {
+		switch {
+		case !r.wanted:
 			finding = finding.whileOff()
+		case isRepeatedPrincipal(fault) && hasUnknown(value): // two placeholders may be alike by chance
+			finding.Severity = SeverityWarning
+			finding.Message += " (if its unknown values are what they seem)"
 		}
 		findings = append(findings, finding)
 	}
 	return findings
+}
+
+func isRepeatedPrincipal(fault props.Fault) bool {
+	return strings.Contains(fault.Message, "a second time, differently")
 }
 
 func checkAmbiguousScalars(properties template.Value) []Finding {
