@@ -115,11 +115,6 @@ func (c *console) showValidation(result validation) {
 	c.result(result)
 }
 
-// checkFile is checkFileWith for a caller that has only parameters.
-func (c *console) checkFile(path string, parameters map[string]string) (checkedFile, error) {
-	return c.checkFileWith(path, rehearse.Inputs{Parameters: parameters})
-}
-
 // checkFileWith reads and validates a template for a rehearsal, and prints the errors and warnings.
 // A missing attribute and a conflict are only warnings here, since the rehearsal shows what comes of them.
 func (c *console) checkFileWith(path string, inputs rehearse.Inputs) (checkedFile, error) {
