@@ -42,7 +42,7 @@ build: ## Build build/<function>/bootstrap, for arm64 or ARCH=amd64
 			-ldflags '-s -w -buildid=' -o $(or $(OUT),build)/$$function/bootstrap ./functions/$$function || exit; \
 	done
 
-generate: ## Write templates/stacksets/provider.yaml from template.yaml
+generate: ## Write templates/stacksets/provider.yaml, and the docs' tables of properties
 	go run ./tools/cmd/generate
 
 publish: ## Upload the functions and their template to BUCKET_PREFIX-<Region>, for each of REGIONS

@@ -38,6 +38,12 @@ func (f Format) WithExample(example string) Format {
 // Example is a string that has the format. Every format of a property has one.
 func (f Format) Example() string { return f.example }
 
+// Pattern is the regular expression that a string must match in full.
+func (f Format) Pattern() string { return f.pattern }
+
+// Description names the format to a user, as in "a 12-digit account id".
+func (f Format) Description() string { return f.description }
+
 // Matches reports whether s has the format.
 func (f Format) Matches(s string) bool { return compile(f.pattern).MatchString(s) }
 

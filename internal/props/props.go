@@ -4,6 +4,7 @@
 // becomes a known one, each conversion that fails records a fault and yields
 // the zero value, and whatever nobody asked for is reported as unknown. So one
 // pass finds every fault, and a Delete can still use the parts that were valid.
+// Describe runs the same code to learn what it reads, for the schema and the manual.
 package props
 
 import (
@@ -84,6 +85,7 @@ func (o *Object) Get(name string) Value {
 // Require returns a member that must be set.
 func (o *Object) Require(name string) Value {
 	v := o.Get(name)
+	o.self.shape.noteRequired(name)
 	if !v.IsSet() {
 		v.Failf("is required")
 	}
@@ -92,14 +94,21 @@ func (o *Object) Require(name string) Value {
 
 // OneOf records a fault unless exactly one of the named members is set.
 func (o *Object) OneOf(names ...string) {
+	o.AtLeastOneOf(names...)
+	o.AtMostOneOf(names...)
+}
+
+// AtLeastOneOf records a fault if none of the named members is set.
+func (o *Object) AtLeastOneOf(names ...string) {
+	o.self.shape.noteAtLeastOne(names)
 	if len(o.setAmong(names)) == 0 {
 		o.self.Failf("must have one of %s", strings.Join(names, ", "))
 	}
-	o.AtMostOneOf(names...)
 }
 
 // AtMostOneOf records a fault if several of the named members are set.
 func (o *Object) AtMostOneOf(names ...string) {
+	o.self.shape.noteAtMostOne(names)
 	if set := o.setAmong(names); len(set) > 1 {
 		o.Get(set[1]).Failf("cannot be used together with %s", set[0])
 	}
@@ -121,7 +130,13 @@ func (o *Object) member(name string) Value {
 	if o.self.path != "" {
 		path = o.self.path + "." + name
 	}
-	return Value{path: path, raw: o.members[name], faults: o.self.faults}
+	return Value{
+		path:     path,
+		raw:      o.members[name],
+		faults:   o.self.faults,
+		shape:    o.self.shape.noteMember(name),
+		seemsSet: o.self.seemsSet,
+	}
 }
 
 func (o *Object) reportUnknown() {

@@ -19,10 +19,15 @@ type Value struct {
 	faults *Faults
 	// example goes with the value's faults.
 	example string
+
+	// shape is set only in Describe, and collects what is asked of the value. seemsSet is then what IsSet says.
+	shape    *Shape
+	seemsSet bool
 }
 
 // Like gives an example of a form that the decoder checks for itself, to report with a fault.
 func (v Value) Like(example string) Value {
+	v.shape.noteExample(example)
 	v.example = example
 	return v
 }
@@ -30,6 +35,9 @@ func (v Value) Like(example string) Value {
 // IsSet reports whether the value was given. Null and the empty string count as
 // unset, because that is how a template passes on an optional parameter.
 func (v Value) IsSet() bool {
+	if v.shape != nil {
+		return v.seemsSet
+	}
 	s := string(bytes.TrimSpace(v.raw))
 	return s != "" && s != "null" && s != `""`
 }
@@ -51,6 +59,7 @@ func (v Value) startsWith(c byte) bool {
 
 // Text returns a scalar exactly as it was written.
 func (v Value) Text() string {
+	v.shape.noteText()
 	switch {
 	case !v.IsSet():
 		return ""
@@ -70,6 +79,7 @@ func (v Value) Trimmed() string { return strings.TrimSpace(v.Text()) }
 
 // Match returns a trimmed scalar that has the given format.
 func (v Value) Match(f Format) string {
+	v.shape.noteFormat(f)
 	if !v.IsSet() {
 		return ""
 	}
@@ -82,10 +92,15 @@ func (v Value) Match(f Format) string {
 }
 
 // Bool returns a boolean, false when unset.
-func (v Value) Bool() bool { return v.Enum("false", "true") == "true" }
+func (v Value) Bool() bool {
+	choice := v.Enum("false", "true")
+	v.shape.noteBool()
+	return choice == "true"
+}
 
 // Int returns a whole number within bounds, or 0 when unset.
 func (v Value) Int(lowest, highest int) int {
+	v.shape.noteInt(lowest, highest)
 	if !v.IsSet() {
 		return 0
 	}
@@ -101,6 +116,7 @@ func (v Value) Int(lowest, highest int) int {
 // Enum returns the choice that the value spells in any letter case. The first
 // choice is the default.
 func (v Value) Enum(choices ...string) string {
+	v.shape.noteEnum(choices, v.IsSet())
 	if !v.IsSet() {
 		return choices[0]
 	}
@@ -116,6 +132,9 @@ func (v Value) Enum(choices ...string) string {
 
 // List returns the items that are set. Anything but a list is a list of one.
 func (v Value) List() []Value {
+	if v.shape != nil {
+		return v.items()
+	}
 	return slices.DeleteFunc(v.items(), func(item Value) bool { return !item.IsSet() })
 }
 
@@ -129,6 +148,9 @@ func (v Value) Texts() []string {
 }
 
 func (v Value) items() []Value {
+	if v.shape != nil {
+		return []Value{v.describedItem(KindList)}
+	}
 	var raws []json.RawMessage
 	if !v.startsWith('[') || json.Unmarshal(v.raw, &raws) != nil {
 		return []Value{v}
@@ -157,6 +179,11 @@ func (v Value) Matches(f Format) []string {
 
 // Object hands a nested object to read, if it is set.
 func (v Value) Object(read func(*Object)) {
+	if v.shape != nil {
+		v.shape.Kind = KindObject
+		read(&Object{self: v})
+		return
+	}
 	if !v.IsSet() {
 		return
 	}
@@ -202,6 +229,9 @@ func repeatedKey(raw json.RawMessage) string {
 
 // Members yields the members of a map whose keys the user chooses, in order.
 func (v Value) Members() iter.Seq2[string, Value] {
+	if v.shape != nil {
+		return maps.All(map[string]Value{"": v.describedItem(KindMap)})
+	}
 	o := v.open()
 	return func(yield func(string, Value) bool) {
 		for _, key := range slices.Sorted(maps.Keys(o.members)) {
@@ -214,6 +244,7 @@ func (v Value) Members() iter.Seq2[string, Value] {
 
 // Named yields the members of a map, or of a list of objects with the two named members.
 func (v Value) Named(keyName, valueName string) iter.Seq2[string, Value] {
+	v.shape.notePairs(keyName, valueName)
 	if !v.startsWith('[') {
 		return v.Members()
 	}
@@ -243,6 +274,7 @@ func (v Value) Named(keyName, valueName string) iter.Seq2[string, Value] {
 // JSON returns an object that was given as itself or as a string of JSON. Its
 // faults never quote the content, which may be secret.
 func (v Value) JSON() json.RawMessage {
+	v.shape.noteJSON()
 	if !v.IsSet() {
 		return nil
 	}

@@ -16,6 +16,8 @@ import (
 // must converge when they are repeated, overlap or are cut off.
 type Definition[P any] struct {
 	Name string
+	// About says in a line what a resource of the type is.
+	About string
 	// Function is the one that serves the type, and so the prefix of its records.
 	Function string
 	// Secrets names the properties that a record may have only as a digest.
@@ -65,6 +67,10 @@ type Type interface {
 	Validate(json.RawMessage) props.Faults
 	// Properties names the type's own top-level properties.
 	Properties() []string
+	// Shape describes all that the type reads, the properties of every type included.
+	Shape() *props.Shape
+	// Summary is the Definition's About.
+	Summary() string
 	// AttributeNames lists what Fn::GetAtt may ask of a resource with these properties, which need not be valid.
 	AttributeNames(properties json.RawMessage) []string
 
@@ -89,6 +95,12 @@ func (d Definition[P]) Validate(raw json.RawMessage) props.Faults {
 // Properties implements Type.
 func (d Definition[P]) Properties() []string { return props.Names(d.Decode) }
 
+// Shape implements Type.
+func (d Definition[P]) Shape() *props.Shape { return props.Describe(d.read) }
+
+// Summary implements Type.
+func (d Definition[P]) Summary() string { return d.About }
+
 // AttributeNames implements Type.
 func (d Definition[P]) AttributeNames(properties json.RawMessage) []string {
 	if d.MoreAttributes == nil {
@@ -108,9 +120,11 @@ func (d Definition[P]) whyNoDriftCheck() string { return d.NoDriftCheck }
 func (d Definition[P]) join(p *Provider) { p.types[d.Name] = d }
 
 func (d Definition[P]) decode(raw json.RawMessage) (P, props.Faults) {
-	return props.Decode(raw, func(o *props.Object) P {
-		p := d.Decode(o)
-		readCommon(o)
-		return p
-	})
+	return props.Decode(raw, d.read)
+}
+
+func (d Definition[P]) read(o *props.Object) P {
+	p := d.Decode(o)
+	readCommon(o)
+	return p
 }

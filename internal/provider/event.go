@@ -113,7 +113,11 @@ var logLevels = map[string]slog.Level{
 	"ERROR": slog.LevelError, "CRITICAL": slog.LevelError, "FATAL": slog.LevelError,
 }
 
+// CommonShape describes the properties that every type accepts.
+func CommonShape() *props.Shape { return props.Describe(readCommon) }
+
 func readCommon(o *props.Object) common {
+	o.Document(commonDocs)
 	o.Get("ServiceToken")
 	o.Get("RandomStr")
 	seconds := o.Get("ServiceTimeout").Int(1, longestServiceTimeout)

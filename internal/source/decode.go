@@ -34,6 +34,7 @@ var (
 func Decode(o *props.Object) Spec {
 	var spec Spec
 	o.Require("Source").Object(func(o *props.Object) {
+		o.Document(sourceDocs)
 		o.OneOf("Git", "S3", "Oci")
 		o.Get("Git").Object(func(o *props.Object) { spec.Git = decodeGit(o) })
 		o.Get("S3").Object(func(o *props.Object) { spec.S3 = decodeS3(o) })
@@ -56,6 +57,7 @@ func decodePath(v props.Value) string {
 }
 
 func decodeGit(o *props.Object) *Git {
+	o.Document(gitDocs)
 	o.AtMostOneOf("Branch", "Tag", "Semver", "Commit")
 	spec := &Git{
 		Branch:    o.Get("Branch").Match(refName),
@@ -81,6 +83,7 @@ func decodeGit(o *props.Object) *Git {
 }
 
 func decodeS3(o *props.Object) *S3 {
+	o.Document(s3Docs)
 	return &S3{
 		Bucket: o.Require("Bucket").Match(bucketName),
 		Prefix: o.Get("Prefix").Trimmed(),
@@ -88,6 +91,7 @@ func decodeS3(o *props.Object) *S3 {
 }
 
 func decodeOci(o *props.Object) *Oci {
+	o.Document(ociDocs)
 	o.AtMostOneOf("Tag", "Semver", "Digest")
 	spec := &Oci{
 		Tag:       o.Get("Tag").Match(ociTag),

@@ -85,6 +85,7 @@ func decodePolicies(list props.Value) AccessPolicies {
 }
 
 func decodePolicy(o *props.Object) AccessPolicy {
+	o.Document(policyDocs)
 	var policy AccessPolicy
 	if arn := o.Require("PolicyArn").Match(policyARN); arn != "" {
 		policy.Name = path.Base(arn)
@@ -97,6 +98,7 @@ func decodePolicy(o *props.Object) AccessPolicy {
 
 // decodeScope returns no namespaces for the whole cluster.
 func decodeScope(o *props.Object) []string {
+	o.Document(scopeDocs)
 	kind := o.Require("Type")
 	scope := kind.Enum("cluster", "namespace")
 	list := o.Get("Namespaces")

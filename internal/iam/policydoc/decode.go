@@ -40,6 +40,7 @@ const (
 // of the size limit free. It is nil when unset.
 func DecodePolicy(v props.Value, reserve int) *Document {
 	return decodeDocument(v.Like(examplePolicy), MaxPolicySize, reserve, func(o *props.Object, s *Statement) {
+		o.Document(permissionDocs)
 		o.OneOf("Resource", "NotResource")
 		s.Sid = o.Get("Sid").Match(sid)
 		s.Resource = decodeList(o.Get("Resource"), resource)
@@ -50,6 +51,7 @@ func DecodePolicy(v props.Value, reserve int) *Document {
 // DecodeTrust reads a role's trust policy. It is nil when unset.
 func DecodeTrust(v props.Value) *Document {
 	return decodeDocument(v.Like(exampleTrust), maxTrustSize, 0, func(o *props.Object, s *Statement) {
+		o.Document(trustDocs)
 		o.OneOf("Principal", "NotPrincipal")
 		s.Sid = o.Get("Sid").Text()
 		s.Principal = decodePrincipals(o.Get("Principal"))
@@ -66,6 +68,7 @@ func decodeDocument(v props.Value, limit, reserve int, decodeRest statementDecod
 	}
 	var d Document
 	v.Embedded().Object(func(o *props.Object) {
+		o.Document(documentDocs)
 		d.Version = decodeLanguage(o.Get("Version"))
 		d.ID = o.Get("Id").Text()
 		statements := o.Require("Statement").List()
@@ -83,6 +86,7 @@ func decodeDocument(v props.Value, limit, reserve int, decodeRest statementDecod
 }
 
 func decodeStatement(o *props.Object, decodeRest statementDecoder) Statement {
+	o.Document(statementDocs)
 	s := Statement{Effect: o.Require("Effect").Enum("Allow", "Deny")}
 	o.OneOf("Action", "NotAction")
 	s.Action = decodeList(o.Get("Action"), action)
@@ -136,6 +140,7 @@ func decodeList(v props.Value, format props.Format) List {
 func decodePrincipals(v props.Value) map[string]List {
 	byKind := map[string]List{}
 	v.Object(func(o *props.Object) {
+		o.Document(principalDocs)
 		for _, kind := range []string{"AWS", "Service", "Federated", "CanonicalUser"} {
 			names := decodeList(o.Get(kind), principal)
 			if names != nil {

@@ -21,6 +21,7 @@ import (
 // Type holds nothing, so its Delete does nothing unless it rolls back a Create.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::AccessEntryMigration",
+	About:    "A cluster's move from aws-auth to access entries",
 	Function: "eks",
 	Decode:   decode,
 	Put:      putJob,
@@ -46,6 +47,7 @@ var (
 )
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	return Properties{
 		Cluster:      cluster.DecodeAddress(o),
 		Options:      DecodeOptions(o),
@@ -75,6 +77,7 @@ func DecodeOptions(o *props.Object) migration.Options {
 }
 
 func decodeOverride(o *props.Object) awsauth.Mapping {
+	o.Document(overrideDocs)
 	override := awsauth.DecodeAccess(o, o.Require("Arn").Match(awsauth.PrincipalARN))
 	if o.Get("Groups").IsSet() && override.Groups == nil {
 		override.Groups = []string{} // no groups, where nil would keep the row's

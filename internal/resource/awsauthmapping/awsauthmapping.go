@@ -16,6 +16,7 @@ import (
 // Type has a physical id that names the cluster and its account.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::AwsAuthMapping",
+	About:    "Rows of a cluster's aws-auth, or its access entries, that many stacks can share",
 	Function: "eks",
 	Decode:   decode,
 	Put:      putJob,

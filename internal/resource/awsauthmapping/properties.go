@@ -32,14 +32,13 @@ var permissionSetName = props.NewFormat(`[\w+=,.@-]{1,32}`, "the name of a permi
 	WithExample("Example")
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	p := Properties{
 		Cluster:      cluster.DecodeAddress(o),
 		Adopt:        o.Get("Adopt").Bool(),
 		AllowLockout: o.Get("AllowLockout").Bool(),
 	}
-	if !o.Get("Accounts").IsSet() && !o.Get("Mappings").IsSet() {
-		o.OneOf("Mappings", "Accounts")
-	}
+	o.AtLeastOneOf("Mappings", "Accounts")
 	p.Mappings = decodeMappings(o)
 	for _, account := range o.Get("Accounts").Matches(props.AccountID) {
 		p.Mappings = append(p.Mappings, Mapping{Mapping: awsauth.Mapping{ARN: account}})
@@ -71,13 +70,14 @@ func decodeMappings(o *props.Object) []Mapping {
 }
 
 func decodeMapping(o *props.Object) Mapping {
+	o.Document(mappingDocs)
 	o.OneOf("Arn", "PermissionSetName")
 	m := Mapping{
 		Mapping:       awsauth.DecodeAccess(o, o.Get("Arn").Match(awsauth.PrincipalARN)),
 		PermissionSet: o.Get("PermissionSetName").Match(permissionSetName),
 	}
 	if m.PermissionSet != "" {
-		o.AtMostOneOf("PermissionSetName", "Type")
+		o.InThisCase().AtMostOneOf("PermissionSetName", "Type")
 	}
 	if len(m.Policies) > 0 && !m.EC2 {
 		if err := accessentry.CheckIdentity(m.Mapping); err != nil {

@@ -18,6 +18,7 @@ import (
 // Type has the policy's ARN as its physical id.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::IamManagedPolicy",
+	About:    "A named managed policy that stacks in many Regions can share",
 	Function: "iam",
 	Decode:   decode,
 	Put:      put,
@@ -35,6 +36,7 @@ type Properties struct {
 }
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	p := Properties{Spec: shared.DecodeSpec(o, true)}
 	p.Name = o.Require("ManagedPolicyName").Match(iamapi.PolicyName)
 	p.Policy = policydoc.DecodePolicy(o.Require("PolicyDocument"), 0)

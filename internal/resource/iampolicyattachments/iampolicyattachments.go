@@ -16,6 +16,7 @@ import (
 // Type has a physical id that names the role.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::IamPolicyAttachments",
+	About:    "Managed policies on a role that the stack does not own",
 	Function: "iam",
 	Decode:   decode,
 	Put:      put,
@@ -30,6 +31,7 @@ const ids provider.IDPrefix = "stackhand:v1:attachments/"
 type Properties struct{ attachments.Declaration }
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	return Properties{Declaration: attachments.Declaration{
 		RoleName:   o.Require("RoleName").Match(iamapi.RoleName),
 		PolicyARNs: attachments.DecodePolicyARNs(o.Require("ManagedPolicyArns")),

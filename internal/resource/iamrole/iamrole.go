@@ -17,6 +17,7 @@ import (
 // Type has the role's name as its physical id.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::IamRole",
+	About:    "A named role that stacks in many Regions can share",
 	Function: "iam",
 	Decode:   decode,
 	Put:      put,
@@ -34,6 +35,7 @@ type Properties struct {
 }
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	p := Properties{Spec: shared.DecodeSpec(o, o.Get("PolicyDocument").IsSet())}
 	p.Name = o.Require("RoleName").Match(iamapi.RoleName)
 	p.Trust = policydoc.DecodeTrust(o.Require("AssumeRolePolicyDocument"))

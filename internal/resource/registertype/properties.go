@@ -41,6 +41,7 @@ var (
 )
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	p := Properties{
 		TypeName:             o.Require("TypeName").Match(typeName),
 		SchemaHandlerPackage: o.Require("SchemaHandlerPackage").Match(packageURL),
@@ -83,7 +84,7 @@ func checkKind(o *props.Object, p Properties) {
 	case namedAsModule:
 		o.Get("Kind").Failf("must be MODULE, since TypeName ends in ::MODULE")
 	default:
-		o.OneOf("IamPolicy", "ExecutionRoleArn")
+		o.InThisCase().OneOf("IamPolicy", "ExecutionRoleArn")
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 // Type has no Delete, since other stacks may use what it registered.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::RegisterType",
+	About:    "A resource type, hook or module, with its highest version registered and the default",
 	Function: "registry",
 	Secrets:  []string{"Configuration"},
 	Decode:   decode,

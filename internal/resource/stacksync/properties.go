@@ -59,6 +59,7 @@ var (
 )
 
 func decode(o *props.Object) Properties {
+	o.Document(propertyDocs)
 	p := Properties{
 		StackName:   o.Require("StackName").Match(props.StackName),
 		Adopt:       o.Get("Adopt").Bool(),
@@ -136,6 +137,7 @@ func decodeParametersFrom(v props.Value, p Properties) map[string]StackOutput {
 	for name, value := range v.Members() {
 		var from StackOutput
 		value.Object(func(o *props.Object) {
+			o.Document(stackOutputDocs)
 			from.Stack = o.Require("Stack").Match(props.StackName)
 			from.Output = o.Require("Output").Match(alphanumeric)
 		})

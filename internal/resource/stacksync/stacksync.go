@@ -23,6 +23,7 @@ import (
 // Type has a physical id that names the stack.
 var Type = provider.Definition[Properties]{
 	Name:     "Custom::StackSync",
+	About:    "A stack kept in step with a template in Git, S3 or an OCI registry",
 	Function: "stacksync",
 	Secrets:  []string{"Parameters"},
 	Decode:   decode,

@@ -1,0 +1,16 @@
+package awsauth
+
+import "github.com/stackhand/stackhand/internal/props"
+
+// What editors and the manual say of each property. Run make generate after a change.
+
+var policyDocs = props.Docs{
+	{Name: "PolicyArn", Text: "A policy, once in a mapping. `aws eks list-access-policies` lists them; one that EKS " +
+		"lacks fails the request"},
+	{Name: "AccessScope", Text: "Where the policy applies"},
+}
+
+var scopeDocs = props.Docs{
+	{Name: "Type", Text: "The whole cluster, or the namespaces listed"},
+	{Name: "Namespaces", Text: "With `namespace`, at least one. They need not exist"},
+}

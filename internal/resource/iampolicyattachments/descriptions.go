@@ -1,0 +1,13 @@
+package iampolicyattachments
+
+import "github.com/stackhand/stackhand/internal/props"
+
+// What editors and the manual say of each property. Run make generate after a change.
+
+var propertyDocs = props.Docs{
+	{Name: "RoleName", Text: "The role must exist"},
+	{Name: "ManagedPolicyArns", Text: "Policies to attach. `[]` means none"},
+	{Name: "Exclusive", Text: "Also detach, and log, every other managed policy but those in `KeepPolicyArns` and " +
+		"those that other resources list"},
+	{Name: "KeepPolicyArns", Text: "Policies that are never detached by an Update of this resource"},
+}
