@@ -15,11 +15,13 @@ import (
 type Schema struct {
 	Dialect     string `json:"$schema,omitempty"`
 	Ref         string `json:"$ref,omitempty"`
-	Title       string `json:"title,omitempty"`
+	Comment     string `json:"$comment,omitempty"`
 	Description string `json:"description,omitempty"`
-	// Markdown and PatternMessage are extensions that VS Code and yaml-language-server show.
+
+	// Extensions of VS Code and yaml-language-server.
 	Markdown       string `json:"markdownDescription,omitempty"`
 	PatternMessage string `json:"patternErrorMessage,omitempty"`
+	DoNotSuggest   bool   `json:"doNotSuggest,omitempty"`
 
 	Type      string   `json:"type,omitempty"`
 	Const     string   `json:"const,omitempty"`
@@ -97,7 +99,7 @@ func ForTemplates(types []provider.Type, options Options) *Schema {
 
 	return &Schema{
 		Dialect:     "http://json-schema.org/draft-07/schema#",
-		Title:       "CloudFormation template with Stackhand's resources",
+		Comment:     "Printed by stackhand schema.",
 		Properties:  map[string]*Schema{"Resources": ref(resourcesName)},
 		Definitions: b.definitions,
 	}
@@ -134,7 +136,7 @@ func (b *builder) resourceOf(t provider.Type, about string) *Schema {
 // an intrinsic function, a directive of Rain, or a name with a loop's identifier in it.
 func function() *Schema {
 	key := &Schema{Pattern: `^(Ref$|Fn::|Rain::)|[$&]\{`}
-	return &Schema{Type: "object", Not: &Schema{PropertyNames: &Schema{Not: key}}}
+	return &Schema{Type: "object", Not: &Schema{PropertyNames: &Schema{Not: key, DoNotSuggest: true}}}
 }
 
 // computed matches what stands for a value that is known only on deployment.
@@ -153,7 +155,7 @@ func computed(options Options) *Schema {
 	macro := &Schema{
 		Type:          "object",
 		Required:      []string{"Name"},
-		PropertyNames: &Schema{Pattern: `^(Name|Parameters)$`},
+		PropertyNames: &Schema{Pattern: `^(Name|Parameters)$`, DoNotSuggest: true},
 	}
 	return anyOf(append(forms, nameOrPath, arguments, macro)...)
 }
