@@ -134,6 +134,11 @@ func TestRehearseDeploysTheExpandedTemplate(t *testing.T) {
 				"DeletionPolicy: !Ref Keep"),
 			says: []string{`\+ role fallback`, "Role +DELETE_SKIPPED"},
 		},
+		"a macro that may hide resources": {
+			resources: "  Fn::Transform: {Name: 'AWS::Include', Parameters: {Location: 's3://shop/more.yaml'}}\n" +
+				ours("Role", "IamRole", trustsEC2+"RoleName: r"),
+			says: []string{"Role +CREATE_COMPLETE", "warning: a part of the template was not rehearsed: line 3"},
+		},
 		"a false condition is noted": {
 			head:      "Conditions: {Never: !Equals [a, b]}",
 			resources: ours("Role", "IamRole", trustsEC2+"RoleName: r", "Condition: Never"),

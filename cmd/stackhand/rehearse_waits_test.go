@@ -72,6 +72,12 @@ func TestAWaitThatCannotEndFailsAtOnce(t *testing.T) {
 			code: exitFailed,
 			says: []string{stalled + "role/run is invalid or cannot be assumed"},
 		},
+		"a policy that a retained role still has": {
+			resources: ours("Policy", "IamManagedPolicy", "ManagedPolicyName: p, PolicyDocument: {Version: '2012-10-17', "+
+				"Statement: {Effect: Allow, Action: 'sqs:*', Resource: '*'}}") +
+				ours("Role", "IamRole", trustsEC2+"RoleName: r, ManagedPolicyArns: [!GetAtt Policy.Arn]", "DeletionPolicy: Retain"),
+			says: []string{"Policy +DELETE_COMPLETE"},
+		},
 		"one stand-in role serves two purposes": {
 			resources: ours("Sync", "StackSync", fromBucket+"StackName: app") +
 				ours("Type", "RegisterType", queueType+"ExecutionRoleArn: '"+ownIAM+"role/deploy'"),
@@ -88,6 +94,7 @@ func TestAWaitThatCannotEndFailsAtOnce(t *testing.T) {
 func TestProviderParametersConfineARehearsal(t *testing.T) {
 	role := ours("Role", "IamRole", trustsEC2+"RoleName: shop-web")
 	team := ours("Team", "AwsAuthMapping", "ClusterName: live, Mappings: [{Arn: '"+ownIAM+"role/dev', Groups: [a]}]")
+	viaRole := strings.Replace(team, "Mappings:", "AssumeRoleArn: '"+otherIAM+"role/eks', Mappings:", 1)
 	const secret = "arn:aws:secretsmanager:us-east-1:111122223333:secret:git"
 	sync := ours("Sync", "StackSync", "StackName: app, ServiceRoleArn: '"+ownIAM+"role/deploy', "+
 		"Source: {Git: {Url: 'https://git.example.com/a/b', Branch: main, SecretArn: '"+secret+"'}}")
@@ -107,6 +114,8 @@ func TestProviderParametersConfineARehearsal(t *testing.T) {
 		"no such function":     with(role, exitFailed, "its EnableIam is false", "EnableIam=false"),
 		"an allowed cluster":   with(team, exitOK, "Team +CREATE_COMPLETE", "AllowedClusters=li*", "Prefix=ops"),
 		"another cluster":      with(team, exitFailed, denied+"eks:", "AllowedClusters=trial"),
+		"a role not to assume": with(viaRole, exitFailed, denied+"sts:AssumeRole", "AllowedClusters=*"),
+		"a role to assume":     with(viaRole, exitOK, "Team +CREATE_COMPLETE", "AssumableRoleArns="+otherIAM+"role/*"),
 		"a list's default":     with(sync, exitFailed, "iam:PassRole", "SourceSecretArns="+secret),
 		"another secret":       with(sync, exitFailed, "not among the provider's SourceSecretArns", "PassableRoleArns=*"),
 		"both lists":           with(sync, exitOK, "Sync +CREATE_COMPLETE", "PassableRoleArns=*", "SourceSecretArns="+secret),
