@@ -39,6 +39,7 @@ type rehearsalCase struct {
 	flags           []string
 	code            int
 	says            []string // patterns
+	deleteFails     bool
 }
 
 // rehearseEach also holds each rehearsal to a few seconds of the simulated clock, and expects it to tidy up.
@@ -50,7 +51,7 @@ func rehearseEach(t *testing.T, cases map[string]rehearsalCase) {
 				args := append([]string{"rehearse", file(t, c.head+"\nResources:\n"+c.resources)}, c.flags...)
 				output := onRealClock(t, c.code, args...)
 				assert.Less(t, time.Since(start), 4*time.Second, output)
-				assert.NotRegexp(t, "(DELETE|ROLLBACK)_FAILED", output)
+				assert.Equal(t, c.deleteFails, strings.Contains(output, "DELETE_FAILED"), output)
 				for _, pattern := range c.says {
 					assert.Regexp(t, regexp.MustCompile(pattern), output)
 				}

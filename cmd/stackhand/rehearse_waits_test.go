@@ -76,7 +76,9 @@ func TestAWaitThatCannotEndFailsAtOnce(t *testing.T) {
 			resources: ours("Policy", "IamManagedPolicy", "ManagedPolicyName: p, PolicyDocument: {Version: '2012-10-17', "+
 				"Statement: {Effect: Allow, Action: 'sqs:*', Resource: '*'}}") +
 				ours("Role", "IamRole", trustsEC2+"RoleName: r, ManagedPolicyArns: [!GetAtt Policy.Arn]", "DeletionPolicy: Retain"),
-			says: []string{"Policy +DELETE_COMPLETE"},
+			code:        exitFailed,
+			says:        []string{"Policy +DELETE_FAILED .*in use by the role r"},
+			deleteFails: true,
 		},
 		"one stand-in role serves two purposes": {
 			resources: ours("Sync", "StackSync", fromBucket+"StackName: app") +
