@@ -86,7 +86,8 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 			return nil
 		},
 	}
-	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text", "text or json; for access also csv or html")
+	root.PersistentFlags().StringVarP(&c.format, "output", "o", "text",
+		"text or json; for access also csv or html, and for validate sarif")
 	completeFormat := func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
 	}

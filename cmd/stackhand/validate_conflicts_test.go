@@ -82,5 +82,5 @@ func TestTheAccountDecidesWhetherTwoPrincipalsAreOne(t *testing.T) {
 func TestTwoUnknownPrincipalsOfOneResourceMayDiffer(t *testing.T) {
 	const principal = `Arn: !Sub ["arn:aws:iam::444455556666:role/${Name}", {Name: !Base64 %s}]`
 	items := fmt.Sprintf(principal+", Groups: [a]}, {"+principal+", Groups: [b]", "one", "two")
-	assertOneFinding(t, findingsIn(t, exitOK, "Resources:\n"+mappingLine("Team", "live", items)), "2 warning")
+	assert.Empty(t, findingsIn(t, exitOK, "Resources:\n"+mappingLine("Team", "live", items)))
 }

@@ -210,3 +210,23 @@ func TestValidateAcceptsWhatOnlyAWSResolves(t *testing.T) {
 		"  Queue: {Type: AWS::SQS::Queue, DependsOn: WorkerRole}\n"
 	assert.Empty(t, findingsIn(t, exitOK, generated))
 }
+
+func TestAResourceOfOursIsNeverLostInSilence(t *testing.T) {
+	const topic = "  Role: {Type: AWS::SNS::Topic}\n"
+	role := roleLine("Role", "RoleName: deployer")
+	for source, message := range map[string]string{
+		"Resources:\n" + role + topic:                                "and with it a Custom::IamRole",
+		"Resources:\n" + role + "Resources:\n" + topic:               "and with it a Custom::IamRole",
+		"Resources:\n" + topic + "Outputs:\n" + role:                 "not directly under Resources",
+		"Resources:\n  Topic:\n    Type: AWS::SNS::Topic\n  " + role: "not directly under Resources",
+	} {
+		assertOneFinding(t, findingsIn(t, exitFailed, source), "error", message)
+	}
+}
+
+func TestTwoUnknownNamesAreRehearsedAsTwoThings(t *testing.T) {
+	source := "Transform: AWS::Serverless-2016-10-31\nResources:\n" +
+		roleLine("First", "RoleName: !Ref FirstFunctionRole, Description: one") +
+		roleLine("Second", "RoleName: !Ref SecondFunctionRole, Description: two")
+	assert.Equal(t, 2, strings.Count(stackhand(t, exitOK, "rehearse", file(t, source)), "+ role placeholder"))
+}

@@ -29,6 +29,8 @@ type Entry struct {
 type Repeat struct {
 	Key             string
 	Line, FirstLine int
+	// Dropped is the value that the key had until then.
+	Dropped *yaml.Node
 }
 
 // ReadMapping reads a mapping node that came from Documents.
@@ -73,13 +75,16 @@ func (m *Mapping) add(node *yaml.Node) error {
 		}
 	}
 	firstLines := map[string]int{}
+	latest := map[string]*yaml.Node{}
 	for _, entry := range own {
 		first, repeated := firstLines[entry.Key]
 		if repeated {
-			m.Repeats = append(m.Repeats, Repeat{Key: entry.Key, Line: entry.Line, FirstLine: first})
+			repeat := Repeat{Key: entry.Key, Line: entry.Line, FirstLine: first, Dropped: latest[entry.Key]}
+			m.Repeats = append(m.Repeats, repeat)
 		} else {
 			firstLines[entry.Key] = entry.Line
 		}
+		latest[entry.Key] = entry.Value
 		m.set(entry)
 	}
 	return nil

@@ -105,7 +105,7 @@ type expander struct {
 	unset    map[string]bool
 	metUnset bool
 
-	// lenient is set for Scope.Expanded, which the rest is for.
+	// lenient is set by Scope.Expanded. The fields below are used only then.
 	lenient      bool
 	depth        int               // of the value that is being expanded; a section's is 1
 	placeholders map[string]string // by the collection, or the item, that each stands for

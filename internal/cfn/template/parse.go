@@ -29,6 +29,8 @@ type KeyNote struct {
 	// Path leads from the root to the map that has the key, by keys and by indexes of lists,
 	// as in Resources, Role, Properties. A map that aliases put in several places has a note for each.
 	Path []string
+	// DroppedTypes are those of the resources that are lost with a repeated logical id or a repeated Resources.
+	DroppedTypes []string
 }
 
 // KeyNotes are the repeated keys and merge keys of the file from which ParseValue made v.
@@ -207,9 +209,31 @@ func (c *converter) noteKeys(mapping yamlfile.Mapping, line int) error {
 		c.notes = append(c.notes, KeyNote{Line: mergeLine, Key: "<<", IsMerge: true, Path: path})
 	}
 	for _, repeat := range mapping.Repeats {
-		c.notes = append(c.notes, KeyNote{Line: repeat.Line, Key: repeat.Key, FirstLine: repeat.FirstLine, Path: path})
+		c.notes = append(c.notes, KeyNote{
+			Line: repeat.Line, Key: repeat.Key, FirstLine: repeat.FirstLine, Path: path,
+			DroppedTypes: droppedTypes(path, repeat),
+		})
 	}
 	return nil
+}
+
+func droppedTypes(path []string, repeat yamlfile.Repeat) []string {
+	var resources []*yaml.Node
+	if len(path) == 0 && repeat.Key == "Resources" {
+		resources = repeat.Dropped.Content // its keys too, which have no Type
+	}
+	if slices.Equal(path, []string{"Resources"}) {
+		resources = []*yaml.Node{repeat.Dropped}
+	}
+	var types []string
+	for _, resource := range resources {
+		for i := 0; i+1 < len(resource.Content); i += 2 { // keys and values alternate
+			if resource.Content[i].Value == "Type" {
+				types = append(types, resource.Content[i+1].Value)
+			}
+		}
+	}
+	return types
 }
 
 // expandShortForm turns !Sub x into {Fn::Sub: x}, and any other tag likewise: !Rain::Embed becomes

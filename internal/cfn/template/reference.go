@@ -3,6 +3,8 @@ package template
 import (
 	"fmt"
 	"strings"
+
+	"github.com/stackhand/stackhand/internal/base/stored"
 )
 
 // lookUp evaluates a reference: a name, or a logical id, a dot and an attribute.
@@ -12,7 +14,8 @@ func (e *evaluation) lookUp(call Value, reference string) (Value, error) {
 		return v, nil
 	}
 	if declared := s.Template.names.parameters[reference]; declared.Kind != Absent {
-		if err := e.spend(call, len(declared.Keys)); err != nil { // which are searched
+		// Looking up the parameter's default and type goes through all its keys.
+		if err := e.spend(call, len(declared.Keys)); err != nil {
 			return call, err
 		}
 		return s.parameter(reference, declared), nil
@@ -33,7 +36,8 @@ func (e *evaluation) lookUp(call Value, reference string) (Value, error) {
 			return v, nil
 		}
 	}
-	if err := e.spend(call, len(r.Body.Keys)+len(r.Body.Get("Properties").Keys)); err != nil { // which are searched
+	// Making up a placeholder goes through all the keys of the resource and of its properties.
+	if err := e.spend(call, len(r.Body.Keys)+len(r.Body.Get("Properties").Keys)); err != nil {
 		return call, err
 	}
 	return s.guess(reference, s.placeholder(r, attribute)), nil
@@ -44,8 +48,11 @@ func (e *evaluation) guessReference(call Value, reference string) (Value, error)
 	if e.scope.StandIn != nil {
 		return e.guessResult(call, "Ref", text(reference))
 	}
-	return e.scope.guess(reference, "placeholder"), nil
+	return e.scope.guess(reference, placeholderFor(reference)), nil
 }
+
+// placeholderFor gives each unknown expression a placeholder of its own, so that two are not taken for one thing.
+func placeholderFor(expression string) string { return "placeholder" + stored.HexDigest(expression, 3) }
 
 func (s Scope) pseudoParameter(name string) (Value, bool) {
 	switch name {

@@ -195,7 +195,7 @@ func (e *evaluation) guessForeignResult(call Value, function string, written Val
 func (e *evaluation) guessResult(call Value, function string, argument Value) (Value, error) {
 	e.line = call.Line
 	if e.scope.StandIn == nil {
-		return e.scope.guess(function, "placeholder"), nil
+		return e.scope.guess(function, placeholderFor(function+string(argument.JSON()))), nil
 	}
 	if err := e.spend(call, argument.size(evaluatedValueSize)); err != nil {
 		return call, err

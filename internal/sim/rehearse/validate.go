@@ -78,7 +78,7 @@ func Validate(t *template.Template, parameters map[string]string) (findings []Fi
 // Check judges a template's Stackhand resources with the functions' own decoders, and looks for what would
 // otherwise fail only on deployment. Values that only AWS could supply are not judged.
 func Check(t *template.Template, inputs Inputs) Verdict {
-	findings := checkKeys(t)
+	findings := slices.Concat(checkKeys(t), checkPlacement(t))
 	scope, err := inputs.scope(t).Expanded()
 	if err != nil {
 		return Verdict{Findings: inOrder(append(findings, FindingOf(err)))}

@@ -28,7 +28,33 @@ func checkKeys(t *template.Template) []Finding {
 		if finding.LogicalID != "" {
 			finding.Severity = SeverityError
 		}
+		if i := slices.IndexFunc(note.DroppedTypes, isStackhandType); i >= 0 {
+			finding.Severity = SeverityError
+			finding.Message += ", and with it a " + note.DroppedTypes[i]
+		}
 		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// checkPlacement finds the Stackhand resources that a wrong indentation has put outside Resources, or inside another.
+func checkPlacement(t *template.Template) []Finding {
+	places := []template.Value{t.Root, t.Root.Get("Outputs")}
+	for _, r := range t.Resources {
+		places = append(places, r.Body, r.Body.Get("Properties"))
+	}
+	var findings []Finding
+	for _, place := range places {
+		for i, name := range place.Keys {
+			v := place.Items[i]
+			if name == "Metadata" || !isStackhandType(v.Get("Type").Text) || v.Get("Properties").Kind != template.Map {
+				continue
+			}
+			findings = append(findings, Finding{
+				Line: v.Line, Severity: SeverityError, Rule: RuleTemplate, LogicalID: name,
+				Message: "is a " + v.Get("Type").Text + ", but is not directly under Resources; check its indentation",
+			})
+		}
 	}
 	return findings
 }
