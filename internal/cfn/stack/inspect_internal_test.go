@@ -23,7 +23,9 @@ func replacedBecauseOf(logicalID, cause string) types.Change {
 }
 
 func TestWhatACertainReplacementReplacesIsCertainToo(t *testing.T) {
-	replaced := func(name string) DestructiveChange { return DestructiveChange{Action: Replace, Resource: "Data/" + name} }
+	replaced := func(name string) DestructiveChange {
+		return DestructiveChange{Action: Replace, Resource: "Data/" + name}
+	}
 	in := inspection{
 		certain:  []DestructiveChange{replaced("Subnets")},
 		possible: []DestructiveChange{replaced("Replica"), replaced("Database"), replaced("Cache")},

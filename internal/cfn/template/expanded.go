@@ -48,7 +48,7 @@ func (s Scope) expandLeniently() (*Template, error) {
 		t.Resources[i].Body = withMacroInProperties(r.Body)
 	}
 	t.isExpanded = true
-	t.Unexpanded = append(e.notes, t.hiddenResources()...)
+	t.Unexpanded = slices.Concat(e.notes, t.hiddenResources())
 	slices.SortStableFunc(t.Unexpanded, func(a, b Unknown) int { return cmp.Compare(a.Line, b.Line) })
 	return t, nil
 }
