@@ -11,7 +11,7 @@ GO_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false
 # Tools that scripts/tools.sh has installed or wrapped.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo test soak fuzz build generate publish dist smoke lint e2e bench clean
+.PHONY: help demo test race soak fuzz build generate publish dist smoke lint e2e bench clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -19,12 +19,13 @@ help: ## List the targets
 demo: ## Rehearse the examples in the sandbox (needs only Go)
 	@go run ./cmd/stackhand demo
 
-# The race detector slows the SDK fivefold, so under it the races take one seed and
-# the fault sweeps are left to the second command. go vet is left to lint.
-test: export GOGC = 400
+# go vet is left to lint.
 test: ## Run the tests (needs only Go)
-	GORACE=atexit_sleep_ms=0 go test -vet=off -race -short -skip Sweep ./...
-	go test -vet=off -run 'Sweep|Race|AccessIsUnchanged' ./internal/resource/...
+	GOGC=400 go test -vet=off ./...
+
+# The race detector slows the SDK fivefold, so under it the races take one seed and the fault sweeps are left out.
+race: ## Run the tests under the race detector (needs a C compiler)
+	GOGC=400 GORACE=atexit_sleep_ms=0 go test -vet=off -race -short -skip Sweep ./...
 
 soak: ## Run the races with SEEDS seeds each (default 200), and HISTORIES histories of each type (default 750)
 	GOGC=400 SEEDS=$(or $(SEEDS),200) go test -count=1 -timeout 60m -run 'Race|AccessIsUnchanged' ./internal/resource/...

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -163,13 +164,16 @@ func runDisturbed(t *testing.T, scenario Scenario, d disturbance, want outcome) 
 		if d.call.ofRecord {
 			on = w.OnRecord
 		}
+		// A request that polls may end before its nth call, and the fault must not then hit the repeat.
+		var firstHasEnded atomic.Bool
 		on(d.call.Action, func(n int, _ sandbox.Call) sandbox.Fault {
-			if n == d.call.nth {
+			if n == d.call.nth && !firstHasEnded.Load() {
 				return d.fault
 			}
 			return sandbox.Fault{}
 		})
 		got := w.sendAndWait(e, 1)
+		firstHasEnded.Store(true)
 		if d.fault.Refuse == nil {
 			assert.Equal(w.T, want.reply, got.reply, "a passing fault must not show in the reply")
 		}
