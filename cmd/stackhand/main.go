@@ -107,6 +107,7 @@ Exit status: 0 if all is well, 1 if what was checked or rehearsed failed,
 		ownersCommand(c),
 		releaseCommand(c),
 		driftCommand(c),
+		doctorCommand(c),
 		sandboxCommand(c),
 	)
 	return root

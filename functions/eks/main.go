@@ -8,5 +8,8 @@ import (
 )
 
 func main() {
-	provider.Main(awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type, provider.Release)
+	provider.Main(
+		awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type,
+		provider.Release, awsauthmapping.Doctor,
+	)
 }

@@ -9,5 +9,8 @@ import (
 )
 
 func main() {
-	provider.Main(iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift, provider.Release)
+	provider.Main(
+		iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift,
+		provider.Release, provider.Doctor,
+	)
 }

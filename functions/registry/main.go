@@ -6,4 +6,4 @@ import (
 	"github.com/stackhand/stackhand/internal/resource/registertype"
 )
 
-func main() { provider.Main(registertype.Type, provider.CheckDrift, provider.Release) }
+func main() { provider.Main(registertype.Type, provider.CheckDrift, provider.Release, provider.Doctor) }

@@ -6,4 +6,4 @@ import (
 	"github.com/stackhand/stackhand/internal/resource/stacksync"
 )
 
-func main() { provider.Main(stacksync.Type, stacksync.Sync, provider.Release) }
+func main() { provider.Main(stacksync.Type, stacksync.Sync, provider.Release, stacksync.Doctor) }

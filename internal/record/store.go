@@ -22,8 +22,8 @@ const BucketVariable = "RECORD_BUCKET"
 // BucketParameter is the SSM parameter in which the provider's template gives that bucket's name.
 func BucketParameter(prefix string) string { return "/stackhand/installs/" + prefix + "/record-bucket" }
 
-// expiryTag is on each tombstone. The bucket's lifecycle rule deletes those after a day.
-const expiryTag = "stackhand-tombstone=true"
+// ExpiryTag is on each tombstone. The bucket's lifecycle rule deletes those after a day.
+const ExpiryTag = "stackhand-tombstone=true"
 
 // Store is one function's records. A function can write only its own, since
 // whoever can write a record can have it repaired into existence.
@@ -115,7 +115,7 @@ func (s Store) save(ctx context.Context, r Stored) (bucket.Object, error) {
 	}
 	object := bucket.Object{Key: r.object.Key, ETag: r.object.ETag, Body: body}
 	if r.Expires() {
-		object.Tagging = expiryTag
+		object.Tagging = ExpiryTag
 	}
 	return s.bucket.Put(ctx, object)
 }

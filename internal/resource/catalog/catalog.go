@@ -28,14 +28,16 @@ type Function struct {
 
 // Functions are those that serve resource types.
 var Functions = []Function{
-	{Name: "registry", Parts: []provider.Part{registertype.Type, provider.CheckDrift, provider.Release}},
+	{Name: "registry", Parts: []provider.Part{registertype.Type, provider.CheckDrift, provider.Release, provider.Doctor}},
 	{Name: "iam", Parts: []provider.Part{
-		iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift, provider.Release,
+		iamrole.Type, iammanagedpolicy.Type, iampolicyattachments.Type, provider.CheckDrift,
+		provider.Release, provider.Doctor,
 	}},
 	{Name: "eks", Parts: []provider.Part{
-		awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type, provider.Release,
+		awsauthmapping.Type, awsauthmapping.CheckDrift, accessentrymigration.Type,
+		provider.Release, awsauthmapping.Doctor,
 	}},
-	{Name: "stacksync", Parts: []provider.Part{stacksync.Type, stacksync.Sync, provider.Release}},
+	{Name: "stacksync", Parts: []provider.Part{stacksync.Type, stacksync.Sync, provider.Release, stacksync.Doctor}},
 }
 
 // HandlerFunc is a function's code: it takes an event, and returns the result.
