@@ -26,7 +26,7 @@ func read(t *testing.T, path string) string {
 	return string(content)
 }
 
-var mainCall = regexp.MustCompile(`provider\.Main\((.*)\)`)
+var mainCall = regexp.MustCompile(`provider\.Main\(([^)]*)\)`)
 
 func TestCatalogMirrorsTheMainPackages(t *testing.T) {
 	assert.Len(t, scenario.Must(os.ReadDir(root+"functions")), len(catalog.Functions)+1, "and the responder")
@@ -35,7 +35,8 @@ func TestCatalogMirrorsTheMainPackages(t *testing.T) {
 		source := read(t, path)
 		call := mainCall.FindStringSubmatch(source)
 		require.NotNil(t, call, "%s does not call provider.Main", path)
-		assert.Len(t, strings.Split(call[1], ","), len(f.Parts), path)
+		arguments := strings.TrimSuffix(strings.TrimSpace(call[1]), ",")
+		assert.Len(t, strings.Split(arguments, ","), len(f.Parts), path)
 
 		imports := importsOf(t, source)
 		for _, part := range f.Parts {
