@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // inlineQuota is how many characters a role's inline policies may have together.
@@ -128,19 +129,25 @@ func anyLike(patterns []string, text string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return like(pattern, text) })
 }
 
-// like matches text against a pattern in which * stands for anything.
+// like matches text against a pattern in which * stands for anything, and ? for any one character.
 func like(pattern, text string) bool {
-	head, rest, hasWildcard := strings.Cut(pattern, "*")
-	if !hasWildcard {
+	wildcard := strings.IndexAny(pattern, "*?")
+	if wildcard < 0 {
 		return pattern == text
 	}
-	if !strings.HasPrefix(text, head) {
+	remainder, hasHead := strings.CutPrefix(text, pattern[:wildcard])
+	if !hasHead {
 		return false
 	}
-	for i := len(head); i <= len(text); i++ {
-		if like(rest, text[i:]) {
+	rest := pattern[wildcard+1:]
+	if pattern[wildcard] == '?' {
+		_, size := utf8.DecodeRuneInString(remainder)
+		return size > 0 && like(rest, remainder[size:])
+	}
+	for i := range remainder {
+		if like(rest, remainder[i:]) {
 			return true
 		}
 	}
-	return false
+	return like(rest, "")
 }
