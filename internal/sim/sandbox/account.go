@@ -7,6 +7,7 @@
 // Each service has a folder below it, with its state, its operations, the
 // permissions that they need, and what it adds to State. To add an operation,
 // write its method there, list it in Protocol, and check that Needs covers it.
+// Then write the table of package constraint again, as its comment says.
 // The services share the packages core, wire and policy.
 package sandbox
 

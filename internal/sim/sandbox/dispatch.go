@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackhand/stackhand/internal/sim/sandbox/constraint"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/kubernetes"
 	"github.com/stackhand/stackhand/internal/sim/sandbox/lambda"
@@ -187,6 +188,9 @@ func (a *Account) admit(req *core.Request, call Call) *Error {
 
 func (a *Account) run(req *core.Request, x exchange) (any, *Error) {
 	a.finishDueWork(req)
+	if refusal := constraint.Check(x.call); refusal != nil {
+		return nil, refusal
+	}
 	output, err := x.operation.Run(req, x.call.Input)
 	if err != nil {
 		return nil, core.AsError(err)

@@ -24,7 +24,7 @@ func (s *Service) Needs(req *core.Request, call core.Call) []policy.Need {
 			policy.PassRole(aws.ToString(core.Value(in.LoggingConfig).LogRoleArn), resourcesPrincipal),
 		)
 	}
-	if _, listsExports := call.Input.(*sdk.ListExportsInput); listsExports {
+	if !takesStack(call) {
 		return []policy.Need{{Action: call.Action, Resource: "*"}}
 	}
 	own := policy.Need{Action: call.Action, Resource: s.stackARNOf(req, call)}
@@ -37,6 +37,15 @@ func (s *Service) Needs(req *core.Request, call core.Call) []policy.Need {
 		needs = append(needs, s.tagNeeds(req, in, own.Resource)...)
 	}
 	return append(needs, s.templateNeeds(req, call)...)
+}
+
+// takesStack is false for the actions that have no resource: the registry's, and the Region's listings.
+func takesStack(call core.Call) bool {
+	switch call.Input.(type) {
+	case *sdk.ListExportsInput, *sdk.ListStacksInput:
+		return false
+	}
+	return !strings.Contains(call.Action, "Type")
 }
 
 // stackARNOf names the stack that a call is about, directly or through a change set's ARN.

@@ -32,6 +32,12 @@ func (s *Service) Needs(req *core.Request, call core.Call) []policy.Need {
 		if len(in.Tags) > 0 {
 			implied = append(implied, policy.Need{Action: "iam:TagPolicy", Resource: need.Resource})
 		}
+	case *sdk.CreateUserInput:
+		need.Resource = req.ARN("iam", "", "user"+cmp.Or(aws.ToString(in.Path), "/")+aws.ToString(in.UserName))
+	case *sdk.AddRoleToInstanceProfileInput:
+		implied = policy.PassRole(need.Resource, "ec2.amazonaws.com")
+		profile := req.ARN("iam", "", "instance-profile/"+aws.ToString(in.InstanceProfileName))
+		need = policy.Need{Action: call.Action, Resource: profile}
 	}
 	if boundary := call.Member("PermissionsBoundary"); boundary != "" {
 		need.Context = core.With(need.Context, boundaryKey, boundary)

@@ -21,6 +21,19 @@ type protocol struct {
 	service *Service
 }
 
+func (p protocol) List() []wire.Operation {
+	return []wire.Operation{p.invokeAt(0)}
+}
+
+// invokeAt is Invoke for a caller that depth invocations led to.
+func (p protocol) invokeAt(depth int) wire.Operation {
+	operation := wire.Op(func(req *core.Request, in *sdk.InvokeInput) (*sdk.InvokeOutput, error) {
+		return p.service.invoke(req, in, depth)
+	})
+	operation.Name = "InvokeFunction" // as IAM knows it
+	return operation
+}
+
 func (p protocol) Decode(r *http.Request, body []byte) (wire.Operation, any, error) {
 	name, isInvoke := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/2015-03-31/functions/"), "/invocations")
 	if !isInvoke || r.Method != http.MethodPost {
@@ -30,11 +43,7 @@ func (p protocol) Decode(r *http.Request, body []byte) (wire.Operation, any, err
 	if caller := processOf(r.Context()); caller != nil {
 		depth = caller.depth + 1
 	}
-	operation := wire.Op(func(req *core.Request, in *sdk.InvokeInput) (*sdk.InvokeOutput, error) {
-		return p.service.invoke(req, in, depth)
-	})
-	operation.Name = "InvokeFunction" // as IAM knows it
-	return operation, &sdk.InvokeInput{
+	return p.invokeAt(depth), &sdk.InvokeInput{
 		FunctionName:   &name,
 		InvocationType: types.InvocationType(r.Header.Get("X-Amz-Invocation-Type")),
 		Payload:        body,

@@ -26,6 +26,16 @@ type protocol struct {
 	service *Service
 }
 
+func (p protocol) List() []wire.Operation {
+	return []wire.Operation{
+		wire.Op(p.service.listObjects),
+		wire.Op(p.service.getObject),
+		wire.Op(p.service.headObject),
+		wire.Op(p.service.deleteObject),
+		wire.Op(p.service.putObject),
+	}
+}
+
 func (p protocol) Decode(r *http.Request, body []byte) (wire.Operation, any, error) {
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	query := r.URL.Query()

@@ -18,6 +18,9 @@ type JSON struct {
 	CamelCase  bool // members' names begin in lower case
 }
 
+// List implements Lister.
+func (p JSON) List() []Operation { return p.Operations }
+
 // Decode implements Protocol.
 func (p JSON) Decode(r *http.Request, body []byte) (Operation, any, error) {
 	_, name, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
@@ -25,7 +28,7 @@ func (p JSON) Decode(r *http.Request, body []byte) (Operation, any, error) {
 	if err != nil {
 		return Operation{}, nil, err
 	}
-	input := operation.newInput()
+	input := operation.NewInput()
 	return operation, input, readJSON(body, input)
 }
 

@@ -18,6 +18,9 @@ import (
 // The SDK's field names are the names on the wire.
 type Query []Operation
 
+// List implements Lister.
+func (q Query) List() []Operation { return q }
+
 // Decode implements Protocol.
 func (q Query) Decode(_ *http.Request, body []byte) (Operation, any, error) {
 	form, err := url.ParseQuery(string(body))
@@ -28,7 +31,7 @@ func (q Query) Decode(_ *http.Request, body []byte) (Operation, any, error) {
 	if err != nil {
 		return Operation{}, nil, err
 	}
-	input := operation.newInput()
+	input := operation.NewInput()
 	readForm(form, "", reflect.ValueOf(input).Elem())
 	return operation, input, nil
 }
@@ -82,8 +85,23 @@ func readForm(form url.Values, key string, v reflect.Value) {
 			v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 			readForm(form, itemKey(key, i), v.Index(i))
 		}
+	case reflect.Map:
+		readFormMap(form, key, v)
 	default:
 		setScalar(v, form.Get(key))
+	}
+}
+
+func readFormMap(form url.Values, key string, v reflect.Value) {
+	v.Set(reflect.MakeMap(v.Type()))
+	for i := 1; ; i++ {
+		entry := key + ".entry." + strconv.Itoa(i)
+		if !form.Has(entry + ".key") {
+			return
+		}
+		value := reflect.New(v.Type().Elem()).Elem()
+		readForm(form, entry+".value", value)
+		v.SetMapIndex(reflect.ValueOf(form.Get(entry+".key")), value)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/stackhand/stackhand/internal/sim/sandbox/core"
@@ -14,6 +15,9 @@ import (
 // method and the URL, where an ARN is one escaped segment. It maps patterns
 // such as "GET /clusters/{Name}" to operations.
 type REST map[string]Operation
+
+// List implements Lister.
+func (routes REST) List() []Operation { return slices.Collect(maps.Values(routes)) }
 
 // Decode implements Protocol.
 func (routes REST) Decode(r *http.Request, body []byte) (Operation, any, error) {
@@ -25,7 +29,7 @@ func (routes REST) Decode(r *http.Request, body []byte) (Operation, any, error) 
 		}
 		values := r.URL.Query()
 		maps.Copy(values, variables)
-		input := operation.newInput()
+		input := operation.NewInput()
 		readURLValues(values, input)
 		return operation, input, readJSON(body, input)
 	}

@@ -19,11 +19,16 @@ type Protocol interface {
 	EncodeError(*core.Error) Response
 }
 
+// Lister is a protocol that can list its operations. That of every AWS API is one.
+type Lister interface {
+	List() []Operation
+}
+
 // Operation is one API operation.
 type Operation struct {
 	Name     string
 	Run      func(req *core.Request, input any) (any, error)
-	newInput func() any
+	NewInput func() any
 }
 
 // Op makes an operation of a function that is typed as in the SDK. It is named
@@ -32,7 +37,7 @@ func Op[I, O any](run func(*core.Request, *I) (*O, error)) Operation {
 	return Operation{
 		Name:     strings.TrimSuffix(reflect.TypeFor[I]().Name(), "Input"),
 		Run:      func(req *core.Request, input any) (any, error) { return run(req, input.(*I)) },
-		newInput: func() any { return new(I) },
+		NewInput: func() any { return new(I) },
 	}
 }
 
