@@ -14,6 +14,7 @@ cloudformation = boto3.client("cloudformation")
 def handle(event):
     name = event["ResourceProperties"]["TypeName"]
     base = "/cfn-registry/" + name.replace("::", "-").lower()
+    cloudformation.describe_stacks(StackName=event["StackId"])
     ssm.get_parameter(Name=base + "/version")
     ssm.get_parameter_history(Name=base + "/journal", MaxResults=50)
     arn = cloudformation.describe_type(Type="RESOURCE", TypeName=name)["Arn"]
@@ -21,7 +22,7 @@ def handle(event):
     reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
     body = json.dumps({**reply, "Status": "SUCCESS", "PhysicalResourceId": arn})
     url = urlsplit(event["ResponseURL"])
-    s3 = http.client.HTTPConnection(url.netloc)
+    s3 = http.client.HTTPSConnection(url.netloc)
     s3.request("PUT", url.path + "?" + url.query, body)
     s3.getresponse().read()
     return body

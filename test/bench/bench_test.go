@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,11 +51,36 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 type world struct {
 	*scenario.World
 	endpoint string
+
+	// These are for the functions that it emulates.
+	replyEndpoint string
+	variables     []string
 }
 
 func newWorld(b *testing.B, opts sandbox.Options) world {
 	w := scenario.New(b, opts)
-	return world{World: w, endpoint: scenario.Must(w.Listen(b.Context(), "127.0.0.1:0"))}
+	endpoint := scenario.Must(w.Listen(b.Context(), "127.0.0.1:0"))
+	return world{World: w, endpoint: endpoint, replyEndpoint: endpoint}
+}
+
+// newTLSWorld is a world that emulated functions reach over TLS. Each service
+// has its own port, since on AWS each has its own host, and costs a handshake.
+func newTLSWorld(b *testing.B) world {
+	w := newWorld(b, sandbox.Options{})
+	authority := harness.NewAuthority(b)
+	figure("authorities in the trust store", float64(authority.Trusted), "")
+	w.replyEndpoint = authority.Serve(b, w.Account)
+	w.variables = append(w.variables, authority.Variables...)
+	for _, suffix := range []string{"", "_CLOUDFORMATION", "_EKS", "_IAM", "_S3", "_SSM", "_STS"} {
+		w.variables = append(w.variables, "AWS_ENDPOINT_URL"+suffix+"="+authority.Serve(b, w.Account))
+	}
+	return w
+}
+
+// with is the same world, with more variables for the functions that it emulates. The last of a name counts.
+func (w world) with(variables ...string) world {
+	w.variables = slices.Concat(w.variables, variables)
+	return w
 }
 
 // emulate starts a function's built binary, or another command in its place.
@@ -63,7 +89,7 @@ func (w world) emulate(function string, command ...string) *harness.Emulator {
 		command = []string{harness.Bootstrap(w.T, function)}
 	}
 	env := harness.FunctionEnvironment(w.World.World, w.endpoint, function, scenario.Region)
-	return harness.Emulate(w.T, env, command...)
+	return harness.Emulate(w.T, append(env, w.variables...), command...)
 }
 
 // timed sends a request and returns the time until its reply reached the sandbox.
@@ -74,7 +100,9 @@ func (w world) timed(emulator *harness.Emulator, e provider.Event) time.Duration
 
 // record is timed, with the calls that the request made.
 func (w world) record(emulator *harness.Emulator, e provider.Event) (time.Duration, []sandbox.Call) {
-	payload := scenario.Must(json.Marshal(e))
+	sent := e
+	sent.ResponseURL = strings.Replace(e.ResponseURL, w.endpoint, w.replyEndpoint, 1)
+	payload := scenario.Must(json.Marshal(sent))
 	w.TakeCalls()
 	start := time.Now()
 	scenario.Must(emulator.Invoke(w.T.Context(), payload))
@@ -94,10 +122,21 @@ func (w world) record(emulator *harness.Emulator, e provider.Event) (time.Durati
 type contender struct {
 	name, function string
 	command        []string
+	variables      []string
 	event          func() provider.Event
 
 	// The median time and the peak memory, once they are measured.
 	ms, mb float64
+	// actions are those of its last request's calls, in alphabetical order.
+	actions []string
+}
+
+func sortedActions(calls []sandbox.Call) (actions []string) {
+	for _, call := range calls {
+		actions = append(actions, call.Action)
+	}
+	slices.Sort(actions)
+	return actions
 }
 
 // coldStarts measures the contenders in turns, each in a new process every time.
@@ -108,8 +147,10 @@ func (w world) coldStarts(contenders ...*contender) {
 	for range rounds {
 		for i, c := range contenders {
 			w.TakeCalls()
-			emulator := w.emulate(c.function, c.command...)
-			times[i] = append(times[i], w.timed(emulator, c.event()))
+			emulator := w.with(c.variables...).emulate(c.function, c.command...)
+			took, calls := w.record(emulator, c.event())
+			c.actions = sortedActions(calls)
+			times[i] = append(times[i], took)
 			peaks[i] = append(peaks[i], emulator.PeakMB())
 			emulator.Stop()
 		}

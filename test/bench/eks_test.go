@@ -56,8 +56,8 @@ func BenchmarkAWSAuthSize(b *testing.B) {
 }
 
 func BenchmarkEKSColdStart(b *testing.B) {
-	heading("Cold start to reply: eks against registry")
-	w := newWorld(b, sandbox.Options{})
+	heading("Cold start to reply: eks against registry, over TLS")
+	w := newTLSWorld(b)
 	c := w.Cluster()
 	r := c.Resource(mappingType, "team")
 	r.Create(rows(c, 0, 3)).Succeeds()

@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/provider"
+	"github.com/stackhand/stackhand/internal/record"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/harness"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
@@ -36,13 +39,21 @@ func (w world) lowerVersion() *contender {
 }
 
 func BenchmarkRegistryColdStart(b *testing.B) {
-	w := newWorld(b, sandbox.Options{})
+	heading("Cold start to reply, for a lower version, over TLS")
+	w := newTLSWorld(b)
 	emptyBinary := filepath.Join(b.TempDir(), "bootstrap")
 	harness.Run(b, "env", "CGO_ENABLED=0", "go", "build",
 		"-trimpath", "-tags", "lambda.norpc", "-ldflags", "-s -w", "-o", emptyBinary, "./test/bench/empty")
 	python := scenario.Must(os.Readlink(scenario.Must(exec.LookPath("python-boto3"))))
 
 	ours := w.lowerVersion()
+	ours.name = "registry, with its record"
+	sameCalls := &contender{
+		name:      "registry, without its record",
+		function:  "registry",
+		variables: []string{record.BucketVariable + "="},
+		event:     ours.event,
+	}
 	empty := &contender{
 		name:     "empty aws-lambda-go handler",
 		function: "registry",
@@ -55,9 +66,10 @@ func BenchmarkRegistryColdStart(b *testing.B) {
 		command:  []string{python, filepath.Join(harness.Root(), "test", "bench", "baseline.py")},
 		event:    ours.event,
 	}
-	heading("Cold start to reply, for a lower version")
-	w.coldStarts(empty, ours, boto)
-	atLeast("boto3 / registry", boto.ms/ours.ms, "x", 11)
+	w.coldStarts(empty, sameCalls, ours, boto)
+	require.Equal(b, boto.actions, sameCalls.actions, "baseline.py must make the calls that the function makes")
+	atLeast("boto3 / registry, with the same calls", boto.ms/sameCalls.ms, "x", 14)
+	figure("boto3 / registry with its record", boto.ms/ours.ms, "x")
 	atMost("registry / empty", ours.ms/empty.ms, "x", 1.5)
 	atMost("registry, peak memory", ours.mb, "MB", 30)
 
