@@ -70,7 +70,7 @@ func TestAWaitThatCannotEndFailsAtOnce(t *testing.T) {
 			resources: ours("Role", "IamRole", trustsEC2+"RoleName: run") +
 				ours("Type", "RegisterType", queueType+"ExecutionRoleArn: !GetAtt Role.Arn"),
 			code: exitFailed,
-			says: []string{stalled + "role/run is invalid or cannot be assumed"},
+			says: []string{"CREATE_FAILED .*Internal Failure.*role/run .*trust resources.cloudformation.amazonaws.com"},
 		},
 		"a policy that a retained role still has": {
 			resources: ours("Policy", "IamManagedPolicy", "ManagedPolicyName: p, PolicyDocument: {Version: '2012-10-17', "+

@@ -132,7 +132,8 @@ Resources:
       # A string of JSON keeps its numbers and booleans; in a map they would arrive as text.
       Configuration: >-
         {"CloudFormationConfiguration": {"HookConfiguration":
-          {"HookInvocationStatus": "ENABLED", "FailureMode": "WARN", "Properties": {"MinimumKeyBits": 256}}}}
+          {"HookInvocationStatus": "ENABLED", "TargetOperations": ["RESOURCE"], "FailureMode": "WARN",
+          "Properties": {"MinimumKeyBits": 256}}}}
 
   BucketModule:
     Type: Custom::RegisterType

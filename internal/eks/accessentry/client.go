@@ -56,8 +56,10 @@ func (c Client) List(ctx context.Context) ([]string, error) {
 }
 
 // justSwitched recognises a part of EKS that has not heard of the new mode yet.
+// The text is on record, and the code that goes with it is not.
 func justSwitched(err error) bool {
-	return awserr.Says(err, "InvalidRequestException", "authentication mode must be set")
+	const text = "authentication mode must be set"
+	return awserr.Says(err, "InvalidRequestException", text) || awserr.Says(err, "InvalidParameterException", text)
 }
 
 // Read returns the entries whose keys are wanted; all of them if that is nil.

@@ -44,6 +44,7 @@ func (a createRole) apply(ctx context.Context, s *Store) error {
 	}
 	s.facts.Role = &Role{
 		ARN:            aws.ToString(out.Role.Arn),
+		Created:        aws.ToTime(out.Role.CreateDate),
 		Description:    &a.Role.Description,
 		Trust:          a.Role.Trust,
 		SessionSeconds: longestSession,

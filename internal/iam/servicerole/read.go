@@ -68,6 +68,7 @@ func (s *Store) readRole(ctx context.Context) error {
 	trust, lossless := policydoc.ParseStored(out.Role.AssumeRolePolicyDocument, policydoc.DecodeTrust)
 	s.facts.Role = &Role{
 		ARN:            aws.ToString(out.Role.Arn),
+		Created:        aws.ToTime(out.Role.CreateDate),
 		Description:    out.Role.Description,
 		Trust:          trust,
 		TrustIsPartial: !lossless,

@@ -6,6 +6,8 @@
 package servicerole
 
 import (
+	"time"
+
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/stackhand/stackhand/internal/iam/iamapi"
@@ -79,6 +81,7 @@ type Facts struct {
 // Role is a role that exists.
 type Role struct {
 	ARN         string
+	Created     time.Time
 	Description *string
 	Trust       policydoc.Document
 	// TrustIsPartial says that the trust policy has elements that Trust lacks, and that a rewrite would lose.

@@ -54,19 +54,29 @@ type startRegistration struct {
 
 func (a startRegistration) apply(ctx context.Context, r *reconciler) error {
 	reg := &r.facts.Registration
-	token, err := r.registerType(ctx, a.input(r.want.Properties))
+	if err := r.letRolesSettle(ctx); err != nil {
+		return err
+	}
+	out, err := r.cfn.RegisterType(ctx, a.input(r.want.Properties))
 	if awserr.Says(err, registryError, "Maximum number of versions exceeded") {
 		reg.QuotaRefusal = err
 		r.known.versions = false
 		return retry.Againf("making room for another version of %s", r.want.TypeName)
 	}
-	if awserr.HasCode(err, registryError) && mentionsPackage(err) && !saysRoleIsUnusable(err) {
+	// No source says whether a new role can be refused at once, or in what words.
+	mayBeForNewRole := awserr.HasCode(err, registryError) && !awserr.Says(err, registryError, "schemaHandlerPackage")
+	if mayBeForNewRole && r.retries < mostRetries {
+		r.scheduleRetry(ctx, err.Error())
+		return retry.Againf("registering %s again", r.want.TypeName)
+	}
+	if awserr.HasCode(err, registryError) && mentionsPackage(err) {
 		err = fmt.Errorf("%w. %s", err, packageAdvice)
 	}
 	if err != nil {
 		return r.want.registrationError(err)
 	}
 
+	token := aws.ToString(out.RegistrationToken)
 	*reg = registration{
 		FailedTokens:    reg.FailedTokens,
 		Attempts:        reg.Attempts + 1,
@@ -81,7 +91,10 @@ func (a startRegistration) apply(ctx context.Context, r *reconciler) error {
 	logs.From(ctx).Info("registering",
 		"type", r.want.TypeName, "version", versionText(r.want.Version), "registration", token)
 	// Only a look with no pause before it tells a new registration from one that had ended already.
-	return r.readRegistration(ctx)
+	if err := r.readRegistration(ctx); err != nil {
+		return err
+	}
+	return r.stepOverUnlistedFailure(ctx)
 }
 
 func (a startRegistration) input(want Properties) *cfn.RegisterTypeInput {
@@ -96,26 +109,6 @@ func (a startRegistration) input(want Properties) *cfn.RegisterTypeInput {
 		input.LoggingConfig = &types.LoggingConfig{LogRoleArn: &a.LogRoleARN, LogGroupName: new(want.logGroupName())}
 	}
 	return input
-}
-
-// registerType keeps trying while a role cannot be assumed, since a new one takes time to be seen everywhere.
-func (r *reconciler) registerType(ctx context.Context, input *cfn.RegisterTypeInput) (token string, err error) {
-	err = retry.For(ctx, retry.Propagation, func() error {
-		out, err := r.cfn.RegisterType(ctx, input)
-		if saysRoleIsUnusable(err) {
-			return retry.Again(err)
-		}
-		if err != nil {
-			return err
-		}
-		token = aws.ToString(out.RegistrationToken)
-		return nil
-	})
-	return token, err
-}
-
-func saysRoleIsUnusable(err error) bool {
-	return awserr.Says(err, registryError, "assume") || awserr.Says(err, registryError, "Assume")
 }
 
 func mentionsPackage(err error) bool {

@@ -90,7 +90,8 @@ func (w wanted) mayDowngradeFrom(current string) bool {
 	}
 	oldVersion := versionText(w.Old.Version)
 	if oldVersion == versionText(w.Version) {
-		return false
+		turnedOn := !w.Old.AllowDowngrade
+		return turnedOn && !w.Direction.RollsBack(false)
 	}
 	// An old version above the current one never took effect, so a rollback has nothing to take back.
 	oldNeverTookEffect := compareVersions(oldVersion, current) > 0

@@ -12,11 +12,11 @@ var propertyDocs = props.Docs{
 	{Name: "IamPolicy", Text: "What the handlers may do. Makes a role and a managed policy named after the slug, " +
 		"shortened with a hash past 64 characters"},
 	{Name: "ExecutionRoleArn", Text: "A role of your own. Give this or `IamPolicy`; a module takes neither"},
-	{Name: "LogRoleArn", Text: "By default the role `CloudFormationRegistryResourceLogRole` is made. Logs go to " +
-		"`/cloudformation/registry/<slug>`"},
+	{Name: "LogRoleArn", Text: "By default the role `CloudFormationRegistryResourceLogRole` is made"},
+	{Name: "LogGroupName", Text: "Where the handlers' logs go; by default `/cloudformation/registry/<slug>`"},
 	{Name: "PermissionsBoundary", Text: "The boundary for the roles that it makes"},
 	{Name: "Configuration", Text: "The type's configuration; never logged. Give it as a string of JSON if it has " +
 		"numbers or booleans, since CloudFormation turns those in a map into text"},
-	{Name: "AllowDowngrade", Text: "On Create, or when `Version` changes, make this version the default even if a " +
-		"higher one is recorded"},
+	{Name: "AllowDowngrade", Text: "Make this version the default even if a higher one is recorded. Acts on Create, " +
+		"when `Version` changes, and when it is turned on"},
 }

@@ -85,6 +85,8 @@ type registryState struct {
 	// InvalidRecord is a value that is no version. It fails a request, and is drift to a check.
 	InvalidRecord string
 	Journal       []entry
+	// Configuring has the claims whose writers may be setting a Configuration. See notice.
+	Configuring []entry
 
 	// DefaultARN is the default version's, or empty if the type is missing.
 	DefaultARN       string

@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackhand/stackhand/internal/plan"
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 	"github.com/stackhand/stackhand/internal/testkit/scenario"
 )
@@ -202,4 +204,46 @@ func TestVersionRestoredByHandStillOutranksLowerOnes(t *testing.T) {
 		w.create("old", "0.5.0").Succeeds()
 		w.assertAt(scenario.Region, "1.0.0")
 	})
+}
+
+func TestLogGroupNameReachesTheRegistry(t *testing.T) {
+	run(t, func(w world) {
+		w.create("app", "1.0.0", "LogGroupName: no spaces").Fails("LogGroupName")
+		reply := w.create("app", "1.0.0", "LogGroupName: acme-db-user-logs").Succeeds()
+		input := &cfn.DescribeTypeInput{Arn: &reply.PhysicalResourceID}
+		described := scenario.Must(cfn.NewFromConfig(w.Admin).DescribeType(w.T.Context(), input))
+		assert.Equal(w.T, "acme-db-user-logs", *described.LoggingConfig.LogGroupName)
+	})
+}
+
+func TestTurningAllowDowngradeOnDowngrades(t *testing.T) {
+	run(t, func(w world) {
+		r := w.Resource(kind, "app")
+		r.Create(w.at("1.1.0")).Succeeds()
+		const warning = "Acme::Db::User stays at 1.1.0: Version 1.0.0 is lower, and changes nothing. " +
+			"To go back, set AllowDowngrade: true"
+		assert.Equal(w.T, []string{warning}, w.Preview(scenario.Region, r.Copy().Event(plan.Update, w.at("1.0.0"))).Warnings)
+		r.Update(w.at("1.0.0")).Succeeds()
+		assert.Contains(w.T, w.Logged(), warning)
+		w.assertAllAt("1.1.0")
+
+		assert.Equal(w.T, "1.0.0", r.Update(w.at("1.0.0", "AllowDowngrade: true")).Succeeds().Data["Version"])
+		w.assertAllAt("1.0.0")
+	})
+}
+
+func TestRollbackThatTurnsAllowDowngradeOnIsNoDowngrade(t *testing.T) {
+	for _, recorded := range []bool{true, false} {
+		run(t, func(w world) {
+			if !recorded {
+				w.Variables["RECORD_BUCKET"] = ""
+			}
+			r := w.Resource(kind, "app")
+			r.Create(w.at("1.0.0", "AllowDowngrade: true")).Succeeds()
+			w.create("other", "2.0.0").Succeeds()
+			r.Update(w.at("1.0.0")).Succeeds()
+			r.RollBack().Succeeds()
+			w.assertAllAt("2.0.0")
+		})
+	}
 }

@@ -34,7 +34,7 @@ type planner struct {
 //  3. Write the execution role's policy, so that whoever applies the claim finds it in place.
 //  4. Claim the default in the journal.
 //  5. Apply the highest claim to the default version and the record.
-//  6. Set the Configuration.
+//  6. Set the Configuration, after any lower version that is setting its own.
 func planType(f facts, want wanted) plan.Plan[action] {
 	if want.onlyPutsBack(f) {
 		return planRollback(f, want)
@@ -72,16 +72,29 @@ func (p *planner) addSteps() error {
 		p.writeExecutionPolicy()
 		p.catchUp()
 	case leave:
+		p.warnOfLowerVersion()
 		p.catchUp()
 	}
 
-	if p.configures(p.want) && !p.facts.Configured && !p.configurationChangedSince() {
-		p.configure()
-	}
+	p.configureInTurn()
 	if p.want.Checking {
 		p.reportUnrepaired()
 	}
 	return nil
+}
+
+// warnOfLowerVersion says why a request that succeeds leaves the type as it is.
+func (p *planner) warnOfLowerVersion() {
+	current := p.Registry.current().Version
+	if !p.want.isBelow(current) || p.want.Checking || p.want.Direction == plan.Backward {
+		return
+	}
+	advice := "To go back, set AllowDowngrade: true"
+	if p.want.AllowDowngrade {
+		advice = "AllowDowngrade acts only on Create, when Version changes, and when it is turned on"
+	}
+	p.Warnf("%s stays at %s: Version %s is lower, and changes nothing. %s",
+		p.want.TypeName, current, versionText(p.want.Version), advice)
 }
 
 func (p *planner) openGeneration() {

@@ -122,14 +122,17 @@ func TestPlanFollowsTheDeclaredVersion(t *testing.T) {
 	}
 }
 
-func TestPlanDowngradesOnlyForANewVersion(t *testing.T) {
+func TestPlanDowngradesOnlyForANewVersionOrANewFlag(t *testing.T) {
+	allowedAlready := wanting("1.0.0").Properties
+	allowedAlready.AllowDowngrade = true
 	for name, c := range map[string]struct {
 		old   Properties
 		steps string
 	}{
 		"Create":                       {steps: registering + claiming},
 		"Update from the current":      {old: wanting("2.0.0").Properties, steps: registering + claiming},
-		"Update of something else":     {old: wanting("1.0.0").Properties},
+		"Update of something else":     {old: allowedAlready},
+		"Update that turns it on":      {old: wanting("1.0.0").Properties, steps: registering + claiming},
 		"rollback of a failed upgrade": {old: wanting("3.0.0").Properties},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -18,6 +18,10 @@ const (
 	mostDeregistrations = 5
 	// mostAttempts bounds the earlier attempts that one registration steps over.
 	mostAttempts = 500
+	// mostUnlistedAttempts bounds those of them that it steps over without the registry listing them as failed.
+	mostUnlistedAttempts = 30
+	// mostRetries bounds the tries that follow a failure which a new role could explain.
+	mostRetries = 2
 )
 
 // registration is how far the request has got with registering its package.
@@ -66,6 +70,11 @@ func (r registration) lostToRival() bool {
 	return r.failed() && strings.Contains(r.Description, "to finish before submitting another deployment request")
 }
 
+// failedInternally reports a failure with no cause given, which is all that a role too new to be assumed may show.
+func (r registration) failedInternally() bool {
+	return r.failed() && strings.Contains(r.Description, "Internal Failure")
+}
+
 // registerPackage adds the steps that lead from here to a registered version.
 func (p *planner) registerPackage() error {
 	r := p.facts.Registration
@@ -77,6 +86,8 @@ func (p *planner) registerPackage() error {
 		return nil
 	case r.lostToRival():
 		p.Wait(plan.NoLimit, fmt.Sprintf("waiting for another registration of %s, %s, to finish", name, r.Rival))
+	case r.failedInternally():
+		return p.internalFailure()
 	case r.failed():
 		return fmt.Errorf("CloudFormation could not register %s from %s: %s. "+
 			"The default version is as it was; correct the package and deploy again",
@@ -98,6 +109,19 @@ func (p *planner) registerPackage() error {
 	p.Add(start)
 	p.acceptVersion()
 	return nil
+}
+
+// internalFailure lists what may be at fault, since CloudFormation does not say.
+func (p *planner) internalFailure() error {
+	suspects := "that the package is valid"
+	if p.want.Kind != types.RegistryTypeModule {
+		executionRoleARN, logRoleARN := p.roleARNs()
+		suspects = fmt.Sprintf("that the roles %s and %s exist and trust %s, and %s",
+			executionRoleARN, logRoleARN, p.want.handlerService(), suspects)
+	}
+	return fmt.Errorf("CloudFormation could not register %s from %s in %d tries: %s. "+
+		"The default version is as it was. Check %s", p.want.TypeName, p.want.SchemaHandlerPackage,
+		mostRetries+1, strings.TrimRight(p.facts.Registration.Description, ". "), suspects)
 }
 
 func (p *planner) startStep() step {
@@ -124,6 +148,9 @@ func (p *planner) startStep() step {
 func clientToken(want wanted, generation int, executionRoleARN string, attempt int) string {
 	identity := fmt.Sprintln(want.TypeName, want.Kind, generation, versionText(want.Version),
 		want.SchemaHandlerPackage, executionRoleARN, want.LogRoleARN)
+	if want.LogGroupName != "" {
+		identity += fmt.Sprintln(want.LogGroupName)
+	}
 	if want.Version == nil {
 		identity += fmt.Sprintf("{%s %s} %s\n", want.Owner.StackID, want.Owner.LogicalID, want.RequestID)
 	}
@@ -147,6 +174,7 @@ func (p *planner) acceptVersion() {
 		plan.Compare(thing, "NewVersion.SchemaHandlerPackage", "", p.want.SchemaHandlerPackage),
 		plan.Compare(thing, "NewVersion.ExecutionRoleArn", "", p.want.ExecutionRoleARN, roleRisks...),
 		plan.Compare(thing, "NewVersion.LogRoleArn", "", p.want.LogRoleARN),
+		plan.Compare(thing, "NewVersion.LogGroupName", "", p.want.LogGroupName),
 	)
 	p.Add(step{Action: acceptVersion{}, Changes: changes})
 }

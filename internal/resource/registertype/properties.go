@@ -1,6 +1,7 @@
 package registertype
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -25,6 +26,7 @@ type Properties struct {
 	IamPolicy            *policydoc.Document
 	ExecutionRoleARN     string
 	LogRoleARN           string
+	LogGroupName         string
 	PermissionsBoundary  string
 	Configuration        json.RawMessage
 	AllowDowngrade       bool
@@ -38,6 +40,8 @@ var (
 		WithExample("Acme::Db::User")
 	packageURL = props.NewFormat(`(s3|https)://[^/\s]+/.+`, "an address such as s3://bucket/key.zip").
 			WithExample("s3://example/handler.zip")
+	logGroup = props.NewFormat(`[-._/#A-Za-z0-9]{1,512}`, "a log group's name: up to 512 letters, digits and . - _ / #").
+			WithExample("example-logs")
 )
 
 func decode(o *props.Object) Properties {
@@ -49,6 +53,7 @@ func decode(o *props.Object) Properties {
 		Kind:                 types.RegistryType(o.Get("Kind").Enum("RESOURCE", "HOOK", "MODULE")),
 		ExecutionRoleARN:     o.Get("ExecutionRoleArn").Match(props.RoleARN),
 		LogRoleARN:           o.Get("LogRoleArn").Match(props.RoleARN),
+		LogGroupName:         o.Get("LogGroupName").Match(logGroup),
 		PermissionsBoundary:  o.Get("PermissionsBoundary").Match(iamapi.Boundary),
 		Configuration:        o.Get("Configuration").JSON(),
 		AllowDowngrade:       o.Get("AllowDowngrade").Bool(),
@@ -76,7 +81,7 @@ func checkKind(o *props.Object, p Properties) {
 		if p.TypeName != "" && !namedAsModule {
 			o.Get("TypeName").Failf("must end in ::MODULE, since Kind is MODULE")
 		}
-		for _, name := range []string{"IamPolicy", "ExecutionRoleArn", "LogRoleArn", "Configuration"} {
+		for _, name := range []string{"IamPolicy", "ExecutionRoleArn", "LogRoleArn", "LogGroupName", "Configuration"} {
 			if o.Get(name).IsSet() {
 				o.Get(name).Failf("does not apply to a module, which runs no code")
 			}
@@ -120,9 +125,12 @@ func (p Properties) arnSuffix() string {
 
 func (p Properties) slug() string { return strings.ToLower(strings.ReplaceAll(p.TypeName, "::", "-")) }
 
-func (p Properties) recordName() string   { return "/cfn-registry/" + p.slug() + "/version" }
-func (p Properties) journalName() string  { return "/cfn-registry/" + p.slug() + "/journal" }
-func (p Properties) logGroupName() string { return "/cloudformation/registry/" + p.slug() }
+func (p Properties) recordName() string  { return "/cfn-registry/" + p.slug() + "/version" }
+func (p Properties) journalName() string { return "/cfn-registry/" + p.slug() + "/journal" }
+
+func (p Properties) logGroupName() string {
+	return cmp.Or(p.LogGroupName, "/cloudformation/registry/"+p.slug())
+}
 
 // roleName is the slug, shortened with a hash if IAM would refuse it.
 func (p Properties) roleName() string {

@@ -36,7 +36,7 @@ func (w world) race(seed uint64, stacks []string) (versions []string) {
 	})
 	scenario.Together(len(stacks), func(i int) {
 		w.Pass(starts[i])
-		w.create(stacks[i], versions[i]).Succeeds()
+		w.create(stacks[i], versions[i], configured(versions[i])).Succeeds()
 	})
 	return versions
 }
@@ -63,6 +63,7 @@ func TestRaceOfTwentyStacksEndsAtTheHighestVersion(t *testing.T) {
 			}
 			w.race(seed, stacks)
 			w.assertAllAt("1.20.0")
+			w.assertConfigurationOf("1.20.0")
 		})
 	})
 }

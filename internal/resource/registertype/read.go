@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -58,6 +59,13 @@ func (r *reconciler) Read(ctx context.Context) (facts, error) {
 		reads = append(reads, func() error { return r.readConfiguration(ctx) })
 	}
 	err = together.Do(ctx, reads...)
+	if err != nil {
+		return r.facts, err
+	}
+	registersFirst := d.Goal == register && !r.facts.Registration.succeeded()
+	if !registersFirst && d.configures(r.want) && !r.facts.Configured {
+		r.facts.Contested, err = r.isContested(ctx)
+	}
 	return r.facts, err
 }
 
@@ -102,7 +110,11 @@ func (r *reconciler) refreshRegistry(ctx context.Context) error {
 		return err
 	}
 	r.facts.Registry = s
-	r.known.registry = true
+	waitsForLower := r.want.Configuration != nil && s.lowerVersionIsConfiguring()
+	r.known.registry = !waitsForLower
+	if r.facts.Configured {                           // a lower version may have replaced it since
+		r.known.configuration = false
+	}
 	if s.DefaultARN == "" {
 		r.facts.TypeWasMissing = true
 	}
@@ -198,10 +210,16 @@ func (r *reconciler) readJournal(ctx context.Context, s *registryState) error {
 	for _, written := range history {
 		latest = max(latest, written.Version)
 		e, ok := parseEntry(aws.ToString(written.Value))
-		if ok {
-			s.Journal = append(s.Journal, e)
+		if !ok {
+			continue
+		}
+		s.Journal = append(s.Journal, e)
+		age := max(time.Since(aws.ToTime(written.LastModifiedDate)), 0) // the two clocks may disagree
+		if e.ARN != "" && age < claimLifetime(r.readLag) {
+			s.Configuring = append(s.Configuring, e)
 		}
 	}
+	s.Configuring = append(s.Configuring, openNotices(history, time.Now())...)
 	return r.checkShowsOwnWrite(name, latest)
 }
 

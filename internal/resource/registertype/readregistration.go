@@ -19,6 +19,12 @@ func (r *reconciler) followRegistration(ctx context.Context) error {
 			return err
 		}
 	}
+	if r.facts.Registration.failedInternally() && r.retries < mostRetries {
+		r.scheduleRetry(ctx, r.facts.Registration.Description)
+		r.stepOverRegistration()
+		r.forgetWhatOthersChange()
+		return nil
+	}
 	if !r.facts.Registration.lostToRival() {
 		return nil
 	}
@@ -78,9 +84,6 @@ func (r *reconciler) forgetRegistration() {
 func (r *reconciler) forgetWhatOthersChange() {
 	r.known.registry = false
 	r.executionRole.ForgetVersions()
-	if r.facts.Configured { // one that differed is going to be set regardless
-		r.known.configuration = false
-	}
 }
 
 func (r *reconciler) readFailedTokens(ctx context.Context) error {
@@ -105,7 +108,9 @@ func (r *reconciler) listRegistrations(ctx context.Context, status types.Registr
 	}
 	tokens, err := pages.All(ctx, cfn.NewListTypeRegistrationsPaginator(r.cfn, input),
 		func(page *cfn.ListTypeRegistrationsOutput) []string { return page.RegistrationTokenList })
-	if err != nil && !saysTypeIsMissing(err) {
+	// AWS does not document its answer for an unknown type, so any refusal by the registry may be that.
+	refusedAsUnknown := r.facts.Registry.DefaultARN == "" && awserr.HasCode(err, registryError, "ValidationError")
+	if err != nil && !refusedAsUnknown && !saysTypeIsMissing(err) {
 		return nil, fmt.Errorf("list the registrations of %s: %w", r.want.TypeName, err)
 	}
 	return tokens, nil

@@ -7,6 +7,8 @@ import (
 	"context"
 	"encoding/json"
 	"path"
+	"strconv"
+	"time"
 
 	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -75,6 +77,10 @@ type facts struct {
 	Configured bool
 	// ConfigurationDigest stands for the configuration that the request found.
 	ConfigurationDigest string
+	// Contested says that another request may be upgrading the type. It is read only before a Configuration is set.
+	Contested bool
+	// Notice is the number of the notice that the request has put in the journal, or 0.
+	Notice int64
 	// Unread is why a rollback could not read the registry or the configuration.
 	Unread error
 }
@@ -96,6 +102,12 @@ type reconciler struct {
 	// What the request has written, and so expects to read.
 	parameterVersions map[string]int64
 	hasRegistered     bool
+
+	// readLag is how long a change to IAM may take to be seen everywhere.
+	readLag time.Duration
+	// retries counts the registrations that were tried again. The next is not to start before retryAt.
+	retries int
+	retryAt time.Time
 }
 
 // known says which facts need not be read again.
@@ -112,6 +124,7 @@ func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 		want = old
 	}
 	iamClient := iamapi.New(env, req)
+	retries, _ := strconv.Atoi(req.Recall(retriesNote)) // no note is none
 	return plan.NewJob(&reconciler{
 		cfn: cfn.NewFromConfig(env.AWS),
 		ssm: ssm.NewFromConfig(env.AWS),
@@ -133,6 +146,8 @@ func putJob(env awsenv.Env, req *plan.Request, want, old Properties) plan.Job {
 		logRole:           servicerole.NewStore(iamClient, logRoleName),
 		facts:             facts{Registration: registration{Token: req.Recall(tokenNote)}},
 		parameterVersions: map[string]int64{},
+		readLag:           iamClient.Lag(),
+		retries:           retries,
 	})
 }
 

@@ -89,7 +89,9 @@ func TestRefusesWhatTheRegistryRefuses(t *testing.T) {
 
 		wrongRole := valid
 		wrongRole.ExecutionRoleArn = new(w.ARN("iam", "", "role/ForEC2"))
-		assert.ErrorContains(w.T, errorOf(registry.RegisterType(ctx, &wrongRole)), "cannot be assumed")
+		started := scenario.Must(registry.RegisterType(ctx, &wrongRole))
+		follow := cfn.DescribeTypeRegistrationInput{RegistrationToken: started.RegistrationToken}
+		assert.Contains(w.T, *scenario.Must(registry.DescribeTypeRegistration(ctx, &follow)).Description, "Internal Failure")
 
 		wholeType := cfn.DeregisterTypeInput{Type: "RESOURCE", TypeName: valid.TypeName}
 		assert.ErrorContains(w.T, errorOf(registry.DeregisterType(ctx, &wholeType)), "more than one active")

@@ -23,6 +23,8 @@ const (
 
 	// overlapFailure is part of why a registration fails while another of its type is under way.
 	overlapFailure = " to finish before submitting another deployment request for "
+	// internalFailure is all that recorded failures say, and they say it only after RegisterType has answered.
+	internalFailure = "Internal Failure"
 )
 
 var (
@@ -85,14 +87,14 @@ func validLogging(config *types.LoggingConfig) bool {
 func (s *Service) readPackage(address *string) (Package, error) {
 	body, found := s.s3.Object(s3.ObjectPath(aws.ToString(address)))
 	if !found {
-		return Package{}, registryError("Access Denied")
+		return Package{}, registryError("Error validating schemaHandlerPackage. Check the permissions on the bucket")
 	}
 	var p Package
 	_ = json.Unmarshal(body, &p) // a real zip registers without trouble
 	return p, nil
 }
 
-func (s *Service) checkTypeRoles(req *core.Request, in *sdk.RegisterTypeInput, kind types.RegistryType) error {
+func (s *Service) canAssumeRoles(req *core.Request, in *sdk.RegisterTypeInput, kind types.RegistryType) bool {
 	principal := resourcesPrincipal
 	if kind == types.RegistryTypeHook {
 		principal = hooksPrincipal
@@ -100,10 +102,10 @@ func (s *Service) checkTypeRoles(req *core.Request, in *sdk.RegisterTypeInput, k
 	for _, role := range []*string{in.ExecutionRoleArn, core.Value(in.LoggingConfig).LogRoleArn} {
 		identities := s.iam.Read(req)
 		if role != nil && !identities.TrustsService(*role, principal) {
-			return registryError("Role %s is invalid or cannot be assumed", *role)
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
 func (s *Service) registerType(req *core.Request, in *sdk.RegisterTypeInput) (*sdk.RegisterTypeOutput, error) {
@@ -119,8 +121,8 @@ func (s *Service) registerType(req *core.Request, in *sdk.RegisterTypeInput) (*s
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkTypeRoles(req, in, kind); err != nil {
-		return nil, err
+	if !s.canAssumeRoles(req, in, kind) {
+		outcome.FailsWith = internalFailure
 	}
 	t := r.named(kind, *in.TypeName)
 	if t == nil {
