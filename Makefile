@@ -4,14 +4,18 @@ TEMPLATES  = template.yaml $(wildcard templates/*.yaml templates/*/*.yaml tools/
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 ZIP_ARCHS ?= arm64 amd64
+SAM_CONFIG ?= samconfig.toml
 
-# Nothing of the folder, the time or the checkout gets into a binary.
+# What the functions report to stackhand doctor.
+VERSION_VARIABLE = github.com/stackhand/stackhand/internal/base/version.Version
+
+# Nothing of the folder or the time gets into a binary, and of the checkout only VERSION.
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false
 
 # Tools that scripts/tools.sh has installed or wrapped.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo test race soak fuzz build generate publish dist smoke lint e2e bench clean
+.PHONY: help demo test race soak fuzz build deploy generate publish dist smoke lint e2e bench clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -40,8 +44,18 @@ build: ## Build build/<function>/bootstrap, for arm64 or ARCH=amd64
 	@for function in $(FUNCTIONS); do \
 		echo "$(or $(OUT),build)/$$function/bootstrap ($(ARCH))"; \
 		GOOS=linux GOARCH=$(ARCH) $(GO_BUILD) -tags lambda.norpc \
-			-ldflags '-s -w -buildid=' -o $(or $(OUT),build)/$$function/bootstrap ./functions/$$function || exit; \
+			-ldflags '-s -w -buildid= -X $(VERSION_VARIABLE)=$(VERSION)' \
+			-o $(or $(OUT),build)/$$function/bootstrap ./functions/$$function || exit; \
 	done
+
+# The folder is new each time, so it holds nothing stale. PARAMETERS goes through the
+# environment, where the shell leaves its quotes and wildcards alone.
+deploy: export PARAMETERS := $(PARAMETERS)
+deploy: ## Build the functions and install them with the SAM CLI, with PARAMETERS and SAM_FLAGS
+	@command -v sam >/dev/null || { echo 'make deploy needs the AWS SAM CLI: there is no sam on PATH' >&2; exit 1; }
+	@rm -rf build/.deploy
+	@$(MAKE) --no-print-directory build OUT=build/.deploy/functions
+	@go run ./tools/cmd/deploy -folder build/.deploy -config '$(SAM_CONFIG)' -parameters "$$PARAMETERS" -- $(SAM_FLAGS)
 
 generate: ## Write templates/stacksets/provider.yaml, and the docs' tables of properties
 	go run ./tools/cmd/generate

@@ -48,15 +48,10 @@ func (c Code) key(function string) (string, error) {
 
 // Template does to source what the SAM transform would.
 func Template(source []byte, code Code) ([]byte, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(source, &document); err != nil {
-		return nil, fmt.Errorf("%s is not YAML: %w", Source, err)
+	root, err := parseSource(source)
+	if err != nil {
+		return nil, err
 	}
-	if len(document.Content) == 0 || get(document.Content[0], "Parameters", "Architecture") == nil {
-		return nil, errors.New(Source + " has no parameter Architecture, " +
-			"which ties the functions to their zips: declare it")
-	}
-	root := document.Content[0]
 	if err := checkSupported(root); err != nil {
 		return nil, err
 	}
@@ -76,7 +71,33 @@ func Template(source []byte, code Code) ([]byte, error) {
 		n.LineComment = ""
 		n.FootComment = ""
 	})
-	out := bytes.NewBufferString(header)
+	return encode(header, root)
+}
+
+// Pinned is source, still a SAM template, in which Architecture can have only one value.
+func Pinned(source []byte, architecture string) ([]byte, error) {
+	root, err := parseSource(source)
+	if err != nil {
+		return nil, err
+	}
+	pinArchitecture(get(root, "Parameters"), architecture)
+	return encode("", root)
+}
+
+func parseSource(source []byte) (*yaml.Node, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(source, &document); err != nil {
+		return nil, fmt.Errorf("%s is not YAML: %w", Source, err)
+	}
+	if len(document.Content) == 0 || get(document.Content[0], "Parameters", "Architecture") == nil {
+		return nil, errors.New(Source + " has no parameter Architecture, " +
+			"which ties the functions to their zips: declare it")
+	}
+	return document.Content[0], nil
+}
+
+func encode(comment string, root *yaml.Node) ([]byte, error) {
+	out := bytes.NewBufferString(comment)
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
 	err := errors.Join(encoder.Encode(root), encoder.Close())
@@ -91,11 +112,16 @@ func addCodeParameters(declared *yaml.Node, code Code) {
 	set(bucket, "Description", text("The code is in the bucket <"+BucketParameter+">-<Region>."))
 	set(declared, BucketParameter, bucket)
 
-	if code.Architecture != "" { // any other would deploy, and then fail to start
-		architecture := get(declared, "Architecture")
-		set(architecture, "Default", text(code.Architecture))
-		set(architecture, "AllowedValues", flowList(text(code.Architecture)))
+	if code.Architecture != "" {
+		pinArchitecture(declared, code.Architecture)
 	}
+}
+
+// pinArchitecture allows no other value, which would deploy and then fail to start.
+func pinArchitecture(declared *yaml.Node, architecture string) {
+	parameter := get(declared, "Architecture")
+	set(parameter, "Default", text(architecture))
+	set(parameter, "AllowedValues", flowList(text(architecture)))
 }
 
 // checkSupported finds what SAM would act on outside a function's properties.

@@ -51,19 +51,57 @@ func New(source []byte, built fs.FS) (Release, error) {
 	if err != nil {
 		return Release{}, err
 	}
-	code := flatten.Code{Architecture: functions[0].Architecture, Keys: map[string]string{}}
+	code := flatten.Code{Keys: map[string]string{}}
+	code.Architecture, err = Architecture(built)
+	if err != nil {
+		return Release{}, err
+	}
 	for _, f := range functions {
-		if f.Architecture != code.Architecture {
-			return Release{}, fmt.Errorf("%s was built for %s and %s for %s: run make clean, then build again",
-				f.Name, f.Architecture, functions[0].Name, code.Architecture)
-		}
 		code.Keys[f.Name] = f.Key
 	}
 	body, err := flatten.Template(source, code)
 	return Release{Functions: functions, Template: newObject("provider", "yaml", body)}, err
 }
 
+// Architecture is Lambda's name for the one processor that every <function>/bootstrap in built is for.
+func Architecture(built fs.FS) (string, error) {
+	programs, err := readPrograms(built)
+	if err != nil {
+		return "", err
+	}
+	first := programs[0]
+	for _, p := range programs {
+		if p.architecture != first.architecture {
+			return "", fmt.Errorf("%s was built for %s and %s for %s: run make clean, then build again",
+				p.name, p.architecture, first.name, first.architecture)
+		}
+	}
+	return first.architecture, nil
+}
+
 func zipFunctions(built fs.FS) (functions []Function, err error) {
+	programs, err := readPrograms(built)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range programs {
+		archive, err := Zip(p.binary)
+		if err != nil {
+			return nil, err
+		}
+		object := newObject("functions/"+p.name, "zip", archive)
+		functions = append(functions, Function{Name: p.name, Architecture: p.architecture, Object: object})
+	}
+	return functions, nil
+}
+
+// bootstrap is one function's program.
+type bootstrap struct {
+	name, architecture string
+	binary             []byte
+}
+
+func readPrograms(built fs.FS) (programs []bootstrap, err error) {
 	files, _ := fs.Glob(built, "*/bootstrap")
 	if len(files) == 0 {
 		return nil, fmt.Errorf("there is no <function>/bootstrap in %v: run make build", built)
@@ -73,19 +111,14 @@ func zipFunctions(built fs.FS) (functions []Function, err error) {
 		if err != nil {
 			return nil, err
 		}
-		f := Function{Name: path.Dir(file), Architecture: architecture(binary)}
-		if f.Architecture == "" {
+		p := bootstrap{name: path.Dir(file), architecture: architecture(binary), binary: binary}
+		if p.architecture == "" {
 			return nil, fmt.Errorf("%s is not a program that Lambda can run: "+
 				"build it with ARCH=arm64 or ARCH=amd64", file)
 		}
-		archive, err := Zip(binary)
-		if err != nil {
-			return nil, err
-		}
-		f.Object = newObject("functions/"+f.Name, "zip", archive)
-		functions = append(functions, f)
+		programs = append(programs, p)
 	}
-	return functions, nil
+	return programs, nil
 }
 
 // architecture is Lambda's name for a binary's processor, or empty if Lambda cannot run it.

@@ -1,0 +1,111 @@
+// Package deploy has the SAM CLI deploy what make build has built, in place of what sam build would.
+package deploy
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stackhand/stackhand/tools/flatten"
+	"github.com/stackhand/stackhand/tools/release"
+)
+
+// Options are what make deploy was given.
+type Options struct {
+	// Folder has each functions/<name>/bootstrap, which is where a CodeUri leads from a template in it.
+	Folder string
+	// Config is the path of a samconfig.toml.
+	Config string
+	// Parameters are the template's, as SAM takes them: NAME=VALUE, with spaces between.
+	Parameters string
+	// Flags are more flags of sam deploy.
+	Flags []string
+}
+
+// reservedFlags would replace what Stage gives SAM. Each has what to do instead.
+var reservedFlags = map[string]string{
+	"--parameter-overrides": "use PARAMETERS",
+	"--config-file":         "use SAM_CONFIG",
+	"--template-file":       "make deploy deploys template.yaml",
+	"--template":            "make deploy deploys template.yaml",
+	"-t":                    "make deploy deploys template.yaml",
+}
+
+var (
+	architectureParameter = regexp.MustCompile(`(?:^|\s)(?:Architecture=|ParameterKey=Architecture,ParameterValue=)(\S*)`)
+	configuredParameters  = regexp.MustCompile(`(?m)^\s*parameter_overrides\s*[=:]`)
+)
+
+// Stage writes source into the folder, pinned to the architecture of the binaries there.
+// It returns the arguments with which sam deploys that.
+func Stage(source []byte, o Options) ([]string, error) {
+	if err := checkFlags(o.Flags); err != nil {
+		return nil, err
+	}
+	architecture, err := release.Architecture(os.DirFS(filepath.Join(o.Folder, "functions")))
+	if err != nil {
+		return nil, err
+	}
+	// SAM would look for a relative path beside the template.
+	configPath, err := filepath.Abs(o.Config)
+	if err != nil {
+		return nil, err
+	}
+	config, err := os.ReadFile(configPath)
+	if err != nil {
+		return nil, fmt.Errorf("read SAM's settings: %w", err)
+	}
+	overrides, err := parameterOverrides(o.Parameters, architecture, config)
+	if err != nil {
+		return nil, err
+	}
+
+	pinned, err := flatten.Pinned(source, architecture)
+	if err != nil {
+		return nil, err
+	}
+	templatePath := filepath.Join(o.Folder, flatten.Source)
+	if err := os.WriteFile(templatePath, pinned, 0o644); err != nil {
+		return nil, err
+	}
+	command := []string{"deploy", "--template-file", templatePath, "--config-file", configPath}
+	return slices.Concat(command, o.Flags, overrides), nil
+}
+
+func checkFlags(flags []string) error {
+	for _, flag := range flags {
+		name, _, _ := strings.Cut(flag, "=")
+		if advice, reserved := reservedFlags[name]; reserved {
+			return fmt.Errorf("SAM_FLAGS cannot have %s: %s", name, advice)
+		}
+	}
+	return nil
+}
+
+// parameterOverrides is the flag that gives SAM the parameters. SAM drops all those of its settings when
+// it gets that flag, so there is none if the settings have some. The pinned template still refuses a mismatch.
+func parameterOverrides(parameters, architecture string, config []byte) ([]string, error) {
+	for _, match := range architectureParameter.FindAllStringSubmatch(parameters, -1) {
+		given := strings.Trim(match[1], `"'`)
+		if given != architecture {
+			return nil, fmt.Errorf("PARAMETERS has Architecture=%s, but the functions were built for %s: "+
+				"leave it out, and choose with ARCH=arm64 or ARCH=amd64", given, architecture)
+		}
+	}
+	parameters = strings.TrimSpace(parameters)
+	configured := configuredParameters.Match(config)
+	switch {
+	case configured && parameters != "":
+		return nil, errors.New("PARAMETERS would make SAM ignore the parameter_overrides of its settings: " +
+			"keep all parameters in one of the two")
+	case configured:
+		return nil, nil
+	case parameters == "":
+		return []string{"--parameter-overrides", "Architecture=" + architecture}, nil
+	}
+	return []string{"--parameter-overrides", parameters, "Architecture=" + architecture}, nil
+}

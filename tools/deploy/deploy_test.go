@@ -1,0 +1,95 @@
+package deploy
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackhand/stackhand/internal/cfn/template"
+)
+
+// built is a folder with a function for each processor.
+func built(t *testing.T, machines ...elf.Machine) string {
+	folder := t.TempDir()
+	for _, machine := range machines {
+		header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(machine), Version: 1}
+		program, err := binary.Append(nil, binary.LittleEndian, header)
+		require.NoError(t, err)
+		function := filepath.Join(folder, "functions", machine.String())
+		require.NoError(t, os.MkdirAll(function, 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(function, "bootstrap"), program, 0o755))
+	}
+	return folder
+}
+
+func read(t *testing.T, path string) []byte {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return content
+}
+
+func parse(t *testing.T, source []byte) template.Value {
+	root, err := template.ParseValue(source)
+	require.NoError(t, err)
+	return root
+}
+
+const repositoryConfig = "../../samconfig.toml"
+
+func configWithParameters(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "samconfig.toml")
+	content := append(read(t, repositoryConfig), "parameter_overrides = \"RoleNamePrefixes=acme-\"\n"...)
+	require.NoError(t, os.WriteFile(path, content, 0o644))
+	return path
+}
+
+func TestTheArchitectureIsThatOfTheBinaries(t *testing.T) {
+	source := read(t, "../../template.yaml")
+	config, err := filepath.Abs(repositoryConfig)
+	require.NoError(t, err)
+	for want, machine := range map[string]elf.Machine{"arm64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64} {
+		folder := built(t, machine)
+		arguments, err := Stage(source, Options{Folder: folder, Config: repositoryConfig})
+		require.NoError(t, err)
+		path := filepath.Join(folder, "template.yaml")
+		assert.Equal(t, []string{
+			"deploy", "--template-file", path, "--config-file", config, "--parameter-overrides", "Architecture=" + want,
+		}, arguments)
+
+		staged := parse(t, read(t, path))
+		assert.Equal(t, want, staged.Get("Parameters", "Architecture", "Default").Text)
+		assert.Equal(t, []string{want}, staged.Get("Parameters", "Architecture", "AllowedValues").Texts())
+		assert.JSONEq(t, string(parse(t, source).Get("Resources").JSON()), string(staged.Get("Resources").JSON()))
+	}
+}
+
+func TestTheParametersOfTheSettingsAreNotDropped(t *testing.T) {
+	o := Options{Folder: built(t, elf.EM_AARCH64), Config: configWithParameters(t)}
+	arguments, err := Stage(read(t, "../../template.yaml"), o)
+	require.NoError(t, err)
+	assert.Contains(t, arguments, o.Config)
+	assert.NotContains(t, arguments, "--parameter-overrides")
+}
+
+func TestWhatCouldDeploySomethingElseIsRefused(t *testing.T) {
+	arm := built(t, elf.EM_AARCH64)
+	mixed := built(t, elf.EM_AARCH64, elf.EM_X86_64)
+	for want, o := range map[string]Options{
+		"run make build":        {Folder: built(t), Config: repositoryConfig},
+		"run make clean":        {Folder: mixed, Config: repositoryConfig},
+		"read SAM's settings":   {Folder: arm, Config: "missing.toml"},
+		"were built for arm64":  {Folder: arm, Config: repositoryConfig, Parameters: "Prefix=a Architecture=x86_64"},
+		"in one of the two":     {Folder: arm, Config: configWithParameters(t), Parameters: "Prefix=a"},
+		"use PARAMETERS":        {Folder: arm, Config: repositoryConfig, Flags: []string{"--parameter-overrides", "A=b"}},
+		"deploys template.yaml": {Folder: arm, Config: repositoryConfig, Flags: []string{"--template-file=old.yaml"}},
+	} {
+		_, err := Stage(read(t, "../../template.yaml"), o)
+		assert.ErrorContains(t, err, want)
+		assert.NoFileExists(t, filepath.Join(o.Folder, "template.yaml"), want)
+	}
+}
