@@ -97,6 +97,11 @@ Parameters:
     Default: ""
     AllowedPattern: "(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+)?"
     Description: A topic in this Region for alarms about functions that fail, and about drift.
+  AlarmTopicName:
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9_-]*"
+    Description: The same by name, for a topic in this account and Region. AlarmTopicArn wins over it.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -131,7 +136,8 @@ Conditions:
   WithRegistryCheck: !And [!Condition WithRegistry, !Condition WithRecordChecks]
   WithIamCheck: !And [!Condition WithIam, !Condition WithRecordChecks]
   WithEksCheck: !And [!Condition WithEks, !Condition WithRecordChecks]
-  WithAlarms: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  WithAlarmTopicArn: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  WithAlarms: !Or [!Condition WithAlarmTopicArn, !Not [!Equals [!Ref AlarmTopicName, ""]]]
   WithDriftAlarm: !And [!Condition WithAlarms, !Or [!Condition WithDriftCheck, !Condition WithRecordChecks]]
   WithIamWriters: !Or [!Condition WithRegistry, !Condition WithIam]
   WithBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
@@ -192,7 +198,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopicArn]
+      AlarmActions: [!If [WithAlarmTopicArn, !Ref AlarmTopicArn, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopicName}"]]
   RecordBucket:
     Type: AWS::S3::Bucket
     DeletionPolicy: RetainExceptOnCreate
@@ -702,7 +708,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: ignore
-      AlarmActions: [!Ref AlarmTopicArn]
+      AlarmActions: [!If [WithAlarmTopicArn, !Ref AlarmTopicArn, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopicName}"]]
   DriftPermission:
     Type: AWS::Lambda::Permission
     Condition: WithDriftCheck
@@ -778,7 +784,7 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: ignore
-      AlarmActions: [!Ref AlarmTopicArn]
+      AlarmActions: [!If [WithAlarmTopicArn, !Ref AlarmTopicArn, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopicName}"]]
   StackSyncFunction:
     Type: AWS::Lambda::Function
     Condition: WithStackSync

@@ -50,6 +50,65 @@ Parameters:
     Type: String
     Default: ""
     Description: The secrets that SecretArn may name. Write * for the Region and the account.
+  EnableRegistry:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::RegisterType.
+  EnableIam:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::IamRole, Custom::IamManagedPolicy and Custom::IamPolicyAttachments.
+  EnableEks:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::AwsAuthMapping and Custom::AccessEntryMigration.
+  EnableStackSync:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Install the function for Custom::StackSync, its bucket and its schedule.
+  CheckDrift:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Check every registered type, role, policy, attachment and mapping for drift on a schedule.
+  DriftClusters:
+    Type: String
+    Default: ""
+    Description: The clusters to check for drift on a schedule, with commas. Every account and Region must have each.
+  DriftSchedule:
+    Type: String
+    Default: rate(15 minutes)
+    Description: How often drift is checked for.
+  RepairDrift:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Have the scheduled checks put back what was declared.
+  SyncConcurrency:
+    Type: Number
+    Default: 6
+    MinValue: 1
+    MaxValue: 100
+    Description: How many invocations the sync schedule holds at once, its ticks included. Keep it well under the account's Lambda concurrency.
+  AlarmTopicName:
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9_-]*"
+    Description: A topic that every account has in every Region, for alarms about functions that fail, and about drift.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+)?"
+    Description: One topic for the alarms of all accounts. It must be in their Region, so this suits a stack set with one Region.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the functions' logs are kept.
 
 Resources:
   Provider:
@@ -83,3 +142,15 @@ Resources:
         - {ParameterKey: AssumableRoleArns, ParameterValue: !Ref AssumableRoleArns}
         - {ParameterKey: PassableRoleArns, ParameterValue: !Ref PassableRoleArns}
         - {ParameterKey: SourceSecretArns, ParameterValue: !Ref SourceSecretArns}
+        - {ParameterKey: EnableRegistry, ParameterValue: !Ref EnableRegistry}
+        - {ParameterKey: EnableIam, ParameterValue: !Ref EnableIam}
+        - {ParameterKey: EnableEks, ParameterValue: !Ref EnableEks}
+        - {ParameterKey: EnableStackSync, ParameterValue: !Ref EnableStackSync}
+        - {ParameterKey: CheckDrift, ParameterValue: !Ref CheckDrift}
+        - {ParameterKey: DriftClusters, ParameterValue: !Ref DriftClusters}
+        - {ParameterKey: DriftSchedule, ParameterValue: !Ref DriftSchedule}
+        - {ParameterKey: RepairDrift, ParameterValue: !Ref RepairDrift}
+        - {ParameterKey: SyncConcurrency, ParameterValue: !Ref SyncConcurrency}
+        - {ParameterKey: AlarmTopicName, ParameterValue: !Ref AlarmTopicName}
+        - {ParameterKey: AlarmTopicArn, ParameterValue: !Ref AlarmTopicArn}
+        - {ParameterKey: LogRetentionDays, ParameterValue: !Ref LogRetentionDays}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,4 +60,42 @@ func TestTheStackSetsTemplatesAgree(t *testing.T) {
 	}
 	bucket := parse(t, read(t, "templates/stacksets/code-bucket.yaml"))
 	assert.Equal(t, BucketPattern, bucket.Get("Parameters", BucketParameter, "AllowedPattern").Text)
+}
+
+// localParameters are those of the provider that stackset.yaml does not pass, and why.
+var localParameters = map[string]string{
+	"Architecture":        "make publish pins it to the code",
+	"VpcSubnetIds":        "a subnet is in one account and Region",
+	"VpcSecurityGroupIds": "a security group is in one account and Region",
+}
+
+// requiredOfAStackSet have no default there, so that nobody installs unconfined functions in a whole organization.
+var requiredOfAStackSet = []string{"PermissionsBoundaryName", "RoleNamePrefixes", "AllowedClusters"}
+
+func TestTheStackSetPassesEveryParameterThatIsNotLocal(t *testing.T) {
+	provider := providerParameters(t)
+	stackSet := parse(t, read(t, "templates/stacksets/stackset.yaml"))
+	passed := map[string]string{}
+	for _, parameter := range stackSet.Get("Resources", "Provider", "Properties", "Parameters").Items {
+		passed[parameter.Get("ParameterKey").Text] = parameter.Get("ParameterValue", "Ref").Text
+	}
+	for name := range localParameters {
+		assert.Contains(t, provider.Keys, name)
+		assert.NotContains(t, passed, name)
+	}
+	for _, name := range provider.Keys {
+		if localParameters[name] != "" {
+			continue
+		}
+		require.Equal(t, name, passed[name], "pass %s in stackset.yaml, or list it in localParameters", name)
+		require.Contains(t, stackSet.Get("Parameters").Keys, name)
+		own := stackSet.Get("Parameters", name)
+		if slices.Contains(requiredOfAStackSet, name) {
+			assert.Equal(t, template.Absent, own.Get("Default").Kind, name)
+			continue
+		}
+		assert.Equal(t, provider.Get(name, "Default").Kind, own.Get("Default").Kind, name)
+		assert.Equal(t, provider.Get(name, "Default").Text, own.Get("Default").Text, name)
+		assert.Equal(t, provider.Get(name, "AllowedValues").Texts(), own.Get("AllowedValues").Texts(), name)
+	}
 }
