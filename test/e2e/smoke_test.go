@@ -128,8 +128,15 @@ func TestSmoke(t *testing.T) {
 		return []string{"CREATE P-" + name, "UPDATE P-" + name, "DELETE P-" + name}
 	}
 
-	t.Run("in order", func(t *testing.T) {
+	// These stacks make no functions, so doctor fails, and the other runs leave it out.
+	t.Run("doctor comes first", func(t *testing.T) {
 		out, steps, err := start(t).run(t)
+		require.Error(t, err)
+		assert.Regexp(t, `(?s)FAILED +doctor.*no function is installed`, out)
+		assert.Equal(t, slices.Concat(install, uninstall), steps)
+	})
+	t.Run("in order", func(t *testing.T) {
+		out, steps, err := start(t).run(t, "-examples-only")
 		require.NoError(t, err, out)
 		assert.Equal(t, slices.Concat(install, cycle("shared-iam"), cycle("sync-from-s3"), uninstall), steps)
 		assert.Contains(t, out, "left out  sync-from-git, which needs -git-url and -service-role")
@@ -144,7 +151,7 @@ func TestSmoke(t *testing.T) {
 			}
 			return sandbox.Fault{}
 		}
-		out, _, err := s.run(t, "-cluster", scenario.ClusterName, "-permission-set", "Readers",
+		out, _, err := s.run(t, "-examples-only", "-cluster", scenario.ClusterName, "-permission-set", "Readers",
 			"-package-bucket", "packages", "-git-url", s.endpoint+"/a.git",
 			"-oci-url", "oci://127.0.0.1/a", "-service-role", "provisioner")
 		require.Error(t, err)
@@ -159,7 +166,7 @@ func TestSmoke(t *testing.T) {
 			}
 			return sandbox.Fault{}
 		}
-		out, steps, err := s.run(t)
+		out, steps, err := s.run(t, "-examples-only")
 		require.Error(t, err)
 		assert.Contains(t, out, "smoke: interrupted")
 		assert.NotContains(t, steps, "CREATE P-sync-from-s3")

@@ -1,4 +1,4 @@
-// Package smoke installs Stackhand in a scratch account, takes the examples
+// Package smoke installs Stackhand in a scratch account, checks it, takes the examples
 // through create, update and delete, and removes what it made.
 package smoke
 
@@ -45,6 +45,8 @@ type Options struct {
 	ServiceRole            string
 	// AccessEntries says that the cluster's mode has them.
 	AccessEntries bool
+	// ExamplesOnly leaves out doctor and the checks.
+	ExamplesOnly bool
 }
 
 type run struct {
@@ -74,7 +76,7 @@ func Run(ctx context.Context, env awsenv.Env, code release.Release, o Options) e
 		prefix:    "smoke-" + strings.ToLower(rand.Text()[:8]),
 	}
 	fmt.Fprintf(r.log, "In the account %s and %s, under the Prefix %s:\n", o.Account, env.AWS.Region, r.prefix)
-	err = r.installAndRunExamples(ctx, code)
+	err = r.installAndRun(ctx, code)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 		fmt.Fprintln(r.log, "Interrupted. Cleaning up, which waits for any stack that is busy.")
@@ -104,11 +106,29 @@ func checkAccount(ctx context.Context, env awsenv.Env, account string) (partitio
 	return caller.Partition, err
 }
 
-func (r *run) installAndRunExamples(ctx context.Context, code release.Release) error {
+func (r *run) installAndRun(ctx context.Context, code release.Release) error {
 	buckets := release.Buckets{Prefix: r.prefix + "-" + r.Account, Regions: []string{r.env.AWS.Region}}
 	if err := r.install(ctx, code, buckets); err != nil {
 		return err
 	}
+	var failures []error
+	installed := len(r.pending)
+	if !r.ExamplesOnly {
+		if err := r.runDoctor(ctx); err != nil {
+			return err
+		}
+		failures = append(failures, r.runChecks(ctx))
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := r.deleteDownTo(ctx, installed); err != nil {
+			return errors.Join(append(failures, err)...)
+		}
+	}
+	return errors.Join(append(failures, r.runExamples(ctx, buckets))...)
+}
+
+func (r *run) runExamples(ctx context.Context, buckets release.Buckets) error {
 	var failures []error
 	installed := len(r.pending)
 	for _, e := range plan(r.Options, r.prefix, buckets.In(r.env.AWS.Region)) {

@@ -15,13 +15,25 @@ func (r *run) deleteStackLater(name string) {
 
 // deploy creates a stack from the first version, and updates it to the second, if there is one.
 func (r *run) deploy(ctx context.Context, name string, versions ...version) error {
+	deploy := r.newStack(name)
+	verb := "create"
+	for _, v := range versions {
+		if err := deploy(ctx, verb, v); err != nil {
+			return err
+		}
+		verb = "update"
+	}
+	return nil
+}
+
+// deployFunc takes one stack to a version. The verb, create or update, names the change set.
+type deployFunc func(ctx context.Context, verb string, v version) error
+
+// newStack schedules a stack's deletion, and returns what deploys it.
+func (r *run) newStack(name string) deployFunc {
 	r.deleteStackLater(name)
 	trace := &stack.Trace{}
-	for i, v := range versions {
-		verb := "create"
-		if i > 0 {
-			verb = "update"
-		}
+	return func(ctx context.Context, verb string, v version) error {
 		fmt.Fprintln(r.log, verb, "the stack", name)
 		trace.ChangeSet = "smoke-" + verb
 		limited, cancel := context.WithTimeout(ctx, stepLimit)
@@ -41,6 +53,6 @@ func (r *run) deploy(ctx context.Context, name string, versions ...version) erro
 		if err != nil {
 			return fmt.Errorf("%s the stack %s: %w", verb, name, err)
 		}
+		return nil
 	}
-	return nil
 }

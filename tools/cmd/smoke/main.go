@@ -22,6 +22,7 @@ func main() {
 	var o smoke.Options
 	built := flag.String("built", "build", "the folder that make build wrote")
 	flag.StringVar(&o.Account, "account", "", "the id of the scratch account, which your credentials must match")
+	flag.BoolVar(&o.ExamplesOnly, "examples-only", false, "leave out doctor and the checks on a new role")
 	flag.StringVar(&o.Boundary, "permissions-boundary", "", "the name of a boundary for every role that the run makes")
 	flag.StringVar(&o.Cluster, "cluster", "", "a scratch EKS cluster with a public endpoint, which you administer")
 	flag.BoolVar(&o.AccessEntries, "access-entries", false, "the cluster is in API or API_AND_CONFIG_MAP mode")
