@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,13 +23,22 @@ import (
 	"github.com/stackhand/stackhand/internal/sim/sandbox"
 )
 
-// FreeAddress returns a loopback address that nothing listens on.
+// handedOut holds FreeAddress's results. The kernel may offer a port again before its server has started.
+var handedOut sync.Map
+
+// FreeAddress returns a loopback address that nothing listens on, and never the same one twice.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	for {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		address := listener.Addr().String()
+		require.NoError(t, listener.Close())
+		_, repeated := handedOut.LoadOrStore(address, true)
+		if !repeated {
+			return address
+		}
+	}
 }
 
 // Environment is all that a started program inherits: dummy credentials and a
