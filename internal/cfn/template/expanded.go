@@ -25,20 +25,23 @@ func (s Scope) Expanded() (Scope, error) {
 }
 
 func (s Scope) expandLeniently() (*Template, error) {
-	e := newExpander(s)
-	e.lenient = true
+	var notes []Unknown
 	root := s.Template.Root
 	loop, hasLoop := firstLoop(root)
 	isDeclared := s.Template.HasLanguageExtensions()
 	if hasLoop && !isDeclared && len(rewriters(root)) == 0 {
-		e.notef(loop, "CloudFormation expands Fn::ForEach only with Transform: %s", LanguageExtensions)
+		notes = append(notes,
+			unknownAt(loop, "CloudFormation expands Fn::ForEach only with Transform: %s", LanguageExtensions))
 	}
 	if hasLoop || isDeclared {
+		e := newExpander(s)
+		e.lenient = true
 		var err error
 		root, err = e.expandSections(withoutLanguageExtensions(root))
 		if err != nil {
 			return nil, err
 		}
+		notes = append(notes, e.notes...)
 	}
 	t, err := s.Template.withRoot(root)
 	if err != nil {
@@ -48,7 +51,7 @@ func (s Scope) expandLeniently() (*Template, error) {
 		t.Resources[i].Body = withMacroInProperties(r.Body)
 	}
 	t.isExpanded = true
-	t.Unexpanded = slices.Concat(e.notes, t.hiddenResources())
+	t.Unexpanded = slices.Concat(notes, t.hiddenResources())
 	slices.SortStableFunc(t.Unexpanded, func(a, b Unknown) int { return cmp.Compare(a.Line, b.Line) })
 	return t, nil
 }

@@ -27,24 +27,25 @@ func propertiesOfIt(scope template.Scope) template.Value {
 
 func TestWhatOnlyAnotherToolResolvesIsUnknownAndNoted(t *testing.T) {
 	const include = "{Name: AWS::Include, Parameters: {Location: !Ref Elsewhere}}"
+	const includedMappings = "\nMappings: {Fn::Transform: " + include + "}"
 	const sam = "\nTransform: AWS::Serverless-2016-10-31"
 	for properties, want := range map[string]string{
-		`"{{resolve:ssm:/name}}"`:                                                             "a dynamic reference to ssm",
-		`!Join ["", ["{{resolve:secretsmanager:", !Ref Env, "}}"]]`:                           "a dynamic reference to secretsmanager",
-		"{Fn::Transform: " + include + "}":                                                    "Fn::Transform",
-		"{A: b, Fn::Transform: " + include + "}":                                              "Fn::Transform",
-		"{A: b}\n    Fn::Transform: " + include:                                               "Fn::Transform",
-		`!Sub ["${A}", {B: c, Fn::Transform: ` + include + "}]":                               "Fn::Transform",
-		`{Fn::Sub: !Rain::Embed script.sh}`:                                                   "Fn::Rain::Embed",
-		`{"Rain::Env": HOME}`:                                                                 "Rain::Env",
-		`!Sub "${Rain::Constant}"`:                                                            "Rain::Constant",
-		`{Fn::Join: !Newer [!Ref Item]}`:                                                      "Fn::Newer",
-		`!Ref ApiStage` + sam:                                                                 "ApiStage",
-		`!GetAtt FunctionRole.Arn` + sam:                                                      "FunctionRole.Arn",
-		"!Sub ${NetVpc}\n  Net: {Type: My::Own::Vpc::MODULE}":                                 "NetVpc",
-		"!Ref NetVpc\n  Net: {Type: !Rain::Module vpc.yaml}":                                  "NetVpc",
-		"!Ref Included\n  Fn::Transform: " + include:                                          "Included",
-		"!FindInMap [M, a, b, {DefaultValue: c}]\nMappings: {Fn::Transform: " + include + "}": "Fn::FindInMap",
+		`"{{resolve:ssm:/name}}"`:                                    "a dynamic reference to ssm",
+		`!Join ["", ["{{resolve:ssm:", !Ref Env, "}}"]]`:             "a dynamic reference to ssm",
+		"{Fn::Transform: " + include + "}":                           "Fn::Transform",
+		"{A: b, Fn::Transform: " + include + "}":                     "Fn::Transform",
+		"{A: b}\n    Fn::Transform: " + include:                      "Fn::Transform",
+		`!Sub ["${A}", {B: c, Fn::Transform: ` + include + "}]":      "Fn::Transform",
+		`{Fn::Sub: !Rain::Embed script.sh}`:                          "Fn::Rain::Embed",
+		`{"Rain::Env": HOME}`:                                        "Rain::Env",
+		`!Sub "${Rain::Constant}"`:                                   "Rain::Constant",
+		`{Fn::Join: !Newer [!Ref Item]}`:                             "Fn::Newer",
+		`!Ref ApiStage` + sam:                                        "ApiStage",
+		`!GetAtt FunctionRole.Arn` + sam:                             "FunctionRole.Arn",
+		"!Sub ${NetVpc}\n  Net: {Type: My::Own::Vpc::MODULE}":        "NetVpc",
+		"!Ref NetVpc\n  Net: {Type: !Rain::Module vpc.yaml}":         "NetVpc",
+		"!Ref Included\n  Fn::Transform: " + include:                 "Included",
+		"!FindInMap [M, a, b, {DefaultValue: c}]" + includedMappings: "Fn::FindInMap",
 	} {
 		scope := expanded(t, head+properties)
 		resolved, err := scope.Resolve(propertiesOfIt(scope))

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,11 +15,7 @@ func (e *evaluation) lookUp(call Value, reference string) (Value, error) {
 		return v, nil
 	}
 	if declared := s.Template.names.parameters[reference]; declared.Kind != Absent {
-		// Looking up the parameter's default and type goes through all its keys.
-		if err := e.spend(call, len(declared.Keys)); err != nil {
-			return call, err
-		}
-		return s.parameter(reference, declared), nil
+		return e.parameter(call, reference, declared)
 	}
 	name, attribute, _ := strings.Cut(reference, ".")
 	r, exists := s.Template.Resource(name)
@@ -41,6 +38,20 @@ func (e *evaluation) lookUp(call Value, reference string) (Value, error) {
 		return call, err
 	}
 	return s.guess(reference, s.placeholder(r, attribute)), nil
+}
+
+// parameter counts a list's items before it builds them.
+func (e *evaluation) parameter(call Value, name string, declared Value) (Value, error) {
+	// Looking up the parameter's default and type goes through all its keys.
+	size := len(declared.Keys)
+	if strings.Contains(declared.Get("Type").Text, "List") {
+		value := cmp.Or(e.scope.Parameters[name], declared.Get("Default").Text)
+		size += evaluatedValueSize * strings.Count(value, ",")
+	}
+	if err := e.spend(call, size); err != nil {
+		return call, err
+	}
+	return e.scope.parameter(name, declared), nil
 }
 
 // guessReference stands in for a name that the template does not declare.

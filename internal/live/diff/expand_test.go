@@ -29,7 +29,7 @@ Resources:
 func requestsOf(result diff.Result) []string {
 	var requests []string
 	for _, report := range result.Reports() {
-		requests = append(requests, string(report.Action)+" "+report.LogicalID+report.Error)
+		requests = append(requests, report.Action+" "+report.LogicalID+report.Error)
 	}
 	return requests
 }
