@@ -99,7 +99,18 @@ func listResources(ctx context.Context, api *cloudformation.Client, stackID stri
 
 // StackIDs lists a Region's stacks, with those that were deleted in the last 90 days.
 func StackIDs(ctx context.Context, api *cloudformation.Client) ([]string, error) {
-	summaries, err := pages.All(ctx, cloudformation.NewListStacksPaginator(api, &cloudformation.ListStacksInput{}),
+	return listStacks(ctx, api, &cloudformation.ListStacksInput{})
+}
+
+// ExistingStackIDs lists a Region's stacks that have not been deleted.
+func ExistingStackIDs(ctx context.Context, api *cloudformation.Client) ([]string, error) {
+	isDeleted := func(status types.StackStatus) bool { return status == types.StackStatusDeleteComplete }
+	statuses := slices.DeleteFunc(types.StackStatus("").Values(), isDeleted)
+	return listStacks(ctx, api, &cloudformation.ListStacksInput{StackStatusFilter: statuses})
+}
+
+func listStacks(ctx context.Context, api *cloudformation.Client, in *cloudformation.ListStacksInput) ([]string, error) {
+	summaries, err := pages.All(ctx, cloudformation.NewListStacksPaginator(api, in),
 		func(page *cloudformation.ListStacksOutput) []types.StackSummary { return page.StackSummaries })
 	if err != nil {
 		return nil, fmt.Errorf("list the stacks: %w", err)

@@ -42,9 +42,6 @@ const (
 	Readers   Group = awsauth.FunctionGroup + "-read-only"
 )
 
-// Manifests are those of Functions.
-func Manifests() []Manifest { return Functions.Manifests() }
-
 func (g Group) rules() []rule {
 	all := []string{awsauth.Name, awsauth.LastHandledName, awsauth.BackupName}
 	if g == Readers {

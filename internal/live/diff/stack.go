@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/stackhand/stackhand/internal/base/awserr"
-	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/cfn/liveness"
 	"github.com/stackhand/stackhand/internal/cfn/template"
@@ -76,15 +75,14 @@ func findStack(ctx context.Context, api *cloudformation.Client, name string) (ty
 	if err != nil || described.StackId != nil {
 		return described, err
 	}
-	listed, err := pages.All(ctx, cloudformation.NewListStacksPaginator(api, &cloudformation.ListStacksInput{}),
-		func(page *cloudformation.ListStacksOutput) []types.StackSummary { return page.StackSummaries })
+	ids, err := liveness.ExistingStackIDs(ctx, api)
 	if err != nil {
-		return types.Stack{}, fmt.Errorf("list the stacks: %w", err)
+		return types.Stack{}, err
 	}
 	instance := regexp.MustCompile(`^StackSet-` + regexp.QuoteMeta(name) + `-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	for _, summary := range listed {
-		if summary.StackStatus != types.StackStatusDeleteComplete && instance.MatchString(*summary.StackName) {
-			return describeStack(ctx, api, *summary.StackId)
+	for _, id := range ids {
+		if instance.MatchString(ownership.Owner{StackID: id}.StackName()) {
+			return describeStack(ctx, api, id)
 		}
 	}
 	return types.Stack{}, nil

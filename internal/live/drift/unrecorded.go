@@ -6,11 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stackhand/stackhand/internal/base/pages"
 	"github.com/stackhand/stackhand/internal/base/together"
 	"github.com/stackhand/stackhand/internal/cfn/liveness"
 	"github.com/stackhand/stackhand/internal/live"
@@ -78,17 +75,7 @@ func (o Options) readStacks(ctx context.Context, api *cloudformation.Client) ([]
 
 // listStacks returns the ids of the stacks that have not been deleted.
 func listStacks(ctx context.Context, api *cloudformation.Client) ([]string, error) {
-	in := &cloudformation.ListStacksInput{StackStatusFilter: slices.DeleteFunc(types.StackStatus("").Values(),
-		func(status types.StackStatus) bool { return status == types.StackStatusDeleteComplete })}
-	listed, err := pages.All(ctx, cloudformation.NewListStacksPaginator(api, in),
-		func(page *cloudformation.ListStacksOutput) []types.StackSummary { return page.StackSummaries })
-	if err != nil {
-		return nil, fmt.Errorf("list the stacks: %w", err)
-	}
-	var ids []string
-	for _, stack := range listed {
-		ids = append(ids, aws.ToString(stack.StackId))
-	}
+	ids, err := liveness.ExistingStackIDs(ctx, api)
 	slices.Sort(ids)
-	return ids, nil
+	return ids, err
 }
