@@ -67,7 +67,7 @@ func (c checks) create(ctx context.Context) error {
 	if err := c.deploy(ctx, "create", version{body: checksTemplate, parameters: values}); err != nil {
 		return err
 	}
-	return c.awaitDescription(ctx, declaredDescription)
+	return c.awaitDeclaredDescription(ctx)
 }
 
 // diff expects a preview of the role's update, and no update.
@@ -84,7 +84,7 @@ func (c checks) diff(ctx context.Context) error {
 	if !showsOnlyTheUpdate(result) {
 		return fmt.Errorf("expected one change, to the role's description, and got %+v", result)
 	}
-	return c.awaitDescription(ctx, declaredDescription)
+	return c.awaitDeclaredDescription(ctx)
 }
 
 func showsOnlyTheUpdate(result diff.Result) bool {
@@ -121,7 +121,7 @@ func (c checks) repairDrift(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.awaitDescription(ctx, declaredDescription)
+	return c.awaitDeclaredDescription(ctx)
 }
 
 // rollBack updates the role in a deployment that then fails.
@@ -141,10 +141,10 @@ func (c checks) rollBack(ctx context.Context) error {
 	if s.Status != types.StackStatusUpdateRollbackComplete {
 		return fmt.Errorf("the stack is %s after its rollback", s.Status)
 	}
-	return c.awaitDescription(ctx, declaredDescription)
+	return c.awaitDeclaredDescription(ctx)
 }
 
-func (c checks) awaitDescription(ctx context.Context, want string) error {
+func (c checks) awaitDeclaredDescription(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, visibleLimit)
 	defer cancel()
 	client := iam.NewFromConfig(c.env.AWS)
@@ -154,8 +154,8 @@ func (c checks) awaitDescription(ctx context.Context, want string) error {
 			return fmt.Errorf("read the role: %w", err)
 		}
 		got := aws.ToString(out.Role.Description)
-		if got != want {
-			return retry.Againf("the role's description is %q, not %q", got, want)
+		if got != declaredDescription {
+			return retry.Againf("the role's description is %q, not %q", got, declaredDescription)
 		}
 		return nil
 	})

@@ -53,7 +53,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		assert.ErrorContains(w.T, c.diff(ctx), "expected one change")
 		require.NoError(w.T, c.create(ctx))
 		assert.ErrorContains(w.T, c.rollBack(ctx), "nothing was rolled back")
-		assert.ErrorContains(w.T, c.awaitDescription(ctx, declaredDescription), nextDescription)
+		assert.ErrorContains(w.T, c.awaitDeclaredDescription(ctx), nextDescription)
 		w.Deny("lambda:InvokeFunction")
 		assert.ErrorContains(w.T, c.repairDrift(ctx), "the repair failed")
 	})

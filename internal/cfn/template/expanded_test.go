@@ -166,26 +166,27 @@ func TestWavesJudgeOnlyTheResourcesAskedFor(t *testing.T) {
 	assert.ErrorContains(t, err, "Second depends on Missing")
 }
 
-func nested(pattern, innermost string, levels int) string {
+func nested(pattern string, levels int) string {
+	value := "x"
 	for range levels {
-		innermost = fmt.Sprintf(pattern, innermost)
+		value = fmt.Sprintf(pattern, value)
 	}
-	return innermost
+	return value
 }
 
 func TestEvaluationIsBounded(t *testing.T) {
 	mappings := "\nMappings: {M: {a: {b: " + strings.Repeat("x", 10_000) + "}}}"
-	megabyte := nested(`!Sub ["${A}${A}", {A: %s}]`, "x", 20)
+	megabyte := nested(`!Sub ["${A}${A}", {A: %s}]`, 20)
 	var many strings.Builder
 	for i := range 20 {
 		fmt.Fprintf(&many, "\n  R%d: {Type: T, Properties: {A: %s}}", i, megabyte)
 	}
 	for name, properties := range map[string]string{
-		"a Fn::Sub that doubles":     nested(`!Sub ["${A}${A}", {A: %s}]`, "x", 36),
-		"a Fn::Join that doubles":    nested(`!Join [%s, [a, b, c]]`, "x", 36),
+		"a Fn::Sub that doubles":     nested(`!Sub ["${A}${A}", {A: %s}]`, 36),
+		"a Fn::Join that doubles":    nested(`!Join [%s, [a, b, c]]`, 36),
 		"a Fn::Split into letters":   `!Split ["", ` + megabyte + "]",
 		"a mapping read often":       "[" + strings.Repeat("!FindInMap [M,a,b],", 2000) + "]" + mappings,
-		"inside a newer function":    "!Newer [" + nested(`!Join [%s, [a, b, c]]`, "x", 36) + "]",
+		"inside a newer function":    "!Newer [" + nested(`!Join [%s, [a, b, c]]`, 36) + "]",
 		"resources that are each ok": "{}" + many.String(),
 	} {
 		parsed, err := template.Parse([]byte(head + properties))

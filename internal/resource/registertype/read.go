@@ -112,7 +112,7 @@ func (r *reconciler) refreshRegistry(ctx context.Context) error {
 	r.facts.Registry = s
 	waitsForLower := r.want.Configuration != nil && s.lowerVersionIsConfiguring()
 	r.known.registry = !waitsForLower
-	if r.facts.Configured {                           // a lower version may have replaced it since
+	if r.facts.Configured { // a lower version may have replaced it since
 		r.known.configuration = false
 	}
 	if s.DefaultARN == "" {
